@@ -1,0 +1,29 @@
+"""Applies the workarounds around the import of a module."""
+
+from contextlib import ExitStack
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+from fairseq_syntax_compat import workarounds
+
+
+class MendingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with ExitStack() as stack:
+            if during := workarounds.DURING_IMPORT.get(self.name.partition(".")[0]):
+                stack.enter_context(during())
+            super().exec_module(module)
+        for mend in workarounds.AFTER_IMPORT.get(self.name, []):
+            mend(module)
+
+
+def mended_spec(name: str, path: Any, finders: list[Any]) -> ModuleSpec | None:
+    """The spec that the other finders give, with a loader that mends the module."""
+    for finder in finders:
+        spec = finder.find_spec(name, path)
+        if spec is not None:
+            if type(spec.loader) is SourceFileLoader:
+                spec.loader = MendingLoader(name, spec.loader.path)
+            return spec
+    return None

@@ -1,0 +1,145 @@
+"""Every workaround for fairseq 0.12.2 and Hydra 1.0. Each has a test in tests/test_compat.py that fails without it."""
+
+import argparse
+import dataclasses
+import functools
+import importlib
+import itertools
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+PLUGIN = "fairseq_syntax"
+
+
+@contextmanager
+def hashable_configs() -> Iterator[None]:
+    """Python 3.11 refuses unhashable dataclass defaults, and both packages use config instances as defaults."""
+    original: Any = dataclasses.dataclass
+    if hasattr(original, "makes_configs_hashable"):  # a nested import
+        yield
+        return
+
+    def dataclass(cls: type | None = None, /, **options: Any) -> Any:
+        if cls is None:
+            return functools.partial(dataclass, **options)
+        made = original(cls, **options)
+        if made.__hash__ is None and made.__module__.partition(".")[0] in ("fairseq", "hydra"):
+            made.__hash__ = object.__hash__
+        return made
+
+    dataclass.makes_configs_hashable = True  # type: ignore[attr-defined]
+    dataclasses.dataclass = dataclass
+    try:
+        yield
+    finally:
+        dataclasses.dataclass = original
+
+
+def allow_checkpoint_types(checkpoint_utils: Any) -> None:
+    """torch 2.6 loads only listed types. Checkpoints hold argument namespaces and, with --eval-bleu, numpy values."""
+    import numpy as np
+    import torch
+
+    dtypes = [type(np.dtype(code)) for code in "?bBhHiIlLqQefd"]
+    rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0]
+    types: list[Any] = [argparse.Namespace, np.ndarray, np.dtype, rebuild_array, rebuild_scalar, *dtypes]
+    torch.serialization.add_safe_globals(types)
+
+
+def mute_tensorboard_advice(fairseq_logging: Any) -> None:
+    """Importing fairseq advises installing tensorboardX for speech synthesis, above the output of every command."""
+    logging.getLogger("fairseq.tasks.text_to_speech").setLevel(logging.WARNING)
+
+
+def find_installed_plugin(utils: Any) -> None:
+    """fairseq looks for --user-dir beside itself, which misses editable installs, and refuses an imported package."""
+    original = utils.import_user_module
+
+    def import_user_module(args: Any) -> None:
+        folder = Path(getattr(args, "user_dir", None) or "")
+        if folder.name == PLUGIN and (PLUGIN in sys.modules or not (folder / "__init__.py").exists()):
+            importlib.import_module(PLUGIN)
+        else:
+            original(args)
+
+    utils.import_user_module = import_user_module
+
+
+def avoid_transformer_fast_path(transformer_layer: Any) -> None:
+    """The stock encoder calls a private torch kernel when it decodes, with arguments that torch no longer takes."""
+    layer = transformer_layer.TransformerEncoderLayerBase
+    original = layer.__init__
+
+    @functools.wraps(original)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        self.can_use_fastpath = False
+
+    layer.__init__ = __init__
+
+
+def complete_legacy_model_config(models: Any) -> None:
+    """Under Hydra a missing key reads as None, so argparse models lose their defaults (`base_layers` among them)."""
+    original = models.build_model
+
+    @functools.wraps(original)
+    def build_model(cfg: Any, task: Any, from_checkpoint: bool = False) -> Any:
+        from omegaconf import DictConfig, open_dict
+
+        name = getattr(cfg, "_name", None)
+        if isinstance(cfg, DictConfig) and name in models.ARCH_CONFIG_REGISTRY.keys() - models.MODEL_DATACLASS_REGISTRY:
+            args = argparse.Namespace(**{"base_layers": 0, **{str(key): value for key, value in cfg.items()}})
+            models.ARCH_CONFIG_REGISTRY[name](args)
+            with open_dict(cfg):  # the trainer reads this config, and saves it in checkpoints
+                for key, value in vars(args).items():
+                    cfg[key] = value
+            cfg = args
+        return original(cfg, task, from_checkpoint)
+
+    models.build_model = build_model
+
+
+def register_plugin_before_hydra_composes(hydra_train: Any) -> None:
+    """Hydra resolves `model=NAME` and `task=NAME` before fairseq imports common.user_dir."""
+    for argument in sys.argv[1:]:
+        key, _, folder = argument.partition("=")
+        if key.lstrip("+") == "common.user_dir" and Path(folder).name == PLUGIN:
+            importlib.import_module("fairseq.utils").import_user_module(argparse.Namespace(user_dir=folder))
+
+
+def let_hydra_errors_through(hydra_utils: Any) -> None:
+    """Hydra's error printer passes an argument that Python 3.10 removed, and its crash hides the real error."""
+
+    def print_exception(etype: None, value: BaseException, tb: Any) -> None:
+        raise value
+
+    hydra_utils.print_exception = print_exception
+
+
+def split_input_at_newlines_only(interactive: Any) -> None:
+    """fairseq-interactive also ends a line at a lone carriage return, which shifts every later sentence."""
+
+    def buffered_read(input: str, buffer_size: int) -> Iterator[list[str]]:
+        with sys.stdin.buffer if input == "-" else Path(input).open("rb") as stream:
+            lines = (line.decode("utf-8-sig").strip() for line in stream)
+            while buffer := list(itertools.islice(lines, buffer_size)):
+                yield buffer
+
+    interactive.buffered_read = buffered_read
+
+
+DURING_IMPORT = {"fairseq": hashable_configs, "hydra": hashable_configs}
+AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
+    "fairseq.checkpoint_utils": [allow_checkpoint_types],
+    "fairseq.logging": [mute_tensorboard_advice],
+    "fairseq.utils": [find_installed_plugin],
+    "fairseq.modules.transformer_layer": [avoid_transformer_fast_path],
+    "fairseq.models": [complete_legacy_model_config],
+    "fairseq_cli.hydra_train": [register_plugin_before_hydra_composes],
+    "fairseq_cli.interactive": [split_input_at_newlines_only],
+    "hydra._internal.utils": [let_hydra_errors_through],
+}

@@ -1,0 +1,44 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+HOOK = "fairseq_syntax_compat.pth"
+
+
+class BuildWithHook(build_py):
+    """Puts the .pth file at the top of site-packages, where Python runs it at start-up."""
+
+    def run(self) -> None:
+        super().run()
+        # An editable wheel holds what is installed, not what is built.
+        top = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
+        self.mkpath(top)
+        self.copy_file(HOOK, str(Path(top, HOOK)))
+
+
+setup(
+    name="fairseq-syntax",
+    version="0.1.0",
+    description="Source-side syntax for fairseq translation models",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    packages=find_packages(include=["fairseq_syntax*"]),
+    python_requires=">=3.11",
+    install_requires=[
+        "fairseq==0.12.2",
+        "supar==1.1.4",
+        "torch>=2.11,<3",
+        "hydra-core>=1.0.7,<1.1",
+        "numpy>=2,<3",
+        "sacrebleu>=2.4,<3",
+        "subword-nmt>=0.3.8,<0.4",
+        "safetensors>=0.4,<1",
+        "filelock>=3.12",
+        "tqdm>=4.66,<5",
+    ],
+    extras_require={"dev": ["pytest", "hypothesis", "conllu", "ruff", "mypy", "setuptools>=64"]},
+    entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
+    cmdclass={"build_py": BuildWithHook},
+)
