@@ -1,0 +1,35 @@
+"""The error for bad input, and how commands show it."""
+
+import sys
+from types import TracebackType
+
+
+class InputError(Exception):
+    """Something the user can fix. The message names the file, the cause and the fix."""
+
+
+def message_for(error: BaseException) -> str | None:
+    """One line for an error that is the user's to fix. None for a bug, which deserves its traceback."""
+    cause: BaseException | None = error
+    while cause is not None:  # fairseq's trainer raises its own exception over ours
+        if isinstance(cause, InputError):
+            return f"error: {cause}"
+        cause = cause.__context__
+    if isinstance(error, OSError) and error.filename:
+        return f"error: {error.filename}: {error.strerror}. Check the path."
+    if isinstance(error, OSError):
+        return f"error: {error}"
+    return None
+
+
+def shorten_errors_of_fairseq_commands() -> None:
+    """A plugin has no `main` to catch errors in, so it reports them from the interpreter's last resort."""
+    previous = sys.excepthook
+
+    def excepthook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        if "fairseq_cli" in sys.modules and (message := message_for(error)):
+            print(message, file=sys.stderr)
+        else:
+            previous(kind, error, traceback)
+
+    sys.excepthook = excepthook

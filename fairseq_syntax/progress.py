@@ -1,0 +1,16 @@
+"""Progress on stderr."""
+
+import sys
+from collections.abc import Iterable
+
+from tqdm import tqdm
+
+LOG_INTERVAL = 30  # seconds
+
+
+def progress(items: Iterable, description: str, total: int | None = None) -> tqdm:
+    """A live bar on a terminal. In a log file, an update now and then, and none for short work."""
+    pace = (
+        {} if sys.stderr.isatty() else {"mininterval": LOG_INTERVAL, "maxinterval": LOG_INTERVAL, "delay": LOG_INTERVAL}
+    )
+    return tqdm(items, description, total, leave=False, **pace)

@@ -1,0 +1,76 @@
+"""CoNLL-U and CoNLL-X files. Only forms, heads and relations are kept."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairseq_syntax.syntax.dependency import DependencyTree, MultiwordToken, find_cycle
+from fairseq_syntax.syntax.files import Place, read_blocks
+
+NUMBER = re.compile(r"-?[0-9]{1,9}")
+RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+
+
+def read_conllu(path: Path) -> Iterator[tuple[Place, DependencyTree]]:
+    sentence = 0
+    for block in read_blocks(path):
+        rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
+        if rows:
+            sentence += 1
+            place = Place(path, rows[0][0], sentence)
+            yield place, _read_sentence(rows, place)
+
+
+def _read_sentence(rows: list[tuple[int, str]], place: Place) -> DependencyTree:
+    tree = DependencyTree([], [], [])
+    lines = []
+    for number, row in rows:
+        columns = [column.strip(" ") for column in row.split("\t")]
+        if len(columns) < 8:
+            raise place.error(f"has a row of {len(columns)} columns. CoNLL-U has 10, with tabs between them.", number)
+        index, form, head, relation = columns[0], columns[1], columns[6], columns[7]
+        expected = len(tree.words) + 1
+        if EMPTY_NODE.fullmatch(index):
+            continue
+        if not form:
+            raise place.error("has a word without a form.", number)
+        if (span := RANGE.fullmatch(index)) and expected == int(span[1]) <= int(span[2]):
+            tree.multiword_tokens.append(MultiwordToken(expected - 1, int(span[2]), form))
+            continue
+        if index != str(expected):
+            hint = " Is the empty line between two sentences missing?" if index == "1" else ""
+            raise place.error(f'has the word number "{index}" where {expected} should be.{hint}', number)
+        if not NUMBER.fullmatch(head):
+            raise place.error(f'has the head "{head}", which is not a word number. Is the file parsed?', number)
+        tree.words.append(form)
+        tree.heads.append(int(head))
+        tree.relations.append(relation or "_")
+        lines.append(number)
+    _check(tree, lines, place)
+    return tree
+
+
+def _check(tree: DependencyTree, lines: list[int], place: Place) -> None:
+    size = len(tree.words)
+    for number, head in zip(lines, tree.heads, strict=True):
+        if not 0 <= head <= size:
+            raise place.error(f"has the head {head}, out of range for its {size} words.", number)
+    limits = [token.start for token in tree.multiword_tokens[1:]] + [size]
+    for token, limit in zip(tree.multiword_tokens, limits, strict=False):
+        if token.end > limit:
+            raise place.error(f'has a multiword token, "{token.form}", that runs past its words.')
+    if cycle := find_cycle(tree.heads):
+        steps = " -> ".join(f'{word} "{tree.words[word - 1]}"' for word in [*cycle, cycle[0]])
+        raise place.error(f"has a cycle: {steps}. Every word's heads must lead to 0.", lines[cycle[0] - 1])
+
+
+def format_conllu(tree: DependencyTree, sentence_id: int) -> str:
+    """One record with its closing blank line. An empty sentence is its comment alone."""
+    surface = {token.start: token for token in tree.multiword_tokens}
+    rows = [f"# sent_id = {sentence_id}"]
+    for index, (word, head, relation) in enumerate(zip(tree.words, tree.heads, tree.relations, strict=True)):
+        if token := surface.get(index):
+            rows.append(f"{index + 1}-{token.end}\t{token.form}" + "\t_" * 8)
+        rows.append(f"{index + 1}\t{word}\t_\t_\t_\t_\t{head}\t{relation}\t_\t_")
+    return "\n".join(rows) + "\n\n"

@@ -1,0 +1,32 @@
+"""Which reader a file needs."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from fairseq_syntax.syntax.brackets import read_brackets
+from fairseq_syntax.syntax.conllu import read_conllu
+from fairseq_syntax.syntax.conversion import to_constituency
+from fairseq_syntax.syntax.dependency import DependencyTree
+from fairseq_syntax.syntax.egret import read_forests
+from fairseq_syntax.syntax.files import Place
+from fairseq_syntax.syntax.forest import Forest
+
+Annotation = DependencyTree | Forest
+
+READERS: dict[str, Callable[[Path], Iterator[tuple[Place, Annotation]]]] = {
+    "conllu": read_conllu,
+    "ptb": read_brackets,
+    "forest": read_forests,
+}
+SUFFIXES = {".conllu": "conllu", ".conll": "conllu", ".conllx": "conllu", ".forest": "forest"}
+
+
+def format_of(path: Path) -> str:
+    """The format that a file's name says. Bracket files go by many names, so they are the default."""
+    return SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "ptb")
+
+
+def read_phrases(path: Path, file_format: str | None = None) -> Iterator[tuple[Place, Forest]]:
+    """Constituency trees or forests from a file of any format, CoNLL-U through the conversion."""
+    for place, annotation in READERS[file_format or format_of(path)](path):
+        yield place, to_constituency(annotation) if isinstance(annotation, DependencyTree) else annotation

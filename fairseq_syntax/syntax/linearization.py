@@ -1,0 +1,37 @@
+"""Trees and forests as sequences of symbols, in their written form."""
+
+import math
+
+from fairseq_syntax.syntax.forest import ROOT, Forest, in_visiting_order
+
+
+def mixed_sequence(tree: Forest, leaves: list[list[str]] | None = None) -> list[str]:
+    """Labels and words depth first, without ROOT (Li et al. 2017). `leaves` can give each word's tokens instead."""
+    incoming = tree.incoming()
+    symbols = []
+    stack = [tree.root] if tree.edges else []
+    while stack:
+        node = stack.pop()
+        label, start, _ = tree.nodes[node]
+        tails = incoming[node][0].tails
+        if node != tree.root or label != ROOT:
+            symbols.append(label)
+        if not tails:
+            symbols += [tree.words[start]] if leaves is None else leaves[start]
+        stack.extend(reversed(tails))
+    return symbols
+
+
+def forest_sequence(forest: Forest) -> list[tuple[str, float]]:
+    """Each node and then its hyperedges that have tails, with their weights (Ma et al. 2018)."""
+    forest = in_visiting_order(forest)
+    names = [f"{label}⊗{'⊙'.join(forest.words[start:end])}" for label, start, end in forest.nodes]
+    symbols = []
+    for name, edges in zip(names, forest.incoming(), strict=True):
+        symbols.append((name, sigmoid(0)))
+        symbols += [("©" + "⊕".join(names[tail] for tail in e.tails), sigmoid(e.score)) for e in edges if e.tails]
+    return symbols
+
+
+def sigmoid(score: float) -> float:
+    return (1 + math.tanh(score / 2)) / 2

@@ -1,0 +1,56 @@
+"""The tokens that a translator sees, and the words that a parser sees."""
+
+import re
+from dataclasses import dataclass
+
+SUBWORD_SCHEMES = ("bpe", "sentencepiece", "none")
+BPE_MARKER, SENTENCEPIECE_MARKER = "@@", "\u2581"
+MOSES_ESCAPES = {
+    "&amp;": "&",
+    "&apos;": "'",
+    "&quot;": '"',
+    "&lt;": "<",
+    "&gt;": ">",
+    "&#124;": "|",
+    "&#91;": "[",
+    "&#93;": "]",
+}
+MOSES_ESCAPE = re.compile("|".join(MOSES_ESCAPES))
+
+
+@dataclass
+class Sentence:
+    tokens: list[str]
+    pieces: list[str]  # the tokens without their subword markers
+    words: list[str]
+    token_words: list[int]
+
+
+def split_sentence(line: str, subwords: str = "bpe") -> Sentence:
+    """Split a line as fairseq does, at any run of white space, and join its subwords."""
+    tokens = line.split()
+    if subwords == "sentencepiece":
+        pieces = [token.replace(SENTENCEPIECE_MARKER, "") for token in tokens]
+        # A bare marker belongs to the next token. At the end of the line it has none, so it stays a word.
+        if tokens and not pieces[-1]:
+            pieces[-1] = tokens[-1]
+        following = [*tokens[1:], SENTENCEPIECE_MARKER]
+        continues = [
+            not p or not after.startswith(SENTENCEPIECE_MARKER) for p, after in zip(pieces, following, strict=False)
+        ]
+    else:
+        continues = [subwords == "bpe" and token.endswith(BPE_MARKER) and token != BPE_MARKER for token in tokens[:-1]]
+        continues += [False] * bool(tokens)
+        pieces = [
+            token.removesuffix(BPE_MARKER) if more else token for token, more in zip(tokens, continues, strict=True)
+        ]
+    words: list[str] = []
+    token_words = []
+    word = ""
+    for piece, more in zip(pieces, continues, strict=True):
+        token_words.append(len(words))
+        word += piece
+        if not more:
+            words.append(MOSES_ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word) if "&" in word else word)
+            word = ""
+    return Sentence(tokens, pieces, words, token_words)
