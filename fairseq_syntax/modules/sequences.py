@@ -1,0 +1,56 @@
+"""Operations on batches of right-padded sequences."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def length_mask(lengths: Tensor, width: int) -> Tensor:
+    """True inside each row: [batch] -> [batch, width]."""
+    return torch.arange(width, device=lengths.device) < lengths[:, None]
+
+
+def select(vectors: Tensor, positions: Tensor) -> Tensor:
+    """Each row's vectors at its positions: [batch, length, dim], [batch, n] -> [batch, n, dim]."""
+    batch, length, dim = vectors.shape
+    rows = positions + torch.arange(batch, device=positions.device)[:, None] * length
+    return vectors.reshape(-1, dim).index_select(0, rows.flatten()).view(batch, -1, dim)
+
+
+def span_sums(vectors: Tensor, spans: Tensor) -> Tensor:
+    """Sum the vectors over each half-open span: [batch, length, dim], [batch, n, 2] -> [batch, n, dim]."""
+    # At least float32: a difference of half-precision prefix sums loses short spans late in a sentence.
+    prefix = F.pad(vectors.cumsum(1, dtype=torch.promote_types(vectors.dtype, torch.float32)), (0, 0, 1, 0))
+    return (select(prefix, spans[..., 1]) - select(prefix, spans[..., 0])).to(vectors.dtype)
+
+
+def left_padding(tokens: Tensor, pad: int) -> Tensor:
+    """How many pads start each row: [batch, length] -> [batch]."""
+    return tokens.eq(pad).cumprod(1).sum(1)
+
+
+def rotation(shifts: Tensor, width: int) -> Tensor:
+    """Positions that rotate each row left by its shift: [batch] -> [batch, width]."""
+    return (torch.arange(width, device=shifts.device) + shifts[:, None]) % width
+
+
+def pad_on_the_right(tokens: Tensor, pad: int) -> Tensor:
+    """[batch, length], padded on either side -> [batch, length]."""
+    return tokens.gather(1, rotation(left_padding(tokens, pad), tokens.size(1)))
+
+
+class BidirectionalRNN(nn.Module):
+    """One exact bidirectional layer in two padded calls, because a packed LSTM runs step by step on a CPU."""
+
+    def __init__(self, cell: str, input_dim: int, hidden_size: int) -> None:
+        super().__init__()
+        rnn = nn.LSTM if cell == "lstm" else nn.GRU
+        self.rightward = rnn(input_dim, hidden_size, batch_first=True)
+        self.leftward = rnn(input_dim, hidden_size, batch_first=True)
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        """[batch, length, input_dim], [batch] -> [batch, length, 2 * hidden_size]. Padding holds no meaning."""
+        width = vectors.size(1)
+        mirror = (lengths[:, None] - 1 - torch.arange(width, device=lengths.device)) % width  # its own inverse
+        leftward = select(self.leftward(select(vectors, mirror))[0], mirror)
+        return torch.cat([self.rightward(vectors)[0], leftward], -1)

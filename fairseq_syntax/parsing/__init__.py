@@ -1,0 +1,1 @@
+"""Parsers: training, storage, states, trees and forests. The only code that knows supar."""

@@ -1,0 +1,125 @@
+"""The biaffine dependency parser (Dozat and Manning 2017), and the states of its encoder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from supar.models import BiaffineDependencyModel
+from supar.structs.fn import chuliu_edmonds
+from supar.utils.common import MIN
+from torch import Tensor
+
+from fairseq_syntax.modules.sequences import select
+from fairseq_syntax.parsing.batching import Words, in_pieces, in_sorted_batches
+from fairseq_syntax.parsing.lexicon import PAD, Lexicon
+from fairseq_syntax.parsing.parser import Parser, score_pairs, supar_arguments
+from fairseq_syntax.parsing.scores import attachment_scores
+from fairseq_syntax.syntax.conllu import read_conllu
+from fairseq_syntax.syntax.dependency import DependencyTree
+
+JOINING_RELATION = "dep"
+
+
+class DependencyParser(Parser[DependencyTree]):
+    kind = "dependency"
+    main_score = "LAS"
+
+    def __init__(self, lexicon: Lexicon, labels: list[str]) -> None:
+        config = lexicon.config
+        sizes = {"n_arc_mlp": config.structure_dim, "n_rel_mlp": config.label_dim, "scale": config.arc_scale}
+        model = BiaffineDependencyModel(n_rels=len(labels), **sizes, **supar_arguments(lexicon))
+        super().__init__(lexicon, labels, model)
+        self._label_ids = {label: index for index, label in enumerate(labels)}
+
+    @staticmethod
+    def read_treebank(path: Path) -> list[DependencyTree]:
+        return [tree for _, tree in read_conllu(path)]
+
+    @staticmethod
+    def collect_labels(trees: Sequence[DependencyTree]) -> list[str]:
+        return sorted({relation for tree in trees for relation in tree.relations})
+
+    def _score_arcs(self, sentences: Sequence[Words]) -> tuple[Tensor, Tensor, Tensor]:
+        """States [batch, n + 1, dim], s_arc [batch, dependent, head], and the mask of words [batch, n + 1]."""
+        ids = self.lexicon.encode(sentences).to(self.device)
+        states = self.model.encoder_dropout(self.encoder(ids)[-1])
+        s_arc = self.model.arc_attn(self.model.arc_mlp_d(states), self.model.arc_mlp_h(states))
+        present = ids[..., 0].ne(PAD)
+        return states, s_arc.masked_fill(~present[:, None], MIN), F.pad(present[:, 1:], (1, 0))
+
+    def _score_relations(self, states: Tensor, heads: Tensor, mask: Tensor) -> Tensor:
+        """s_rel of each word under its given head: [words, relations]."""
+        dependent, head = self.model.rel_mlp_d(states), select(self.model.rel_mlp_h(states), heads)
+        return score_pairs(self.model.rel_attn.weight, dependent[mask], head[mask])
+
+    def loss(self, trees: Sequence[DependencyTree]) -> Tensor:
+        states, s_arc, mask = self._score_arcs([tree.words for tree in trees])
+        arcs = torch.tensor([head for tree in trees for head in tree.heads], device=self.device)
+        relations = torch.tensor([self._label_ids[r] for tree in trees for r in tree.relations], device=self.device)
+        s_rel = self._score_relations(states, arcs.new_zeros(mask.shape).masked_scatter(mask, arcs), mask)
+        return F.cross_entropy(s_arc[mask], arcs) + F.cross_entropy(s_rel, relations)
+
+    @torch.no_grad()
+    def parse(self, sentences: Sequence[Words]) -> list[DependencyTree]:
+        """Single-rooted trees, possibly non-projective."""
+        return [_join(pieces) for pieces in in_pieces(sentences, lambda batch, _: self._parse_batch(batch))]
+
+    def _parse_batch(self, sentences: list[Words]) -> list[DependencyTree]:
+        states, s_arc, mask = self._score_arcs(sentences)
+        heads = s_arc.argmax(-1) * mask
+        for row in (~_is_tree(heads, mask)).nonzero()[:, 0].tolist():
+            size = len(sentences[row]) + 1
+            heads[row, :size] = best_single_rooted_tree(s_arc[row, :size, :size].cpu())
+        relations = iter(self._score_relations(states, heads, mask).argmax(-1).tolist())
+        return [
+            DependencyTree(words, row[1 : len(words) + 1], [self.labels[next(relations)] for _ in words])
+            for words, row in zip(sentences, heads.tolist(), strict=True)
+        ]
+
+    @torch.no_grad()
+    def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
+        """The top encoder layer in float16, for each sentence [words + 1, dim] with the root last."""
+
+        def run(indices: list[int]) -> list[np.ndarray]:
+            batch = [sentences[index] for index in indices]
+            top = self.encoder(self.lexicon.encode(batch).to(self.device))[-1].half().cpu().numpy()
+            return [np.roll(row[: len(words) + 1], -1, axis=0) for row, words in zip(top, batch, strict=True)]
+
+        return in_sorted_batches(sentences, run)
+
+    def evaluate(self, gold: Sequence[DependencyTree]) -> dict[str, float]:
+        return attachment_scores(gold, self.parse([tree.words for tree in gold]))
+
+
+def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
+    """Whether each row has one root and no cycle: 2 x [batch, n + 1] -> [batch]."""
+    ancestors = heads
+    for _ in range(heads.size(1).bit_length()):
+        ancestors = ancestors.gather(1, ancestors)
+    return ancestors.eq(0).all(1) & (heads.eq(0) & mask).sum(1).eq(1)
+
+
+def best_single_rooted_tree(s_arc: Tensor) -> Tensor:
+    """[dependent, head] -> heads [n + 1]"""
+    s_arc = s_arc.double()
+    heads = chuliu_edmonds(s_arc.clone())
+    if heads[1:].eq(0).sum() > 1:
+        # A root now costs more than any tree can gain, so the best tree has only one.
+        s_arc[:, 0] -= len(s_arc) * (s_arc.max() - s_arc.min()) + 1
+        heads = chuliu_edmonds(s_arc)
+    return heads
+
+
+def _join(pieces: list[DependencyTree]) -> DependencyTree:
+    """The first piece's root stays the root, and the other pieces hang from it."""
+    whole = DependencyTree([], [], [])
+    for piece in pieces:
+        offset = len(whole.words)
+        root = whole.heads.index(0) + 1 if offset else 0
+        whole.words += piece.words
+        for head, relation in zip(piece.heads, piece.relations, strict=True):
+            whole.heads.append(head + offset if head else root)
+            whole.relations.append(JOINING_RELATION if root and not head else relation)
+    return whole

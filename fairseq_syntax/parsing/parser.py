@@ -1,0 +1,74 @@
+"""What both kinds of parser share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from fairseq_syntax.parsing.encoder import ParserEncoder
+from fairseq_syntax.parsing.lexicon import Lexicon
+from fairseq_syntax.syntax.dependency import DependencyTree
+from fairseq_syntax.syntax.forest import Forest
+
+Tree = TypeVar("Tree", DependencyTree, Forest)
+
+
+class Parser(nn.Module, ABC, Generic[Tree]):
+    """Our encoder under the scoring layers of a supar model."""
+
+    kind: ClassVar[str]
+    main_score: ClassVar[str]  # the one that picks the best epoch
+
+    def __init__(self, lexicon: Lexicon, labels: Any, model: nn.Module) -> None:
+        """`labels` is what `collect_labels` returned, or that after a trip through JSON."""
+        super().__init__()
+        self.lexicon = lexicon
+        self.labels = labels
+        self.encoder = ParserEncoder(lexicon)
+        del model.word_embed, model.encoder
+        for name, weight in model.named_parameters():
+            if name.endswith("_attn.weight"):  # supar's zeros would make all trees of an untrained parser tie
+                nn.init.normal_(weight, std=0.01)
+        self.model: Any = model
+
+    @property
+    def device(self) -> torch.device:
+        return self.encoder.words.weight.device
+
+    @staticmethod
+    @abstractmethod
+    def read_treebank(path: Path) -> list[Tree]: ...
+
+    @staticmethod
+    @abstractmethod
+    def collect_labels(trees: Sequence[Tree]) -> Any: ...
+
+    @abstractmethod
+    def loss(self, trees: Sequence[Tree]) -> Tensor:
+        """The mean loss per word."""
+
+    @abstractmethod
+    def parse(self, sentences: Sequence[list[str]]) -> list[Tree]: ...
+
+    @abstractmethod
+    def evaluate(self, gold: Sequence[Tree]) -> dict[str, float]: ...
+
+
+def supar_arguments(lexicon: Lexicon) -> dict[str, Any]:
+    """Arguments for a supar model whose own embeddings and encoder are empty, since ours replace them."""
+    config = lexicon.config
+    empty_encoder = {"n_words": 1, "feat": [], "n_lstm_layers": 0, "n_lstm_hidden": config.hidden_size}
+    return {**empty_encoder, "encoder_dropout": config.dropout, "mlp_dropout": config.dropout}
+
+
+def score_pairs(weight: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """supar's label biaffine on given pairs only: [labels, dim + 1, dim + 1], 2 x [pairs, dim] -> [pairs, labels]."""
+    left, right = (nn.functional.pad(side, (0, 1), value=1.0) for side in (left, right))
+    return (left[:, :, None] * right[:, None, :]).flatten(1) @ weight.flatten(1).T
+
+
+def best_device(cpu: bool = False) -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() and not cpu else "cpu")

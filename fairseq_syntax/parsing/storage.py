@@ -1,0 +1,70 @@
+"""A parser on disk: a folder with one JSON and one safetensors file."""
+
+import hashlib
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsing.config import ParserConfig
+from fairseq_syntax.parsing.constituency import ConstituencyParser
+from fairseq_syntax.parsing.dependency import DependencyParser
+from fairseq_syntax.parsing.lexicon import Lexicon
+from fairseq_syntax.parsing.parser import Parser
+from fairseq_syntax.syntax.files import read_versioned_json, write_atomically
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
+PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
+
+
+def save_parser(parser: Parser, folder: Path) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "kind": parser.kind,
+        "config": asdict(parser.lexicon.config),
+        "labels": parser.labels,
+        "words": parser.lexicon.words,
+        "pieces": parser.lexicon.pieces,
+    }
+    weights = {name: weight.cpu().contiguous().clone() for name, weight in parser.state_dict().items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / WEIGHTS, safetensors.torch.save(weights))
+    write_atomically(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False).encode())
+
+
+def load_parser(folder: Path, kind: str | None = None) -> Any:
+    """The parser in `folder`, on the CPU and in eval mode. It must be of `kind`, if that is given."""
+    if folder.is_file():
+        fix = "If it is a supar checkpoint, convert it with `fairseq-syntax train-parser KIND --from-supar FILE`."
+        raise InputError(f"{folder}: a parser is a folder, not a file. {fix}")
+    for name in (DESCRIPTION, WEIGHTS):
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name}: no such file. Name a folder that `fairseq-syntax train-parser` wrote.")
+    description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
+    if kind not in (None, description["kind"]):
+        raise InputError(f"{folder} is a {description['kind']} parser. This needs a {kind} parser.")
+    lexicon = Lexicon(ParserConfig(**description["config"]), description["words"], description["pieces"])
+    parser = PARSERS[description["kind"]](lexicon, description["labels"])
+    try:
+        parser.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    except (safetensors.SafetensorError, RuntimeError):
+        raise InputError(f"{folder / WEIGHTS} is damaged, or another parser's. Copy the folder again.") from None
+    return parser.eval()
+
+
+def fingerprint_parser(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for name in (DESCRIPTION, WEIGHTS):
+        digest.update((folder / name).read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def copy_parser(folder: Path, destination: Path) -> None:
+    destination.mkdir(parents=True, exist_ok=True)
+    for name in (DESCRIPTION, WEIGHTS):
+        shutil.copyfile(folder / name, destination / name)

@@ -1,0 +1,100 @@
+"""The training loop of both parsers."""
+
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
+from fairseq_syntax.parsing.config import SIZES, Size
+from fairseq_syntax.parsing.lexicon import Lexicon
+from fairseq_syntax.parsing.parser import Parser, best_device
+from fairseq_syntax.parsing.storage import PARSERS, load_parser, save_parser
+from fairseq_syntax.progress import progress
+
+logger = logging.getLogger(__name__)
+
+WARMUP_SHARE = 0.04
+MAX_GRADIENT_NORM = 5.0
+
+
+@dataclass
+class TrainingOptions:
+    size: str = "small"
+    epochs: int | None = None
+    limit: int | None = None
+    lowercase: bool = False
+    seed: int = 1
+    cpu: bool = False
+
+
+def read_treebanks(kind: str, paths: Sequence[Path]) -> list:
+    trees = []
+    for path in paths:
+        found = [tree for tree in PARSERS[kind].read_treebank(path) if tree.words]
+        if not found:
+            raise InputError(f"{path} holds no sentences. Check the path.")
+        trees += found
+    return trees
+
+
+def train_parser(kind: str, train: list, dev: list, out: Path, options: TrainingOptions) -> Parser:
+    """Train, keep the epoch that is best on `dev` in `out`, and return that parser."""
+    out.mkdir(parents=True, exist_ok=True)
+    size = SIZES[options.size]
+    epochs = size.epochs if options.epochs is None else options.epochs
+    torch.manual_seed(options.seed)
+    generator = random.Random(options.seed)
+    trees = [tree for tree in train if len(tree.words) <= WINDOW]
+    if len(trees) < len(train):
+        logger.info("%d training sentences have over %d words and are left out", len(train) - len(trees), WINDOW)
+    if not trees:
+        raise InputError(f"every training sentence has over {WINDOW} words. Is the treebank split into sentences?")
+    if options.limit is not None and options.limit < len(trees):
+        trees = generator.sample(trees, options.limit)
+
+    lexicon = Lexicon.build((tree.words for tree in trees), replace(size.config, lowercase=options.lowercase))
+    device = best_device(options.cpu)
+    parser = PARSERS[kind](lexicon, PARSERS[kind].collect_labels(trees)).to(device)
+    logger.info("%d sentences, %d known words, %d epochs on %s", len(trees), len(lexicon.words), epochs, device)
+    if epochs == 0:
+        save_parser(parser, out)
+    optimizer = torch.optim.Adam(parser.parameters(), betas=(0.9, 0.95), fused=True)
+    best = -1.0
+    for epoch in range(epochs):
+        # The random fraction mixes sentences of equal length anew in each epoch.
+        batches = sorted_batches([len(tree.words) + generator.random() for tree in trees], size.batch_words)
+        generator.shuffle(batches)
+        loss = _train_epoch(parser, optimizer, [[trees[i] for i in batch] for batch in batches], size, epoch, epochs)
+        scores = parser.eval().evaluate(dev)
+        improved = scores[parser.main_score] > best
+        logger.info("epoch %d: loss %.3f, dev %s%s", epoch + 1, loss, format_scores(scores), " (saved)" * improved)
+        if improved:
+            best = scores[parser.main_score]
+            save_parser(parser, out)
+    return load_parser(out).to(device)
+
+
+def _train_epoch(
+    parser: Parser, optimizer: torch.optim.Optimizer, batches: list[list], size: Size, epoch: int, epochs: int
+) -> float:
+    parser.train()
+    total = torch.zeros((), device=parser.device)
+    for step, batch in enumerate(progress(batches, f"epoch {epoch + 1}/{epochs}")):
+        done = (epoch + (step + 0.5) / len(batches)) / epochs
+        optimizer.param_groups[0]["lr"] = size.learning_rate * min(done / WARMUP_SHARE, 1 - done)
+        optimizer.zero_grad()
+        loss = parser.loss(batch)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(parser.parameters(), MAX_GRADIENT_NORM)
+        optimizer.step()
+        total += loss.detach()
+    return total.item() / len(batches)
+
+
+def format_scores(scores: dict[str, float]) -> str:
+    return " ".join(f"{name} {value:.2f}" for name, value in scores.items())
