@@ -1,0 +1,62 @@
+"""The one fairseq model: a method times a backbone."""
+
+from typing import Any, ClassVar
+
+from fairseq.models import FairseqEncoderDecoderModel
+from torch import nn
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.decoder import SyntaxDecoder
+from fairseq_syntax.models.encoder import SyntaxEncoder
+from fairseq_syntax.models.provenance import Provenance
+from fairseq_syntax.modules.backbones.base import Backbone
+from fairseq_syntax.modules.method import Feed, Method
+
+
+class SyntaxModel(FairseqEncoderDecoderModel):
+    method_class: ClassVar[type[Method]]
+    backbone: ClassVar[Backbone]
+
+    def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder) -> None:
+        super().__init__(encoder, decoder)
+        self.provenance = Provenance([feed.layer for feed in self.feeds])
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return self.encoder.method.feeds
+
+    @classmethod
+    def build_model(cls, cfg: Any, task: Any) -> "SyntaxModel":
+        source: Any = getattr(task, "data_bin", None)
+        if source is None and cls.method_class is not Method:
+            raise InputError(
+                "this architecture reads syntax, which only one task loads. Add --task syntax_translation."
+            )
+        method = cls.method_class(cfg, cfg.encoder_embed_dim, source)
+        encoder = SyntaxEncoder(
+            task.source_dictionary,
+            cfg.encoder_embed_dim,
+            method,
+            cls.backbone.encoder(cfg, method.output_dim, has_method=bool(method.feeds)),
+        )
+        left_padded = getattr(task.cfg, "left_pad_target", False)
+        decoder = SyntaxDecoder(task.target_dictionary, cfg.decoder_embed_dim, cls.backbone.decoder(cfg), left_padded)
+        if cfg.share_all_embeddings:
+            if task.source_dictionary != task.target_dictionary:
+                raise InputError("--share-all-embeddings needs one dictionary. Prepare with --joined-dictionary.")
+            _tie(encoder.embed_tokens, decoder.embed_tokens, "--encoder-embed-dim")
+        if cfg.share_all_embeddings or cfg.share_decoder_input_output_embed:
+            _tie(decoder.output_projection, decoder.embed_tokens, "--decoder-out-embed-dim")
+        model = cls(encoder, decoder)
+        tables = (encoder.embed_tokens, decoder.embed_tokens, decoder.output_projection)
+        cls.backbone.initialize(model, [table.weight for table in tables])
+        return model
+
+    def forward(self, src_tokens: Any, src_lengths: Any, prev_output_tokens: Any, syntax: Any = None) -> Any:
+        return self.decoder(prev_output_tokens, self.encoder(src_tokens, src_lengths, syntax))
+
+
+def _tie(module: nn.Embedding | nn.Linear, embedding: nn.Embedding, flag: str) -> None:
+    if module.weight.shape != embedding.weight.shape:
+        raise InputError(f"shared embeddings need {flag} to equal --decoder-embed-dim.")
+    module.weight = embedding.weight

@@ -1,0 +1,36 @@
+"""Registers a method on both backbones, at full size and as `_small` presets."""
+
+from dataclasses import fields, make_dataclass
+from typing import Any
+
+from fairseq.dataclass import FairseqDataclass
+from fairseq.models import register_model
+
+from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.modules.backbones.base import Backbone
+from fairseq_syntax.modules.backbones.recurrent import RECURRENT
+from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
+from fairseq_syntax.modules.method import Method, option
+
+
+def register_method(method: type[Method], recurrent: str, transformer: str) -> None:
+    """`recurrent` and `transformer` are the names for --arch."""
+    for name, backbone in ((recurrent, RECURRENT), (transformer, TRANSFORMER)):
+        _register(name, method, backbone, {})
+        _register(f"{name}_small", method, backbone, backbone.small)
+
+
+def _register(name: str, method: type[Method], backbone: Backbone, defaults: dict[str, Any]) -> None:
+    # Hydra knows only models with a dataclass, so each preset is a model with its own.
+    title = name.title().replace("_", "")
+    changed = [
+        (field.name, field.type, option(defaults[field.name], field.metadata["help"]))
+        for field in fields(backbone.config)
+        if field.name in defaults
+    ]
+    config = make_dataclass(f"{title}Config", changed, bases=(method.Config, backbone.config, FairseqDataclass))
+    model = type(f"{title}Model", (SyntaxModel,), {"method_class": method, "backbone": backbone})
+    for made in (config, model):  # so that pickle finds them
+        made.__module__ = __name__
+        globals()[made.__name__] = made
+    register_model(name, dataclass=config)(model)

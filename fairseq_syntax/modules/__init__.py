@@ -1,0 +1,1 @@
+"""Plain torch: the syntax methods and the two backbones."""

@@ -1,0 +1,69 @@
+"""What a backbone is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from fairseq_syntax.modules.method import EncoderInput, option
+from fairseq_syntax.modules.sequences import length_mask, select
+
+Memory = dict[str, Tensor]  # what the decoder attends to, keys already projected; batch first
+DecoderState = dict[str, Tensor]  # what it carries from step to step; batch first
+
+
+@dataclass
+class BackboneConfig:
+    encoder_embed_dim: int = option(512, "size of the source embeddings")
+    decoder_embed_dim: int = option(512, "size of the target embeddings")
+    share_decoder_input_output_embed: bool = option(False, "tie the output layer to the target embeddings")
+    share_all_embeddings: bool = option(False, "also tie the source embeddings; needs --joined-dictionary")
+
+
+class Encoder(nn.Module, ABC):
+    embedding_scale = 1.0
+
+    @abstractmethod
+    def __init__(self, config: Any, input_dim: int, has_method: bool) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def encode(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        """[batch, length, input_dim] -> [batch, length, dim]"""
+
+    @abstractmethod
+    def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
+        """Project the keys once. Scaling a key by its weight scales every attention logit on it."""
+
+    def forward(self, source: EncoderInput, token_lengths: Tensor) -> Memory:
+        states, lengths = self.encode(source.vectors, source.lengths), source.lengths
+        if source.keep is not None:
+            states, lengths = select(states, source.keep), token_lengths
+        return self.memorize(states, length_mask(lengths, states.size(1)), source.weights)
+
+
+class Decoder(nn.Module, ABC):
+    output_dim: int
+
+    @abstractmethod
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def forward(
+        self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """[batch, steps, dim] -> features [batch, steps, output_dim] and attention [batch, steps, positions].
+
+        With a `state`, the steps continue those of the last call, and it is updated in place.
+        """
+
+
+@dataclass(frozen=True)
+class Backbone:
+    config: type
+    small: dict[str, Any]  # the defaults that its `_small` presets change
+    encoder: type[Encoder]
+    decoder: type[Decoder]
+    initialize: Any  # (the whole model, its token embeddings) -> None

@@ -1,0 +1,143 @@
+"""The attentional recurrent model of Zhang et al. 2019."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
+from fairseq_syntax.modules.method import option
+from fairseq_syntax.modules.sequences import BidirectionalRNN
+
+CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
+
+
+@dataclass
+class RecurrentConfig(BackboneConfig):
+    rnn_cell: str = option("lstm", "lstm or gru")
+    encoder_hidden_size: int = option(1024, "size of each direction of the encoder")
+    encoder_layers: int = option(1, "bidirectional layers")
+    decoder_hidden_size: int = option(1024, "size of the decoder's state")
+    decoder_layers: int = option(1, "decoder layers")
+    decoder_out_embed_dim: int = option(512, "hidden size of the output network")
+    no_input_feeding: bool = option(False, "do not feed the last context to the decoder, which then runs in one call")
+    dropout: float = option(0.0, "dropout on the embeddings, between layers and on the encoder's states")
+    decoder_dropout_out: float = option(0.5, "dropout in the output network")
+
+
+class RecurrentEncoder(Encoder):
+    def __init__(self, config: RecurrentConfig, input_dim: int, has_method: bool) -> None:
+        super().__init__(config, input_dim, has_method)
+        if config.rnn_cell not in CELLS:
+            raise InputError(f"--rnn-cell {config.rnn_cell} is unknown. Choose lstm or gru.")
+        dim = 2 * config.encoder_hidden_size
+        inputs = [input_dim] + [dim] * (config.encoder_layers - 1)
+        self.layers = nn.ModuleList(BidirectionalRNN(config.rnn_cell, n, config.encoder_hidden_size) for n in inputs)
+        self.dropout = nn.Dropout(config.dropout)
+        self.to_keys = nn.Linear(dim, config.decoder_hidden_size, bias=False)
+        self.to_initial_state = nn.Linear(dim, config.decoder_layers * config.decoder_hidden_size)
+
+    def encode(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        for layer in self.layers:
+            vectors = layer(self.dropout(vectors), lengths)
+        return vectors
+
+    def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
+        states = self.dropout(states)
+        keys = self.to_keys(states)
+        shares = (mask / mask.sum(1, keepdim=True)).to(states.dtype)
+        return {
+            "keys": keys if weights is None else keys * weights[..., None],  # [batch, positions, decoder dim]
+            "values": states,
+            "bias": keys.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)[:, None],  # [batch, 1, positions]
+            "initial": self.to_initial_state((shares[:, None] @ states)[:, 0]).tanh(),
+        }
+
+
+class RecurrentDecoder(Decoder):
+    """s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}); c_j attends with the logits s_j' W h_k; the output reads both."""
+
+    def __init__(self, config: RecurrentConfig) -> None:
+        super().__init__(config)
+        self.feeding = not config.no_input_feeding
+        self.is_lstm = config.rnn_cell == "lstm"
+        self.context_dim, hidden = 2 * config.encoder_hidden_size, config.decoder_hidden_size
+        inputs = [config.decoder_embed_dim + self.feeding * self.context_dim] + [hidden] * (config.decoder_layers - 1)
+        cell, rnn = CELLS[config.rnn_cell]
+        self.layers = nn.ModuleList(
+            cell(n, hidden) if self.feeding else rnn(n, hidden, batch_first=True) for n in inputs
+        )
+        self.dropout = nn.Dropout(config.dropout)
+        self.output_dim = config.decoder_out_embed_dim
+        self.output = nn.Sequential(
+            nn.Linear(hidden + self.context_dim, self.output_dim), nn.Tanh(), nn.Dropout(config.decoder_dropout_out)
+        )
+
+    def forward(
+        self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        state = {} if state is None else state
+        if not state:
+            for index, hidden in enumerate(memory["initial"].chunk(len(self.layers), 1)):
+                state[f"hidden{index}"], state[f"cell{index}"] = hidden, torch.zeros_like(hidden)
+            state["context"] = embeddings.new_zeros(len(embeddings), self.context_dim)
+        embeddings = self.dropout(embeddings)
+        if self.feeding:
+            steps = []
+            for embedding in embeddings.unbind(1):
+                query = self._advance(torch.cat([embedding, state["context"]], 1), state)
+                state["context"] = (_attention(query[:, None], memory) @ memory["values"])[:, 0]
+                steps.append((query, state["context"]))
+            queries, contexts = (torch.stack(column, 1) for column in zip(*steps, strict=True))
+        else:
+            queries = self._advance(embeddings, state)
+            contexts = _attention(queries, memory) @ memory["values"]
+        features = self.output(torch.cat([queries, contexts], -1))
+        return features, _attention(queries, memory) if need_attention else None
+
+    def _advance(self, inputs: Tensor, state: DecoderState) -> Tensor:
+        """Run all layers over one step [batch, dim] or, without input feeding, over all [batch, steps, dim]."""
+        for index, layer in enumerate(self.layers):
+            names = (f"hidden{index}", f"cell{index}")[: 1 + self.is_lstm]
+            old = [state[name] if self.feeding else state[name][None].contiguous() for name in names]
+            result = layer(self.dropout(inputs) if index else inputs, tuple(old) if self.is_lstm else old[0])
+            new = result if self.feeding else result[1]
+            for name, value in zip(names, new if self.is_lstm else [new], strict=True):
+                state[name] = value if self.feeding else value[0]
+            inputs = state[names[0]] if self.feeding else result[0]
+        return inputs
+
+
+def _attention(queries: Tensor, memory: Memory) -> Tensor:
+    """[batch, steps, dim] -> [batch, steps, positions]"""
+    logits = torch.baddbmm(memory["bias"], queries, memory["keys"].transpose(1, 2))
+    return F.softmax(logits, -1, dtype=torch.promote_types(logits.dtype, torch.float32)).to(logits.dtype)
+
+
+def initialize(module: nn.Module, embeddings: Any = None) -> None:
+    """Every new parameter from U(-0.1, 0.1)."""
+    if not getattr(module, "pretrained", False):
+        for parameter in module.parameters(recurse=False):
+            nn.init.uniform_(parameter, -0.1, 0.1)
+        for child in module.children():
+            initialize(child)
+
+
+RECURRENT = Backbone(
+    RecurrentConfig,
+    {
+        "encoder_embed_dim": 256,
+        "decoder_embed_dim": 256,
+        "encoder_hidden_size": 256,
+        "decoder_hidden_size": 256,
+        "decoder_out_embed_dim": 256,
+        "dropout": 0.2,
+        "decoder_dropout_out": 0.3,
+    },
+    RecurrentEncoder,
+    RecurrentDecoder,
+    initialize,
+)

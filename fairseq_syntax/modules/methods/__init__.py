@@ -1,0 +1,1 @@
+"""One file per syntax method. Each works on both backbones."""

@@ -1,0 +1,99 @@
+"""Linearized packed forests (Ma et al. 2018): without scores, with scores on embeddings, or on attention."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fairseq_syntax.modules.labels import LabelEmbedding
+from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.records import Record, pad_rows, word_tokens
+from fairseq_syntax.modules.sequences import span_sums
+
+OPERATORS = "⊗⊙⊕©"
+
+
+class SymbolSequence(Feed):
+    """A hyperedge's tails cover its head, so every symbol is a span of words, a bag of labels and operator counts."""
+
+    def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
+        return rows("nodes") + rows("edges") + 1
+
+    def collate(self, records: list[Record], width: int) -> LayerBatch:
+        words = [word_tokens(record) for record in records]
+        spans, parts, is_edge, scores, labels = zip(*map(_symbols, records), strict=True)
+        span_batch, part_batch, edge_batch = pad_rows(spans), pad_rows(parts), pad_rows(is_edge)
+        joins = (span_batch.diff()[..., 0] - part_batch) * part_batch.gt(0)
+        tokens = [
+            np.stack([of[span[:, 0], 0], of[span[:, 1] - 1, 1]], 1) for of, span in zip(words, spans, strict=True)
+        ]
+        return {
+            "words": pad_rows(words),  # [batch, words + 1, 2], in tokens
+            "spans": span_batch,  # [batch, symbols, 2], in words
+            "token_spans": pad_rows(tokens),
+            "operators": torch.stack([part_batch, joins, part_batch.sub(1) * edge_batch, edge_batch], -1),
+            "labels": torch.from_numpy(np.concatenate(labels)).long(),  # all bags, one after another
+            "bag_starts": part_batch.flatten().cumsum(0) - part_batch.flatten(),  # [batch * symbols]
+            "weights": pad_rows(scores, dtype=np.float32).sigmoid(),
+            "lengths": torch.tensor([len(span) for span in spans]),
+        }
+
+
+def _symbols(record: Record) -> tuple[np.ndarray, ...]:
+    """Each symbol's span, number of node symbols in it, kind and score, and then all their labels in order."""
+    nodes, edges, words = record["nodes"], record["edges"], len(record["word_tokens"])
+    # Nodes are stored in visiting order and hyperedges by head, so a stable sort puts each after its node.
+    owners = np.concatenate([np.arange(len(nodes)), edges[:, 0]])
+    order = np.argsort(owners, kind="stable")
+    parts = np.concatenate([np.ones(len(nodes), dtype=np.int64), edges[:, 1]])
+    members = np.concatenate([np.arange(len(nodes)), record["tails"]])
+    labels = nodes[members[np.argsort(np.repeat(owners, parts), kind="stable")], 0]
+    spans = np.concatenate([nodes[owners[order], 1:], [[words, words + 1]]])  # EOS comes last
+    scores = np.concatenate([np.zeros(len(nodes)), record["scores"]])
+    return spans, *(np.append(column, 0) for column in (parts[order], order >= len(nodes), scores[order])), labels
+
+
+class ForestNoScore(Method):
+    @dataclass
+    class Config:
+        syntax_layer: str = option("forest", "the layer to read: forest, or constituency for 1-best trees")
+
+    uses_scores = False
+
+    def __init__(self, config: Config, embed_dim: int, source: SyntaxSource) -> None:
+        super().__init__(config, embed_dim, source)
+        layer = source.layer(config.syntax_layer, ["forest", "constituency"])
+        self.feeds = [SymbolSequence(layer)]
+        self.feeds[0].needs_scores = self.uses_scores
+        self.labels = LabelEmbedding(layer.labels, embed_dim)
+        self.operators = nn.Embedding(len(OPERATORS), embed_dim)
+
+    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
+        (batch,) = batches
+        # Words first, because a token that overlaps two words counts in both.
+        symbols = span_sums(span_sums(embeddings, batch["words"]), batch["spans"])  # [batch, symbols, dim]
+        labels = F.embedding_bag(batch["labels"], self.labels.weight, batch["bag_starts"], mode="sum")
+        symbols = symbols + labels.view_as(symbols) + batch["operators"].to(symbols.dtype) @ self.operators.weight
+        encoded = EncoderInput(symbols, batch["lengths"], spans=batch["token_spans"])
+        self.apply_weights(encoded, batch["weights"].to(symbols.dtype))
+        return encoded
+
+    def apply_weights(self, encoded: EncoderInput, weights: Tensor) -> None:
+        """`weights` [batch, symbols] is the sigmoid of each symbol's score."""
+
+
+class ScoreOnEmbedding(ForestNoScore):
+    uses_scores = True
+
+    def apply_weights(self, encoded: EncoderInput, weights: Tensor) -> None:
+        encoded.vectors = encoded.vectors * weights[..., None]
+
+
+class ScoreOnAttention(ForestNoScore):
+    uses_scores = True
+
+    def apply_weights(self, encoded: EncoderInput, weights: Tensor) -> None:
+        encoded.weights = weights

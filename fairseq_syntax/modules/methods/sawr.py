@@ -1,0 +1,104 @@
+"""Syntax-aware word representations (Zhang et al. 2019): the input is [emb(x); W o + b], o being a parser's state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, LayerInfo, Method, SyntaxSource, option
+from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
+from fairseq_syntax.modules.sequences import select
+
+
+class StoredStates(Feed):
+    def collate(self, records: list[Record], width: int) -> LayerBatch:
+        # The root's state is the last row, which is where EOS points.
+        return {"states": pad_rows([r["states"][token_words(r)] for r in records], width, np.float16)}
+
+
+class ParserInput(Feed):
+    def __init__(self, layer: LayerInfo, lexicon: Any) -> None:
+        super().__init__(layer)
+        self.lexicon = lexicon
+
+    def collate(self, records: list[Record], width: int) -> LayerBatch:
+        return {
+            "ids": self.lexicon.encode([unpack_strings(record["words"]) for record in records]),
+            "positions": pad_rows([record["token_words"] + 1 for record in records], width),  # EOS gets 0, the root
+        }
+
+
+class LiveParser(nn.Module):
+    """A parser's encoder inside the model."""
+
+    pretrained = True  # so the backbone's initialization passes over it
+
+    def __init__(self, encoder: Any, finetune: bool, mix_layers: bool) -> None:
+        super().__init__()
+        self.encoder = encoder.requires_grad_(finetune)
+        self.finetune = finetune
+        self.layer_weights = nn.Parameter(torch.zeros(len(encoder.layers))) if mix_layers else None
+        self.register_state_dict_post_hook(_drop_frozen_weights)
+        self.register_load_state_dict_pre_hook(_add_missing_weights)
+
+    def train(self, mode: bool = True) -> "LiveParser":
+        super().train(mode)
+        self.encoder.train(mode and self.finetune)
+        return self
+
+    def forward(self, ids: Tensor, positions: Tensor) -> Tensor:
+        """Lexicon ids [batch, words + 1, pieces], positions [batch, tokens] -> [batch, tokens, dim]"""
+        layers = self.encoder(ids)
+        states = layers[-1]
+        if self.layer_weights is not None:
+            states = torch.stack(layers, -1) @ self.layer_weights.softmax(0)
+        # Round as stored states are, but keep the gradient out of float16, where it would underflow.
+        states = states + (states.half().to(states.dtype) - states).detach()
+        return select(states, positions)
+
+    def weights(self, prefix: str) -> dict[str, Tensor]:
+        return self.encoder.state_dict(prefix=prefix + "encoder.")
+
+
+def _drop_frozen_weights(parser: LiveParser, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
+    """The data-bin has them. Without them, stored and live states share their checkpoints."""
+    for name in () if parser.finetune else parser.weights(prefix):
+        del state_dict[name]
+
+
+def _add_missing_weights(parser: LiveParser, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
+    for name, weight in parser.weights(prefix).items():
+        state_dict.setdefault(name, weight)
+
+
+class Sawr(Method):
+    @dataclass
+    class Config:
+        syntax_layer: str = option("states", "the layer of parser states to read")
+        sawr_dim: int = option(0, "size of the projected states; 0 means that of the embeddings")
+        sawr_dropout: float = option(0.0, "dropout on the parser's states")
+        live_parser: bool = option(False, "run the parser inside the model instead of reading stored states")
+        finetune_parser: bool = option(False, "let the translation loss update the parser (implies --live-parser)")
+        mix_parser_layers: bool = option(False, "learn a mix of all the parser's layers (implies --live-parser)")
+
+    def __init__(self, config: Config, embed_dim: int, source: SyntaxSource) -> None:
+        super().__init__(config, embed_dim, source)
+        self.parser: LiveParser | None = None
+        if config.live_parser or config.finetune_parser or config.mix_parser_layers:
+            layer, parser = source.live_parser(config.syntax_layer)
+            self.feeds = [ParserInput(layer, parser.lexicon)]
+            self.parser = LiveParser(parser.encoder, config.finetune_parser, config.mix_parser_layers)
+        else:
+            layer = source.layer(config.syntax_layer, ["states"])
+            self.feeds = [StoredStates(layer)]
+        self.dropout = nn.Dropout(config.sawr_dropout)
+        self.projection = nn.Linear(layer.dim, config.sawr_dim or embed_dim)
+        self.output_dim = embed_dim + self.projection.out_features
+
+    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
+        (batch,) = batches
+        states = batch["states"] if self.parser is None else self.parser(batch["ids"], batch["positions"])
+        syntax = self.projection(self.dropout(states.to(embeddings.dtype)))  # [batch, tokens, sawr_dim]
+        return EncoderInput(torch.cat([embeddings, syntax], -1), lengths)

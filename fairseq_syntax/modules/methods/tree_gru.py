@@ -1,0 +1,127 @@
+"""The bidirectional Tree-GRU (Zhang et al. 2019), with one cell call per tree depth for the whole batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairseq_syntax.modules.labels import LabelEmbedding
+from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
+from fairseq_syntax.modules.sequences import span_sums
+
+
+class LevelSchedule(Feed):
+    """Sorts all nodes of a batch by depth, left children first. A node's children are all on the next level."""
+
+    def collate(self, records: list[Record], width: int) -> LayerBatch:
+        spans = pad_rows([word_tokens(record) for record in records])  # the virtual root takes the place of EOS
+        sizes = np.array([len(record["heads"]) + 1 for record in records])
+        firsts = np.cumsum(sizes) - sizes
+        sentence = np.repeat(np.arange(len(records)), sizes)
+        word = np.arange(sizes.sum()) - firsts[sentence]
+        heads, relations, depths = (
+            np.concatenate([np.append(record[name], 0) for record in records])
+            for name in ("heads", "relations", "depths")
+        )
+        parent = firsts[sentence] + (heads - 1) % sizes[sentence]
+        is_right = (word >= heads).astype(np.int64)  # words count from 0, heads from 1
+        order = np.lexsort((is_right, depths))
+        rank = np.argsort(order)
+        counts = np.bincount(2 * depths + is_right, minlength=2 * depths.max() + 2).reshape(-1, 2)
+        level_starts = np.cumsum(counts.sum(1)) - counts.sum(1)
+        parent_in_level = rank[parent] - level_starts[depths[parent]]
+        return {
+            "spans": spans,  # [batch, words + 1, 2]
+            "words": torch.from_numpy((sentence * spans.size(1) + word)[order]),  # [nodes], like the next three
+            "relations": torch.from_numpy(relations[order]),
+            "parents": torch.from_numpy(parent_in_level[order]),
+            "is_right": torch.from_numpy(is_right[order]),
+            "nodes": pad_rows([rank[first + token_words(r)] for first, r in zip(firsts, records, strict=True)], width),
+            "levels": counts.tolist(),  # left and right children at each depth; a list, so it stays on the host
+        }
+
+
+class BottomUp(nn.Module):
+    """h = zL*L + zR*R + z*g, where L and R sum the left and the right children's states."""
+
+    def __init__(self, input_dim: int, dim: int) -> None:
+        super().__init__()
+        self.dim = dim
+        self.from_input = nn.Linear(input_dim, 6 * dim)  # rL, rR, zL, zR, z and g
+        self.to_gates = nn.Linear(2 * dim, 5 * dim, bias=False)
+        self.to_candidate = nn.Linear(2 * dim, dim, bias=False)
+
+    def forward(self, x: Tensor, batch: LayerBatch) -> Tensor:
+        """[nodes, input_dim] -> [nodes, dim]"""
+        sizes = [left + right for left, right in batch["levels"]]
+        slots = (2 * batch["parents"] + batch["is_right"]).split(sizes)
+        inputs = self.from_input(x).split(sizes)
+        states: list[Tensor] = []
+        for depth in reversed(range(len(sizes))):
+            sums = x.new_zeros(2 * sizes[depth], self.dim)
+            if states:
+                sums = sums.index_add(0, slots[depth + 1], states[-1].to(sums.dtype))
+            sums = sums.view(-1, 2 * self.dim)  # [L; R]
+            gates, candidate = inputs[depth].split([5 * self.dim, self.dim], 1)
+            reset, carry, update = (gates + self.to_gates(sums)).sigmoid().split([2 * self.dim] * 2 + [self.dim], 1)
+            candidate = (candidate + self.to_candidate(reset * sums)).tanh()
+            states.append((carry * sums).view(-1, 2, self.dim).sum(1) + update * candidate)
+        return torch.cat(states[::-1])
+
+
+class TopDown(nn.Module):
+    """h = zp*p + z*g, where p is the parent's state. Left and right children have their own recurrent matrices."""
+
+    def __init__(self, input_dim: int, dim: int) -> None:
+        super().__init__()
+        self.dim = dim
+        self.from_input = nn.Linear(input_dim, 4 * dim)  # r, zp, z and g
+        self.to_gates = nn.ModuleList(nn.Linear(dim, 3 * dim, bias=False) for _ in ("left", "right"))
+        self.to_candidate = nn.ModuleList(nn.Linear(dim, dim, bias=False) for _ in ("left", "right"))
+
+    def forward(self, x: Tensor, batch: LayerBatch) -> Tensor:
+        """[nodes, input_dim] -> [nodes, dim]"""
+        sizes = [left + right for left, right in batch["levels"]]
+        levels = zip(self.from_input(x).split(sizes), batch["parents"].split(sizes), batch["levels"], strict=True)
+        states: list[Tensor] = []
+        for inputs, parents, sides in levels:
+            parent = states[-1].index_select(0, parents) if states else x.new_zeros(len(inputs), self.dim)
+            gates, candidate = inputs.split([3 * self.dim, self.dim], 1)
+            reset, carry, update = (gates + _by_side(self.to_gates, parent, sides)).sigmoid().chunk(3, 1)
+            candidate = (candidate + _by_side(self.to_candidate, reset * parent, sides)).tanh()
+            states.append(carry * parent + update * candidate)
+        return torch.cat(states)
+
+
+def _by_side(maps: nn.ModuleList, vectors: Tensor, sides: list[int]) -> Tensor:
+    return torch.cat([linear(part) for linear, part in zip(maps, vectors.split(sides), strict=True)])
+
+
+class TreeGru(Method):
+    @dataclass
+    class Config:
+        syntax_layer: str = option("dependency", "the layer of dependency trees to read")
+        relation_embed_dim: int = option(64, "size of the relation embeddings")
+
+    def __init__(self, config: Config, embed_dim: int, source: SyntaxSource) -> None:
+        super().__init__(config, embed_dim, source)
+        layer = source.layer(config.syntax_layer, ["dependency"])
+        self.feeds = [LevelSchedule(layer)]
+        self.relations = LabelEmbedding(layer.labels, config.relation_embed_dim)
+        self.bottom_up = BottomUp(embed_dim + config.relation_embed_dim, embed_dim)
+        self.top_down = TopDown(embed_dim + config.relation_embed_dim, embed_dim)
+        self.output = nn.Linear(2 * embed_dim, embed_dim)
+        self.from_token = nn.Linear(embed_dim, embed_dim, bias=False)
+        # A buffer, so that a checkpoint keeps the choice of the data that it was trained on.
+        self.has_subwords: Tensor
+        self.register_buffer("has_subwords", torch.tensor(float(layer.has_subwords)))
+
+    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
+        (batch,) = batches
+        words = span_sums(embeddings, batch["spans"]) / batch["spans"].diff().clamp(min=1)  # [batch, words + 1, dim]
+        x = torch.cat([words.flatten(0, 1).index_select(0, batch["words"]), self.relations(batch["relations"])], 1)
+        nodes = self.output(torch.cat([self.bottom_up(x, batch), self.top_down(x, batch)], 1))  # [nodes, dim]
+        tokens = nodes.index_select(0, batch["nodes"].flatten()).view_as(embeddings)
+        return EncoderInput(tokens + self.has_subwords * self.from_token(embeddings), lengths)

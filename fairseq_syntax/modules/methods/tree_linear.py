@@ -1,0 +1,53 @@
+"""Tree linearization (the mixed encoder of Li et al. 2017): encode labels and tokens, attend to the tokens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairseq_syntax.modules.labels import LabelEmbedding
+from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.records import Record, pad_rows, token_words
+from fairseq_syntax.modules.sequences import select
+
+
+class MixedSequence(Feed):
+    def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
+        return tokens + np.maximum(rows("nodes") - 1, 0)
+
+    def collate(self, records: list[Record], width: int) -> LayerBatch:
+        labels, orders, kept = [], [], []
+        for record in records:
+            nodes = record["nodes"][:-1][::-1]  # without ROOT; stored children first, so now parents first
+            words = token_words(record)
+            # Depth first is by first word, with a word's labels from the top down and then its tokens.
+            order = np.argsort(np.concatenate([nodes[:, 1], words]), kind="stable")
+            is_token = order >= len(nodes)
+            labels.append(nodes[:, 0])
+            orders.append(np.where(is_token, order - len(nodes), order + width))
+            kept.append(np.flatnonzero(is_token))
+        return {
+            "labels": pad_rows(labels),  # [batch, labels]
+            "order": pad_rows(orders),  # [batch, length], into the tokens and then the labels
+            "lengths": torch.tensor([len(order) for order in orders]),
+            "keep": pad_rows(kept, width),  # [batch, tokens]
+        }
+
+
+class TreeLinear(Method):
+    @dataclass
+    class Config:
+        syntax_layer: str = option("dependency", "the layer to linearize: dependency or constituency")
+
+    def __init__(self, config: Config, embed_dim: int, source: SyntaxSource) -> None:
+        super().__init__(config, embed_dim, source)
+        layer = source.layer(config.syntax_layer, ["dependency", "constituency"])
+        self.feeds = [MixedSequence(layer)]
+        self.labels = LabelEmbedding(layer.labels, embed_dim)
+
+    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
+        (batch,) = batches
+        symbols = torch.cat([embeddings, self.labels(batch["labels"])], 1)
+        return EncoderInput(select(symbols, batch["order"]), batch["lengths"], keep=batch["keep"])

@@ -1,0 +1,36 @@
+"""A record is one sentence of a layer, as named arrays. docs/formats.md lists the fields."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Record = dict[str, np.ndarray]
+
+
+def pad_rows(rows: Sequence[np.ndarray], width: int | None = None, dtype: type = np.int64) -> Tensor:
+    """Arrays [length, ...] -> [batch, width or the longest, ...], with zeros on the right."""
+    batch = np.zeros((len(rows), width or max(map(len, rows)), *rows[0].shape[1:]), dtype=dtype)
+    for padded, row in zip(batch, rows, strict=True):
+        padded[: len(row)] = row
+    return torch.from_numpy(batch)
+
+
+def token_words(record: Record) -> np.ndarray:
+    """Each token's word. EOS comes last, and is a word of its own after the others."""
+    return np.append(record["token_words"], len(record["word_tokens"]))
+
+
+def word_tokens(record: Record) -> np.ndarray:
+    """Each word's span of tokens, and then that of EOS: [words + 1, 2]."""
+    eos = len(record["token_words"])
+    return np.concatenate([record["word_tokens"], [[eos, eos + 1]]])
+
+
+def pack_strings(strings: Sequence[str]) -> np.ndarray:
+    return np.frombuffer("\n".join(strings).encode(), dtype=np.uint8)
+
+
+def unpack_strings(packed: np.ndarray) -> list[str]:
+    return packed.tobytes().decode().split("\n") if len(packed) else []
