@@ -2,7 +2,8 @@
 
 import math
 
-from fairseq_syntax.syntax.forest import ROOT, Forest, in_visiting_order
+from fairseq_syntax.syntax.forest import ROOT, Forest, flat_tree, in_visiting_order
+from fairseq_syntax.syntax.pruning import best_tree
 
 
 def mixed_sequence(tree: Forest, leaves: list[list[str]] | None = None) -> list[str]:
@@ -35,3 +36,13 @@ def forest_sequence(forest: Forest) -> list[tuple[str, float]]:
 
 def sigmoid(score: float) -> float:
     return (1 + math.tanh(score / 2)) / 2
+
+
+def linearize(forest: Forest, scheme: str, weights: bool = False) -> str:
+    """One line of symbols, or of their weights. A failed parse is a flat tree, and `mixed` takes a forest's best."""
+    forest = forest if forest.edges else flat_tree(forest.words)
+    if scheme == "mixed":
+        symbols = mixed_sequence(best_tree(forest))
+    else:
+        symbols = [f"{weight:.3f}" if weights else symbol for symbol, weight in forest_sequence(forest)]
+    return " ".join(symbol.replace(" ", "_") for symbol in symbols)  # a CoNLL-U form can hold spaces

@@ -1,0 +1,12 @@
+"""Source-side syntax for fairseq translation models. Importing the package registers its task and architectures."""
+
+import fairseq_syntax_compat  # noqa: F401  # first, for installs that run no .pth files
+
+# isort: split
+from fairseq_syntax import models, tasks  # noqa: F401
+from fairseq_syntax.errors import InputError, shorten_errors_of_fairseq_commands
+from fairseq_syntax.models import register_method
+
+__all__ = ["InputError", "register_method"]
+
+shorten_errors_of_fairseq_commands()

@@ -1,0 +1,1 @@
+"""Layers of annotation beside fairseq's binarized data: making, storing and batching them."""

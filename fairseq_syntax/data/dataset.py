@@ -1,0 +1,77 @@
+"""A fairseq language pair dataset that carries layers along."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from fairseq.data import BaseWrapperDataset, LanguagePairDataset, data_utils
+
+from fairseq_syntax.modules.method import Feed
+from fairseq_syntax.modules.records import Record
+
+
+class RecordList(list[Record]):
+    """Records in memory, which read like a store."""
+
+    def rows(self, field: str) -> np.ndarray:
+        return np.array([len(record[field]) for record in self])
+
+
+class Concatenation:
+    """Stores one after another, each repeated as fairseq repeats the text of `train`, `train1` and so on."""
+
+    def __init__(self, stores: Sequence[Any], repeats: Sequence[int]) -> None:
+        self.stores = [store for store, count in zip(stores, repeats, strict=True) for _ in range(count)]
+        self.starts = np.cumsum([0, *map(len, self.stores)])
+
+    def __getitem__(self, index: int) -> Record:
+        part = np.searchsorted(self.starts, index, side="right") - 1
+        return self.stores[part][index - self.starts[part]]
+
+    def rows(self, field: str) -> np.ndarray:
+        return np.concatenate([store.rows(field) for store in self.stores])
+
+
+class SyntaxDataset(BaseWrapperDataset):
+    """Records are fetched by the ids of the finished batch, so no sorting or filtering can misalign them.
+
+    Length limits still count tokens. Batches are sorted and sized by what the encoders see.
+    """
+
+    def __init__(self, pairs: LanguagePairDataset, feeds: Sequence[Feed], stores: dict[str, Any]) -> None:
+        super().__init__(pairs)
+        self.feeds, self.stores = feeds, stores
+        lengths = [feed.encoder_lengths(stores[feed.layer.name].rows, pairs.src_sizes) for feed in feeds]
+        self.encoder_lengths = np.max([pairs.src_sizes, *lengths], axis=0)
+
+    def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
+        batch = self.dataset.collater(samples)
+        if samples:
+            ids, width = batch["id"].tolist(), batch["net_input"]["src_tokens"].size(1)
+            records = {name: [store[index] for index in ids] for name, store in self.stores.items()}
+            batch["net_input"]["syntax"] = {f.key: f.collate(records[f.layer.name], width) for f in self.feeds}
+        return batch
+
+    def num_tokens(self, index: int) -> int:
+        return int(self.num_tokens_vec(np.array([index]))[0])
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        return np.maximum(self.dataset.num_tokens_vec(indices), self.encoder_lengths[indices])
+
+    def ordered_indices(self) -> np.ndarray:
+        indices = self.dataset.ordered_indices()
+        return indices[np.argsort(self.encoder_lengths[indices], kind="stable")]
+
+    def batch_by_size(
+        self,
+        indices: np.ndarray,
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
+        required_batch_size_multiple: int = 1,
+    ) -> list[np.ndarray]:
+        sizes = self.num_tokens_vec(indices).astype(np.int64)
+        if max_tokens:  # a sentence with more symbols than that gets a batch of its own
+            sizes = np.minimum(sizes, max_tokens)
+        return data_utils.batch_by_size(
+            indices, self.num_tokens, sizes, max_tokens, max_sentences, required_batch_size_multiple
+        )

@@ -1,0 +1,71 @@
+"""What a kind of layer is, and the fields that all kinds share."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fairseq_syntax.data.manifest import LayerSpec
+from fairseq_syntax.modules.labels import UNKNOWN_LABEL
+from fairseq_syntax.modules.records import Record, pack_strings
+from fairseq_syntax.syntax.alignment import Alignment, own_alignment
+from fairseq_syntax.syntax.words import Sentence
+
+UNKNOWN_LABEL_NAME = "<unknown>"
+
+
+def integers(values: Any, *row_shape: int) -> np.ndarray:
+    return np.array(values, dtype="<i4").reshape(-1, *row_shape)
+
+
+def alignment_fields(words: list[str], alignment: Alignment) -> Record:
+    """Each layer has its own, since the user's annotation may split the text into other words than a parser saw."""
+    return {
+        "words": pack_strings(words),
+        "token_words": integers(alignment.token_words),
+        "word_tokens": integers(alignment.word_tokens, 2),
+    }
+
+
+def words_record(sentence: Sentence) -> Record:
+    """The `words` layer, which every split has."""
+    return {**alignment_fields(sentence.words, own_alignment(sentence)), "tokens": pack_strings(sentence.tokens)}
+
+
+class Layer(ABC):
+    parser_kind: ClassVar[str]
+    formats: ClassVar[tuple[str, ...]] = ()  # of the user's own annotation, best first
+    bytes_per_word: ClassVar[int]  # a generous guess, without states
+
+    def __init__(self, spec: LayerSpec, learns_labels: bool = False) -> None:
+        """With `learns_labels`, new labels join `spec.labels`. Otherwise they become the unknown label."""
+        self.spec = spec
+        self.learns_labels = learns_labels
+        self.counts: Counter[str] = Counter()  # for the report
+        self._label_ids = {label: index for index, label in enumerate(spec.labels, 1)}
+
+    @abstractmethod
+    def parse(self, parser: Any, sentences: list[list[str]]) -> list[Any]:
+        """Each sentence's annotation."""
+
+    def adopt(self, annotation: Any) -> Any:
+        """The layer's annotation from a record of the user's file, or from None for an empty line."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def encode(self, annotation: Any) -> Record:
+        """The layer's own fields."""
+
+    @abstractmethod
+    def decode(self, record: Record) -> Any:
+        """The annotation again."""
+
+    def label_id(self, label: str) -> int:
+        if label not in self._label_ids and self.learns_labels:
+            self.spec.labels.append(label)
+            self._label_ids[label] = len(self.spec.labels)
+        return self._label_ids.get(label, UNKNOWN_LABEL)
+
+    def label_name(self, index: int) -> str:
+        return UNKNOWN_LABEL_NAME if index == UNKNOWN_LABEL else self.spec.labels[index - 1]

@@ -1,0 +1,33 @@
+"""Dependency trees, with their depths and their conversion worked out once."""
+
+from typing import Any
+
+from fairseq_syntax.data.layers.base import Layer, integers
+from fairseq_syntax.data.layers.phrases import node_rows
+from fairseq_syntax.modules.records import Record, unpack_strings
+from fairseq_syntax.syntax.conversion import to_constituency
+from fairseq_syntax.syntax.dependency import DependencyTree, depths
+
+
+class DependencyLayer(Layer):
+    parser_kind = "dependency"
+    formats = ("conllu",)
+    bytes_per_word = 70
+
+    def parse(self, parser: Any, sentences: list[list[str]]) -> list[DependencyTree]:
+        return parser.parse(sentences)
+
+    def adopt(self, annotation: DependencyTree | None) -> DependencyTree:
+        return annotation or DependencyTree([], [], [])
+
+    def encode(self, annotation: DependencyTree) -> Record:
+        return {
+            "heads": integers(annotation.heads),
+            "relations": integers([self.label_id(relation) for relation in annotation.relations]),
+            "depths": integers(depths(annotation.heads)),
+            "nodes": node_rows(to_constituency(annotation), self),
+        }
+
+    def decode(self, record: Record) -> DependencyTree:
+        relations = [self.label_name(label) for label in record["relations"].tolist()]
+        return DependencyTree(unpack_strings(record["words"]), record["heads"].tolist(), relations)

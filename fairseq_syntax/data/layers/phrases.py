@@ -1,0 +1,76 @@
+"""Constituency trees and packed forests. A tree is stored as a forest with one hyperedge per node."""
+
+import math
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fairseq_syntax.data.layers.base import Layer, integers
+from fairseq_syntax.modules.records import Record, unpack_strings
+from fairseq_syntax.syntax.forest import ROOT, Forest, Hyperedge, Node, flat_tree
+from fairseq_syntax.syntax.pruning import Pruning, best_tree, prune
+
+
+def node_rows(forest: Forest, layer: Layer) -> np.ndarray:
+    return integers([(layer.label_id(label), start, end) for label, start, end in forest.nodes], 3)
+
+
+class ForestLayer(Layer):
+    parser_kind = "constituency"
+    formats: tuple[str, ...] = ("forest",)  # type: ignore[misc]
+    bytes_per_word = 250
+
+    @property
+    def pruning(self) -> Pruning:
+        assert self.spec.max_symbols is not None
+        return Pruning(math.inf if self.spec.margin is None else self.spec.margin, self.spec.max_symbols)
+
+    def parse(self, parser: Any, sentences: list[list[str]]) -> list[Forest]:
+        return [self._counted(*result) for result in parser.forests(sentences, self.pruning)]
+
+    def adopt(self, annotation: Forest | None) -> Forest:
+        return self._counted(*prune(self._mended(annotation), self.pruning))
+
+    def _counted(self, forest: Forest, tightened: bool) -> Forest:
+        self.counts["tightened"] += tightened
+        return forest
+
+    def _mended(self, forest: Forest | None) -> Forest:
+        self.counts["failed"] += bool(forest and not forest.edges)
+        return forest if forest and forest.edges else flat_tree(forest.words if forest else [])
+
+    def encode(self, annotation: Forest) -> Record:
+        """`annotation` is in visiting order. Hyperedges without tails are no symbols, so they are not stored."""
+        edges = [edge for edge in annotation.edges if edge.tails]
+        self.counts["symbols"] += annotation.count_symbols()
+        return {
+            "nodes": node_rows(annotation, self),
+            "edges": integers([(edge.head, len(edge.tails)) for edge in edges], 2),
+            "tails": integers([tail for edge in edges for tail in edge.tails]),
+            "scores": np.array([edge.score for edge in edges], dtype="<f4"),
+        }
+
+    def decode(self, record: Record) -> Forest:
+        nodes = [Node(self.label_name(label), start, end) for label, start, end in record["nodes"].tolist()]
+        tails = iter(record["tails"].tolist())
+        edges = [
+            Hyperedge(head, tuple(islice(tails, count)), score)
+            for (head, count), score in zip(record["edges"].tolist(), record["scores"].tolist(), strict=True)
+        ]
+        leaves = [Hyperedge(node, ()) for node in sorted(set(range(len(nodes))) - {edge.head for edge in edges})]
+        return Forest(unpack_strings(record["words"]), nodes, leaves + edges)
+
+
+class ConstituencyLayer(ForestLayer):
+    formats = ("ptb", "forest")
+    bytes_per_word = 100
+
+    def parse(self, parser: Any, sentences: list[list[str]]) -> list[Forest]:
+        return parser.parse(sentences, scored=True)
+
+    def adopt(self, annotation: Forest | None) -> Forest:
+        tree = best_tree(self._mended(annotation))
+        if tree.edges and tree.nodes[tree.root].label != ROOT:
+            tree.add_phrase(ROOT, [tree.root])
+        return tree

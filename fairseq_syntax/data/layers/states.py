@@ -1,0 +1,22 @@
+"""The states of a dependency parser's encoder."""
+
+from typing import Any
+
+import numpy as np
+
+from fairseq_syntax.data.layers.base import Layer
+from fairseq_syntax.modules.records import Record
+
+
+class StatesLayer(Layer):
+    parser_kind = "dependency"
+    bytes_per_word = 30
+
+    def parse(self, parser: Any, sentences: list[list[str]]) -> list[np.ndarray]:
+        return parser.states(sentences)
+
+    def encode(self, annotation: np.ndarray) -> Record:
+        return {"states": annotation}
+
+    def decode(self, record: Record) -> np.ndarray:
+        return record["states"]

@@ -1,0 +1,67 @@
+"""Layers for text that is not in a data-bin."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from fairseq_syntax.data.annotators import Annotator, FileAnnotator, ParserAnnotator
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.dataset import RecordList
+from fairseq_syntax.data.layers import LAYERS
+from fairseq_syntax.data.layers.base import words_record
+from fairseq_syntax.data.manifest import WORDS, kind_of
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.method import Feed
+from fairseq_syntax.syntax.formats import format_of
+from fairseq_syntax.syntax.words import Sentence
+
+
+class NewText:
+    """Annotates lines as the data-bin's own were: each layer from a given file of its format, or else by its parser."""
+
+    def __init__(
+        self, data_bin: DataBin, feeds: Sequence[Feed], files: Sequence[Path], text_name: str, device: torch.device
+    ) -> None:
+        self.names = {feed.layer.name for feed in feeds}
+        self.annotators: dict[str, Annotator] = {}
+        unused = set(files)
+        for name in self.names - {WORDS}:
+            spec = data_bin.spec(name)
+            layer = LAYERS[kind_of(name)](spec)
+            if path := next((path for suffix in layer.formats for path in files if format_of(path) == suffix), None):
+                self.annotators[name] = FileAnnotator(layer, path, text_name)
+                unused.discard(path)
+                check_scores(feeds, name, self.annotators[name].scored, str(path))
+            elif spec.parser:
+                self.annotators[name] = ParserAnnotator(layer, data_bin.parser(spec.parser).to(device))
+            else:
+                raise InputError(
+                    f"the {name} layer of {data_bin.path} came from annotation files, so there is no parser for "
+                    f"new text. Give its annotation with --annotation FILE.{layer.formats[0]}"
+                )
+        for path in unused:
+            raise InputError(
+                f"{path} is a {format_of(path)} file by its name, and no layer of these models "
+                f"({', '.join(sorted(self.names)) or 'none'}) is read from it. Rename it, or leave it out."
+            )
+
+    def annotate(self, sentences: list[Sentence]) -> dict[str, RecordList]:
+        return {
+            name: RecordList(
+                map(words_record, sentences) if name == WORDS else self.annotators[name].annotate(sentences)
+            )
+            for name in self.names
+        }
+
+    def finish(self) -> None:
+        for annotator in self.annotators.values():
+            annotator.finish()
+
+
+def check_scores(feeds: Sequence[Feed], layer: str, scored: bool, origin: str) -> None:
+    if not scored and any(feed.needs_scores for feed in feeds if feed.layer.name == layer):
+        raise InputError(
+            f"SoE and SoA need scores, and {origin} has none: bracket files carry no scores. "
+            "Use --constituency-parser or a .forest file, or --arch forest_noscore."
+        )

@@ -1,0 +1,124 @@
+"""Which layers a data-bin will have, how each is made, and the disk space that takes."""
+
+import re
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.layers import LAYERS
+from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
+from fairseq_syntax.data.prepare.options import PrepareOptions
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsing.constituency import FOREST_MARGIN
+from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
+from fairseq_syntax.syntax.files import find_file
+from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
+
+LAYER_NAME = re.compile(r"[a-z]+(:[\w.-]+)?")
+TEXT_BYTES_PER_WORD = 50  # the binarized pair, its temporary copy and the words layer
+
+
+@dataclass
+class Plan:
+    manifest: Manifest  # as it will be; a split lacks the layers that are still to be made
+    parser_folders: dict[str, Path] = field(default_factory=dict)  # by fingerprint
+    fixed_labels: set[str] = field(default_factory=set)  # layers whose labels come from --like
+
+    def annotation_file(self, split: str, layer: str) -> Path:
+        kind = LAYERS[kind_of(layer)]
+        stem = f"{self.manifest.splits[split].prefix}.{self.manifest.source_lang}"
+        for suffix in kind.formats:
+            if path := find_file(Path(f"{stem}.{suffix}")):
+                return path
+        raise InputError(
+            f"{stem}.{kind.formats[0]}: no such file. The {layer} layer needs this annotation, "
+            f"or --{kind.parser_kind}-parser."
+        )
+
+    def bytes_needed(self) -> int:
+        total = sum(path.stat().st_size for folder in self.parser_folders.values() for path in folder.iterdir())
+        for split in self.manifest.splits.values():
+            total += split.words * TEXT_BYTES_PER_WORD * (WORDS not in split.layers)
+            for name in self.manifest.layers.keys() - split.layers.keys():
+                per_word = LAYERS[kind_of(name)].bytes_per_word + 2 * self.manifest.layers[name].dim
+                total += (split.words + split.sentences) * per_word
+        return total
+
+    def forget(self, layer: str, splits: list[str] | None = None) -> None:
+        for split in splits or self.manifest.splits:
+            if split in self.manifest.splits:
+                self.manifest.splits[split].layers.pop(layer, None)
+
+
+def make_plan(options: PrepareOptions) -> Plan:
+    if options.dataset_impl != "mmap" or options.dict_only:
+        flag = "--dict-only" if options.dict_only else f"--dataset-impl {options.dataset_impl}"
+        raise InputError(f"{flag} is not supported, since layers go beside mmap data. Use fairseq-preprocess for it.")
+    like = DataBin.prepared(options.like).manifest if options.like else None
+    plan = Plan(_starting_manifest(options, like))
+    manifest = plan.manifest
+    for folder, known in ((Path(options.destdir), manifest), (options.like, like)):
+        for fingerprint in known.parsers_in_use() if folder and known else ():
+            plan.parser_folders.setdefault(fingerprint, Path(folder or "") / Manifest.parser_folder(fingerprint))
+    manifest.parsers.update(like.parsers if like else {})
+    given = {}
+    for kind in ("dependency", "constituency"):
+        if folder := getattr(options, f"{kind}_parser"):
+            load_parser(folder, kind)
+            given[kind] = manifest.parsers[kind] = fingerprint_parser(folder)
+            plan.parser_folders[given[kind]] = folder
+
+    by_default = list(like.layers) if like else [name for name, kind in LAYERS.items() if kind.parser_kind in given]
+    for name in by_default if options.layers is None else [name for name in options.layers if name != WORDS]:
+        if not LAYER_NAME.fullmatch(name) or kind_of(name) not in LAYERS:
+            raise InputError(f'"{name}" is no layer. Choose from {WORDS}, {", ".join(LAYERS)}, or KIND:NAME.')
+        spec = _layer_spec(name, plan, options, given, like.layers.get(name) if like else None)
+        if spec != manifest.layers.get(name) or (spec.labels and spec.labels != manifest.layers[name].labels):
+            manifest.layers[name] = spec
+            plan.forget(name)
+        elif spec.parser is None:  # the files may have changed
+            plan.forget(name, list(options.prefixes()))
+        if like and name in like.layers:
+            plan.fixed_labels.add(name)
+    return plan
+
+
+def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manifest:
+    destination = Path(options.destdir)
+    old = Manifest.load(destination)
+    if not options.prefixes() and old is None:
+        raise InputError(f"{destination} holds no prepared text. Give --trainpref, --validpref or --testpref.")
+    manifest = old or Manifest(options.source_lang or "", options.target_lang or "", options.subwords or "bpe")
+    if like and not old:
+        manifest = Manifest(like.source_lang, like.target_lang, like.subwords)
+    if not (manifest.source_lang and manifest.target_lang):
+        raise InputError("the languages are missing. Give --source-lang and --target-lang (-s and -t).")
+    for name in ("source_lang", "target_lang", "subwords"):
+        wanted = getattr(options, name) or getattr(like or manifest, name)
+        if wanted != getattr(manifest, name):
+            raise InputError(
+                f"{destination if old else options.like} was prepared with --{name.replace('_', '-')} "
+                f"{getattr(manifest, name)}, not {wanted}. Prepare a separate data-bin for that."
+            )
+    return manifest
+
+
+def _layer_spec(
+    name: str, plan: Plan, options: PrepareOptions, given: dict[str, str], inherited: LayerSpec | None
+) -> LayerSpec:
+    kind = LAYERS[kind_of(name)]
+    spec = deepcopy(inherited) or LayerSpec()
+    spec.parser = given.get(kind.parser_kind, spec.parser)
+    if kind_of(name) == "states":
+        spec.parser = (
+            spec.parser or plan.manifest.layers.get(name, spec).parser or plan.manifest.parsers.get("dependency")
+        )
+        if spec.parser is None:
+            raise InputError(f"the {name} layer needs a parser. Give --dependency-parser DIR.")
+        spec.dim = load_parser(plan.parser_folders[spec.parser]).encoder.output_dim
+    if kind_of(name) == "forest":
+        default = FOREST_MARGIN if spec.parser else None  # the user's own forests are pruned already
+        spec.margin = next((m for m in (options.forest_margin, spec.margin) if m is not None), default)
+        spec.max_symbols = options.max_symbols or spec.max_symbols or MAX_SYMBOLS
+    return spec

@@ -1,0 +1,39 @@
+"""Parsing a text file into one of the annotation formats."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax.parsing.batching import WINDOW, chunks
+from fairseq_syntax.progress import progress
+from fairseq_syntax.syntax.brackets import format_brackets
+from fairseq_syntax.syntax.conllu import format_conllu
+from fairseq_syntax.syntax.egret import format_forest
+from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.syntax.pruning import Pruning
+from fairseq_syntax.syntax.words import split_sentence
+
+logger = logging.getLogger(__name__)
+
+PARSER_KINDS = {"conllu": "dependency", "ptb": "constituency", "forest": "constituency"}
+
+
+def parse_text(parser: Any, path: Path, file_format: str, subwords: str, pruning: Pruning) -> Iterator[str]:
+    """One record for each line, empty lines included."""
+    lines = in_pieces = tightened = 0
+    sentences = (split_sentence(line, subwords) for _, line in read_lines(path))
+    for chunk in chunks(progress(sentences, "parsing")):
+        words = [sentence.words for sentence in chunk]
+        if file_format == "conllu":
+            yield from (format_conllu(tree, number) for number, tree in enumerate(parser.parse(words), lines + 1))
+        elif file_format == "ptb":
+            yield from (format_brackets(tree) + "\n" for tree in parser.parse(words))
+        else:
+            for number, (forest, tight) in enumerate(parser.forests(words, pruning), lines + 1):
+                tightened += tight
+                yield format_forest(forest, number)
+        lines += len(words)
+        in_pieces += sum(len(sentence) > WINDOW for sentence in words)
+    fitted = f", {tightened} tightened to fit {pruning.max_symbols} symbols" if file_format == "forest" else ""
+    logger.info("%d sentences, %d over %d words and parsed in pieces%s", lines, in_pieces, WINDOW, fitted)

@@ -1,0 +1,31 @@
+"""Getting each line's syntax past fairseq-interactive, which keeps only a batch's tokens and lengths."""
+
+from collections import deque
+from typing import Any
+
+import torch
+from fairseq.data import BaseWrapperDataset
+
+from fairseq_syntax.data.dataset import SyntaxDataset
+
+
+class BatchRelay(BaseWrapperDataset):
+    """Holds on to each batch as it is made. Batches are translated in that order, so the next one is known.
+
+    Looking syntax up by token ids would not do: two lines can differ only in their unknown words.
+    """
+
+    def __init__(self, dataset: SyntaxDataset) -> None:
+        super().__init__(dataset)
+        self._waiting: deque[dict[str, Any]] = deque()
+
+    def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
+        batch = self.dataset.collater(samples)
+        self._waiting.append(batch["net_input"])
+        return batch
+
+    def syntax_of(self, src_tokens: torch.Tensor) -> dict[str, Any]:
+        net_input = self._waiting.popleft()
+        if not torch.equal(net_input["src_tokens"], src_tokens.cpu()):
+            raise RuntimeError("batches were translated in another order than they were made in")
+        return net_input["syntax"]

@@ -1,0 +1,21 @@
+"""Stock fairseq models beside ours."""
+
+from typing import Any
+
+from torch import nn
+
+
+def hide_syntax_from(model: Any) -> None:
+    """In a mixed ensemble the batch holds layers, and a stock model fails on an input that it does not know."""
+    model.register_forward_pre_hook(_drop_syntax, with_kwargs=True)
+    if hasattr(model, "encoder"):  # the generator goes around the hooks
+        encode = model.encoder.forward_torchscript
+        model.encoder.forward_torchscript = lambda net_input: encode(_without_syntax(net_input))
+
+
+def _drop_syntax(model: nn.Module, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    return args, _without_syntax(kwargs)
+
+
+def _without_syntax(net_input: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in net_input.items() if name != "syntax"}

@@ -1,0 +1,155 @@
+"""fairseq's translation task, with the layers that its models ask for."""
+
+import atexit
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional
+
+from fairseq import utils
+from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset
+from fairseq.tasks import register_task
+from fairseq.tasks.translation import TranslationConfig, TranslationTask
+from omegaconf import II
+from torch import Tensor
+
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.dataset import Concatenation, RecordList, SyntaxDataset
+from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.data.new_text import NewText, check_scores
+from fairseq_syntax.data.text import clean_line
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.modules.method import Feed, option
+from fairseq_syntax.modules.sequences import pad_on_the_right
+from fairseq_syntax.parsing.parser import best_device
+from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.tasks.checks import check_folders, check_options, check_pair, check_shard
+from fairseq_syntax.tasks.interactive import BatchRelay
+from fairseq_syntax.tasks.stock_models import hide_syntax_from
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class SyntaxTranslationConfig(TranslationConfig):
+    annotation: Optional[str] = option(None, "for fairseq-interactive: the input's own annotation, as FILE[:FILE]")
+    cpu: bool = II("common.cpu")
+    path: Optional[str] = II("common_eval.path")
+    input: str = II("interactive.input")
+
+
+@register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
+class SyntaxTranslationTask(TranslationTask):
+    """Build the models first: they tell the task which layers to load."""
+
+    def __init__(self, cfg: SyntaxTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
+        super().__init__(cfg, src_dict, tgt_dict)
+        self.shards = [DataBin(Path(path), cfg.source_lang, cfg.target_lang) for path in utils.split_paths(cfg.data)]
+        self.data_bin = self.shards[0]
+        self.feeds: dict[str, Feed] = {}
+        self._checkpoints = iter(utils.split_paths(cfg.path) if cfg.path else [])
+        self._new_text: NewText | None = None
+        self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
+        self._relay: BatchRelay | None = None
+
+    @classmethod
+    def setup_task(cls, cfg: SyntaxTranslationConfig, **kwargs: Any) -> "SyntaxTranslationTask":
+        check_folders(cfg)
+        return super().setup_task(cfg, **kwargs)
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        model = super().build_model(cfg, from_checkpoint)
+        checkpoint = next(self._checkpoints, None)
+        if not isinstance(model, SyntaxModel):
+            hide_syntax_from(model)
+            return model
+        model.provenance.checkpoint_name = checkpoint or model.provenance.checkpoint_name
+        for feed in model.feeds:
+            self.feeds.setdefault(feed.key, feed).needs_scores |= feed.needs_scores
+            for shard in self.shards[1:]:
+                check_shard(shard, self.data_bin, feed.layer.name)
+        return model
+
+    def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
+        shard = self.shards[(epoch - 1) % len(self.shards) if split == self.cfg.train_subset else 0]
+        check_options(self.cfg, has_layers=bool(self.feeds))
+        check_pair(shard, split)
+        super().load_dataset(split, epoch, combine, **kwargs)
+        if not self.feeds:
+            return
+        pairs, feeds = self.datasets[split], list(self.feeds.values())
+        repeats = pairs.src.sample_ratios if isinstance(pairs.src, ConcatDataset) else [1]
+        parts = [f"{split}{index or ''}" for index in range(len(repeats))]
+        stores = {}
+        for part in parts:
+            shard.check_text(part)
+        for name in {feed.layer.name for feed in feeds}:
+            for part in parts if name != WORDS else ():
+                scored = shard.manifest.splits[part].layers[name].scored
+                check_scores(feeds, name, scored, f"the {name} layer of {shard.path}")
+            stores[name] = Concatenation([shard.store(part, name) for part in parts], repeats)
+        self.datasets[split] = SyntaxDataset(pairs, feeds, stores)
+
+    def build_generator(self, models: list[Any], args: Any, **kwargs: Any) -> Any:
+        if getattr(args, "replace_unk", None) is not None:
+            raise InputError("--replace-unk is not supported. Use subwords, or replace by --print-alignment's output.")
+        return super().build_generator(models, args, **kwargs)
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: list[str], encode_fn: Callable[[str], str]
+    ) -> tuple[list[Tensor], list[int]]:
+        if self._new_text is None:
+            files = [Path(path) for path in utils.split_paths(self.cfg.annotation)] if self.cfg.annotation else []
+            name = "the input" if self.cfg.input == "-" else self.cfg.input
+            self._new_text = NewText(self.data_bin, list(self.feeds.values()), files, name, best_device(self.cfg.cpu))
+            if files:
+                atexit.register(_warn_of_leftovers, self._new_text)
+        sentences = [split_sentence(encode_fn(line), self.data_bin.manifest.subwords) for line in lines]
+        tokens, lengths = super().get_interactive_tokens_and_lengths([s.tokens for s in sentences], clean_line)
+        self._lines = (tokens, self._new_text.annotate(sentences))
+        return tokens, lengths
+
+    def build_dataset_for_inference(
+        self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Any = None
+    ) -> Any:
+        pairs = LanguagePairDataset(
+            src_tokens,
+            src_lengths,
+            self.src_dict,
+            tgt_dict=self.tgt_dict,
+            left_pad_source=self.cfg.left_pad_source,
+            constraints=constraints,
+        )
+        if not self.feeds:
+            return pairs
+        tokens, records = self._lines
+        if src_tokens is not tokens:
+            raise InputError("token ids are not enough to parse. Get them from get_interactive_tokens_and_lengths.")
+        self._relay = BatchRelay(SyntaxDataset(pairs, list(self.feeds.values()), records))
+        return self._relay
+
+    def inference_step(
+        self,
+        generator: Any,
+        models: list[Any],
+        sample: dict[str, Any],
+        prefix_tokens: Any = None,
+        constraints: Any = None,
+    ) -> Any:
+        net_input = dict(sample["net_input"])
+        tokens = net_input["src_tokens"]
+        if self._relay is not None and "syntax" not in net_input:
+            net_input["syntax"] = utils.apply_to_sample(lambda t: t.to(tokens.device), self._relay.syntax_of(tokens))
+        # With padding on the right, all members of an ensemble count their attention from the first token.
+        net_input["src_tokens"] = pad_on_the_right(tokens, self.src_dict.pad())
+        return super().inference_step(generator, models, {**sample, "net_input": net_input}, prefix_tokens, constraints)
+
+
+def _warn_of_leftovers(new_text: NewText) -> None:
+    """fairseq-interactive does not tell the task when its input ends."""
+    try:
+        new_text.finish()
+    except InputError as error:
+        logger.warning("%s", error)
