@@ -35,6 +35,7 @@ setup(
         "sacrebleu>=2.4,<3",
         "subword-nmt>=0.3.8,<0.4",
         "safetensors>=0.4,<1",
+        "dill>=0.3",
         "filelock>=3.12",
         "tqdm>=4.66,<5",
     ],

@@ -1,0 +1,49 @@
+"""Arguments that several subcommands take."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from fairseq_syntax.parsing.constituency import FOREST_MARGIN
+from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
+from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
+
+Options = TypeVar("Options")
+
+
+def at_least(minimum: float, kind: type = int) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not (value := kind(text)) >= minimum:
+            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
+        return value
+
+    return number
+
+
+def options_from(args: argparse.Namespace, options: type[Options]) -> Options:
+    """The dataclass `options`, filled from the arguments of the same names."""
+    return options(**{field.name: getattr(args, field.name) for field in fields(options)})  # type: ignore[arg-type]
+
+
+def add_cpu(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cpu", action="store_true", help="use the CPU even if there is a GPU")
+
+
+def add_subwords(parser: argparse.ArgumentParser, default: str | None) -> None:
+    parser.add_argument("--subwords", choices=SUBWORD_SCHEMES, default=default, help="how tokens join (default: bpe)")
+
+
+def add_pruning(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--forest-margin",
+        type=at_least(0, float),
+        metavar="NATS",
+        help=f"keep hyperedges whose best tree is this close to the best (default with a parser: {FOREST_MARGIN})",
+    )
+    parser.add_argument(
+        "--max-symbols",
+        type=at_least(1),
+        metavar="N",
+        help=f"tighten a sentence's margin until its forest is this short (default: {MAX_SYMBOLS})",
+    )

@@ -1,0 +1,14 @@
+"""Run the whole pipeline on generated data: parsers, prepare, training, decoding and BLEU."""
+
+import argparse
+from pathlib import Path
+
+from fairseq_syntax.demo.run import run_demo
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("demo-output"), metavar="DIR", help="default: demo-output")
+
+
+def run(args: argparse.Namespace) -> None:
+    run_demo(args.out)

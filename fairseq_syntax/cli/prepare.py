@@ -1,0 +1,31 @@
+"""Binarize a corpus as fairseq-preprocess does, with layers of syntax beside it."""
+
+import argparse
+from pathlib import Path
+
+from fairseq.options import add_preprocess_args
+
+from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, options_from
+from fairseq_syntax.data.prepare import PrepareOptions, prepare
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--layers",
+        type=lambda text: text.split(","),
+        metavar="LAYER,...",
+        help="states, dependency, constituency, forest, each optionally as KIND:NAME, or words for none "
+        "(default: all that the given parsers can make)",
+    )
+    parser.add_argument("--dependency-parser", type=Path, metavar="DIR", help="else trees come from PREFIX.LANG.conllu")
+    parser.add_argument("--constituency-parser", type=Path, metavar="DIR", help="else from PREFIX.LANG.ptb or .forest")
+    parser.add_argument("--like", type=Path, metavar="BIN", help="take dictionaries, parsers and options from BIN")
+    add_subwords(parser, default=None)
+    add_pruning(parser)
+    add_cpu(parser)
+    add_preprocess_args(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    for line in prepare(options_from(args, PrepareOptions)):
+        print(line)

@@ -1,0 +1,94 @@
+"""The demo's commands. Each is printed and then run as a user would run it."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import sacrebleu
+
+from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.errors import InputError
+
+MARKER = "GENERATED"
+SIZES = {"treebank": 800, "treebank-dev": 100, "train": 3000, "valid": 100, "test": 200}
+ARCHITECTURES = ("lstm_baseline", "lstm_sawr", "tree_gru", "forest_soa")
+HYBRID = ARCHITECTURES[1:]
+PLUGIN = "bin --user-dir fairseq_syntax --task syntax_translation"
+TRAINING = (
+    "--encoder-embed-dim 64 --encoder-hidden-size 64 --decoder-embed-dim 64 --decoder-hidden-size 96 "
+    "--decoder-out-embed-dim 96 --dropout 0 --decoder-dropout-out 0.1 --batch-size 32 --optimizer adam --lr 0.015 "
+    "--lr-scheduler polynomial_decay --warmup-updates 30 --total-num-update 450 --max-update 450 --clip-norm 1 "
+    "--no-epoch-checkpoints --num-workers 0"
+)
+SAMPLES = 3
+
+
+def run_demo(out: Path) -> None:
+    _start_afresh(out)
+    write_corpus(out / "data", SIZES)
+    _say(f"The data in {out / 'data'} is generated: a toy English and an invented language. Logs go to {out / 'logs'}.")
+    _say(f"$ cd {shlex.quote(str(out))}")
+    for kind in ("dependency", "constituency"):
+        treebanks = "--train data/treebank.en.conllu --dev data/treebank-dev.en.conllu"
+        _say(_run(f"fairseq-syntax train-parser {kind} {treebanks} --epochs 3 --out {kind}-parser", out, kind).strip())
+    text = "-s en -t xx --trainpref data/train --validpref data/valid --testpref data/test --destdir bin"
+    parsers = "--dependency-parser dependency-parser --constituency-parser constituency-parser"
+    _say(_run(f"fairseq-syntax prepare {text} --layers states,dependency,forest {parsers}", out, "prepare").strip())
+
+    translations = {}
+    for name in ARCHITECTURES:
+        _run(f"fairseq-train {PLUGIN} --arch {name}_small {TRAINING} --save-dir {name}", out, f"train-{name}")
+        translations[name] = _translate(name, (name,), out)
+    translations["hybrid"] = _translate("hybrid", HYBRID, out)
+
+    sources, references = ((out / "data" / f"test.{language}").read_text().splitlines() for language in ("en", "xx"))
+    for index in range(SAMPLES):
+        print(f"\n{'source':14} {sources[index]}\n{'reference':14} {references[index]}")
+        for name, lines in translations.items():
+            print(f"{name:14} {lines[index]}")
+    print(f"\nBLEU on {len(sources)} generated test sentences. It shows that all parts work, not that syntax helps.")
+    metric = sacrebleu.BLEU(tokenize="none", force=True)
+    for name, lines in translations.items():
+        print(f"{name:14} {metric.corpus_score(lines, [references]).score:5.1f}")
+    print(f"The hybrid is the ensemble of {', '.join(HYBRID)}. sacreBLEU: {metric.get_signature()}")
+
+
+def _start_afresh(out: Path) -> None:
+    """Remove what an earlier demo made, or fairseq would resume its checkpoints."""
+    if out.exists() and any(out.iterdir()) and not (out / MARKER).exists():
+        raise InputError(f"{out} holds other files. Give --out a new or empty folder.")
+    for name in ("bin", *ARCHITECTURES):
+        shutil.rmtree(out / name, ignore_errors=True)
+    (out / "logs").mkdir(parents=True, exist_ok=True)
+    (out / MARKER).write_text(
+        "`fairseq-syntax demo` generated this folder, and replaces its files when it runs again.\n"
+    )
+
+
+def _translate(name: str, members: tuple[str, ...], out: Path) -> list[str]:
+    paths = ":".join(f"{member}/checkpoint_best.pt" for member in members)
+    output = _run(f"fairseq-generate {PLUGIN} --path {paths} --beam 5 --max-len-b 40", out, f"generate-{name}")
+    rows = (line.split("\t") for line in output.splitlines() if line.startswith("D-"))
+    return [text for _, text in sorted((int(tag[2:]), text) for tag, _, text in rows)]
+
+
+def _run(command: str, out: Path, log_name: str) -> str:
+    """Run a command in `out` and return its standard output."""
+    _say(f"\n$ {command}")
+    program, *arguments = shlex.split(command)
+    # This environment's scripts first: it need not be activated.
+    found = shutil.which(program, path=sysconfig.get_path("scripts")) or program
+    result = subprocess.run([found, *arguments], cwd=out, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    log = out / "logs" / f"{log_name}.log"
+    log.write_text(result.stderr + result.stdout)
+    if result.returncode:
+        last_lines = "\n".join(result.stderr.splitlines()[-10:])
+        raise InputError(f"{program} failed with status {result.returncode}. See {log}, which ends:\n{last_lines}")
+    return result.stdout
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
