@@ -39,7 +39,7 @@ setup(
         "filelock>=3.12",
         "tqdm>=4.66,<5",
     ],
-    extras_require={"dev": ["pytest", "hypothesis", "conllu", "ruff", "mypy", "setuptools>=64"]},
+    extras_require={"dev": ["pytest", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]},
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},
 )

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 class Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        if sys.meta_path[0] is not self:  # pytest puts its own finder first, and would load Hydra's plugin unmended
+            sys.meta_path.remove(self)
+            sys.meta_path.insert(0, self)
         if name.partition(".")[0] not in ("fairseq", "fairseq_cli", "hydra"):
             return None
         from fairseq_syntax_compat.loader import mended_spec

@@ -19,11 +19,10 @@ class MendingLoader(SourceFileLoader):
 
 
 def mended_spec(name: str, path: Any, finders: list[Any]) -> ModuleSpec | None:
-    """The spec that the other finders give, with a loader that mends the module."""
+    """The source file that the other finders give, with a loader that mends the module."""
     for finder in finders:
         spec = finder.find_spec(name, path)
-        if spec is not None:
-            if type(spec.loader) is SourceFileLoader:
-                spec.loader = MendingLoader(name, spec.loader.path)
+        if spec is not None and type(spec.loader) is SourceFileLoader:
+            spec.loader = MendingLoader(name, spec.loader.path)
             return spec
     return None

@@ -78,7 +78,8 @@ def draw_forest(forest: Forest, scored: bool) -> Panel:
     levels: list[int] = []
     for edges in incoming:
         levels.append(1 + max((levels[tail] for edge in edges for tail in edge.tails), default=0))
-    rows, above_word = defaultdict(list), defaultdict(list)
+    rows = defaultdict(list)
+    above_word: dict[tuple[int, int], list[str]] = defaultdict(list)
     for node, (level, (label, start, end)) in enumerate(zip(levels, forest.nodes, strict=True)):
         rows[level].append(node)
         above_word[start, level] += [label] if end - start == 1 else []

@@ -25,7 +25,6 @@ class LayerInfo:
     parser: str | None = None  # its fingerprint, or None for the user's own annotation
     labels: Sequence[str] = ()
     dim: int = 0  # of parser states
-    scored: bool = False
     has_subwords: bool = False
 
 

@@ -11,7 +11,7 @@ Record = dict[str, np.ndarray]
 
 def pad_rows(rows: Sequence[np.ndarray], width: int | None = None, dtype: type = np.int64) -> Tensor:
     """Arrays [length, ...] -> [batch, width or the longest, ...], with zeros on the right."""
-    batch = np.zeros((len(rows), width or max(map(len, rows)), *rows[0].shape[1:]), dtype=dtype)
+    batch: np.ndarray = np.zeros((len(rows), width or max(map(len, rows)), *rows[0].shape[1:]), dtype=dtype)
     for padded, row in zip(batch, rows, strict=True):
         padded[: len(row)] = row
     return torch.from_numpy(batch)

@@ -22,7 +22,7 @@ from fairseq_syntax.syntax.forest import UNKNOWN_TAG, Forest, join
 from fairseq_syntax.syntax.formats import read_phrases
 from fairseq_syntax.syntax.pruning import Pruning, best_tree
 
-FOREST_MARGIN = 4.0
+FOREST_MARGIN = 3.0  # docs/methods.md has the measurements behind it
 
 
 class ConstituencyParser(Parser[Forest]):

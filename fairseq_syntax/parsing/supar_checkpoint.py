@@ -55,7 +55,8 @@ def convert_supar_parser(source: str, kind: str, out: Path, trusted: bool, lower
         labels = list(fields["rels"].vocab.itos)
         sizes |= {"structure_dim": args.n_arc_mlp, "label_dim": args.n_rel_mlp, "arc_scale": args.get("scale", 0)}
     else:  # without tags, every label may stand on one word as well as on many
-        chains = [[] if name.endswith(HELPER_MARK) else name.split(CHAIN_MARK) for name in fields["charts"].vocab.itos]
+        names: list[str] = fields["charts"].vocab.itos
+        chains = [[] if name.endswith(HELPER_MARK) else name.split(CHAIN_MARK) for name in names]
         labels = {"word": [[*chain, UNKNOWN_TAG] for chain in chains], "phrase": chains}
         ours["model.label_attn.weight"] = weights["label_attn.weight"].repeat(2, 1, 1)
         sizes |= {"structure_dim": args.n_span_mlp, "label_dim": args.n_label_mlp, "tagged": False}

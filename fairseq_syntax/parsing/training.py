@@ -19,6 +19,7 @@ from fairseq_syntax.progress import progress
 logger = logging.getLogger(__name__)
 
 WARMUP_SHARE = 0.04
+MIN_BATCHES = 30  # per epoch, so that a small treebank gets enough updates
 MAX_GRADIENT_NORM = 5.0
 
 
@@ -64,10 +65,11 @@ def train_parser(kind: str, train: list, dev: list, out: Path, options: Training
     if epochs == 0:
         save_parser(parser, out)
     optimizer = torch.optim.Adam(parser.parameters(), betas=(0.9, 0.95), fused=True)
+    batch_words = min(size.batch_words, sum(len(tree.words) for tree in trees) // MIN_BATCHES)
     best = -1.0
     for epoch in range(epochs):
         # The random fraction mixes sentences of equal length anew in each epoch.
-        batches = sorted_batches([len(tree.words) + generator.random() for tree in trees], size.batch_words)
+        batches = sorted_batches([len(tree.words) + generator.random() for tree in trees], batch_words)
         generator.shuffle(batches)
         loss = _train_epoch(parser, optimizer, [[trees[i] for i in batch] for batch in batches], size, epoch, epochs)
         scores = parser.eval().evaluate(dev)

@@ -73,7 +73,7 @@ def _close(stack: list[_OpenBracket], tree: Forest, place: Place, line: int) -> 
         nodes = [tree.add_word(label, len(tree.words) - 1)]
     elif nodes and label not in ROOT_SPELLINGS:
         nodes = [tree.add_phrase(label, nodes)]
-    elif nodes and any(outer.label not in ROOT_SPELLINGS for outer in stack):
+    elif nodes and any(outer.children or outer.label not in ROOT_SPELLINGS for outer in stack):
         raise place.error(f"has unbalanced brackets: it is still open around the tree that ends on line {line}.")
     if stack:
         stack[-1].children += nodes

@@ -2,7 +2,7 @@
 
 import math
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def node_rows(forest: Forest, layer: Layer) -> np.ndarray:
 
 class ForestLayer(Layer):
     parser_kind = "constituency"
-    formats: tuple[str, ...] = ("forest",)  # type: ignore[misc]
+    formats: ClassVar[tuple[str, ...]] = ("forest",)
     bytes_per_word = 250
 
     @property

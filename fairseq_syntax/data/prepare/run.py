@@ -43,6 +43,8 @@ def prepare(options: PrepareOptions) -> list[str]:
             run.add_text(split)
         for layer in run.manifest.layers:
             run.add_layer(layer)
+        for split_entry in run.manifest.splits.values():  # equal data-bins get equal manifests
+            split_entry.layers = dict(sorted(split_entry.layers.items()))
         for fingerprint in run.manifest.parsers_in_use():
             copy_parser(run.plan.parser_folders[fingerprint], staging / Manifest.parser_folder(fingerprint))
         commit(staging, destination, stock_files, run.manifest)

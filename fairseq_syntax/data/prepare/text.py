@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from fairseq.data import Dictionary
+
 from fairseq_syntax.data.manifest import Manifest, Split
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.text import clean_line
@@ -91,8 +93,7 @@ def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
     for flag, language in (("srcdict", args.source_lang), ("tgtdict", args.target_lang)):
         existing = Path(options.like or options.destdir, f"dict.{language}.txt")
         if getattr(args, flag):
-            if not Path(getattr(args, flag)).is_file():
-                raise InputError(f"{getattr(args, flag)}: no such file. Check --{flag}.")
+            _check_dictionary(Path(getattr(args, flag)), flag)
         elif existing.is_file() and (options.like or not options.shapes_dictionaries()):
             setattr(args, flag, str(existing))
     if options.joined_dictionary:
@@ -106,3 +107,13 @@ def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
         raise InputError(
             "there is nothing to build dictionaries from. Give --trainpref, --like, or --srcdict and --tgtdict."
         )
+
+
+def _check_dictionary(path: Path, flag: str) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Check --{flag}.")
+    try:
+        Dictionary.load(str(path))
+    except Exception as error:  # fairseq raises several kinds, Exception itself among them
+        cause = str(error).replace("\n", "")
+        raise InputError(f"{path} is not a fairseq dictionary ({cause}). Check --{flag}.") from None

@@ -16,8 +16,41 @@ def log_posteriors(chart: Chart, edges: list[list[EdgeKey]]) -> list[list[float]
 
     Label probabilities sum to 1 on each span, so spans follow the CRF of `s_span` and labels are independent.
     """
-    nodes: list[tuple[int, ...]] = []  # sentence, start, end, rest
-    single, branching = [], defaultdict(list)  # the latter by the power of 2 that holds their tails
+    nodes, single, branching = _index(edges)
+    row, start, end, rest = nodes.T
+    as_top, in_chain = _label_scores(chart, row, start, end, rest)
+    s_span = chart.s_span.double()
+    inner = inside(s_span)
+    outer = outside(s_span, inner, chart.lengths)
+    as_head = outer[row, start, end] + in_chain  # [nodes]
+    as_tail = inner[row, start, end] + as_top
+    scores = s_span.new_empty(sum(map(len, edges)))
+
+    position, node, under_root = single.T
+    scores[position] = torch.where(under_root.bool(), as_top[node], (as_head + inner[row, start, end])[node])
+    s_helper = s_span + chart.phrase_scores[..., torch.from_numpy(chart.phrase_labels.is_helper)].logsumexp(-1)
+    for table in branching:
+        position, head, tails = table[:, 0], table[:, 1], table[:, 2:]  # tails: [edges, width], padded with -1
+        fences = torch.column_stack([start[head], end[tails]])
+        # A small chart whose words are the tails and whose spans are helpers, but for the head's own.
+        s_tails = s_helper[row[head, None, None], fences[:, :, None], fences[:, None, :]]
+        s_tails.diagonal(1, 1, 2).copy_(as_tail[tails])
+        whole = (torch.arange(len(head)), 0, tails.ge(0).sum(1))
+        s_tails[whole] = s_span[row[head], start[head], end[head]]
+        scores[position] = as_head[head] + inside(s_tails)[whole]
+    flat = iter(scores.clamp(max=0).tolist())
+    return [list(islice(flat, len(sentence))) for sentence in edges]
+
+
+def _index(edges: list[list[EdgeKey]]) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """The batch's nodes and hyperedges as tables of integers.
+
+    Nodes are rows of (sentence, start, end, rest). A hyperedge with at most one tail is (its position, the
+    node that it stands for, whether ROOT is its head). The others are (position, head, tails...), in one table
+    for each power of 2 that holds their tails.
+    """
+    nodes: list[tuple[int, ...]] = []
+    single, branching = [], defaultdict(list)
     count = 0
     for row, sentence in enumerate(edges):
         heads = dict.fromkeys([head for head, _ in sentence if head != ROOT_KEY])
@@ -31,30 +64,8 @@ def log_posteriors(chart: Chart, edges: list[list[EdgeKey]]) -> list[list[float]
                 branching[width].append([position, ids[head], *[ids[t] for t in tails], *[-1] * (width - len(tails))])
         count += len(sentence)
 
-    row, start, end, rest = torch.from_numpy(np.array(nodes)).T
-    as_top, in_chain = _label_scores(chart, row, start, end, rest)
-    s_span = chart.s_span.double()
-    inner = inside(s_span)
-    outer = outside(s_span, inner, chart.lengths)
-    as_head = outer[row, start, end] + in_chain  # [nodes]
-    as_tail = inner[row, start, end] + as_top
-    scores = s_span.new_empty(count)
-
-    position, node, under_root = torch.from_numpy(np.array(single)).T
-    scores[position] = torch.where(under_root.bool(), as_top[node], (as_head + inner[row, start, end])[node])
-    s_helper = s_span + chart.phrase_scores[..., torch.from_numpy(chart.phrase_labels.is_helper)].logsumexp(-1)
-    for group in branching.values():
-        table = torch.from_numpy(np.array(group))
-        position, head, tails = table[:, 0], table[:, 1], table[:, 2:]  # tails: [edges, width], padded with -1
-        fences = torch.column_stack([start[head], end[tails]])
-        # A small chart whose words are the tails and whose spans are helpers, but for the head's own.
-        s_tails = s_helper[row[head, None, None], fences[:, :, None], fences[:, None, :]]
-        s_tails.diagonal(1, 1, 2).copy_(as_tail[tails])
-        whole = (torch.arange(len(head)), 0, tails.ge(0).sum(1))
-        s_tails[whole] = s_span[row[head], start[head], end[head]]
-        scores[position] = as_head[head] + inside(s_tails)[whole]
-    flat = iter(scores.clamp(max=0).tolist())
-    return [list(islice(flat, len(sentence))) for sentence in edges]
+    node_table, single_table, *tables = (torch.from_numpy(np.array(t)) for t in (nodes, single, *branching.values()))
+    return node_table, single_table, tables
 
 
 def _label_scores(chart: Chart, row: Tensor, start: Tensor, end: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:

@@ -81,7 +81,7 @@ class _Finder:
         self.bound = min(self.bound, self.pruning.fitting_bound(gaps))
 
     def _add_span(self, start: int, end: int, span_gap: float, labels: list[tuple[float, int]]) -> None:
-        expansions = self._expand(start, end, span_gap) if end - start > 1 else [(0.0, ())]
+        expansions: list[Option] = self._expand(start, end, span_gap) if end - start > 1 else [(0.0, ())]
         below = self.chart.table(start, end).below
         options: list[Option] = []
         seen = set()  # a converted parser can have several labels for one chain

@@ -1,0 +1,153 @@
+"""Ways to run the commands and to build models, shared by the tests."""
+
+import importlib
+import io
+import subprocess
+import sys
+import sysconfig
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest import mock
+
+import torch
+from fairseq import checkpoint_utils
+from omegaconf import OmegaConf
+
+from fairseq_syntax.cli.main import main
+from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
+
+AWKWARD = Path(__file__).parent / "awkward"
+PLUGIN = ["--user-dir", "fairseq_syntax", "--task", "syntax_translation"]
+RECURRENT = ["lstm_baseline", "lstm_sawr", "tree_gru", "tree_linear", "forest_noscore", "forest_soe", "forest_soa"]
+TRANSFORMER = ["transformer_" + name.removeprefix("lstm_") for name in RECURRENT]
+ARCHITECTURES = RECURRENT + TRANSFORMER
+
+
+def tiny_sizes(arch, dim=16):
+    sizes = {"encoder_embed_dim": dim, "decoder_embed_dim": dim, "dropout": 0.0}
+    if arch.startswith("transformer"):
+        sides = {"layers": 2, "attention_heads": 2, "ffn_embed_dim": 2 * dim}
+        return sizes | {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sides.items()}
+    hidden = {"encoder_hidden_size": dim, "decoder_hidden_size": dim + 8, "decoder_out_embed_dim": dim}
+    return sizes | hidden | {"decoder_dropout_out": 0.0}
+
+
+def as_flags(options):
+    return [part for name, value in options.items() for part in ("--" + name.replace("_", "-"), value)]
+
+
+def _run_main(args):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        status = main([str(arg) for arg in args])
+    return status, out.getvalue(), err.getvalue()
+
+
+def syntax(*args):
+    """The output of a `fairseq-syntax` command that succeeds."""
+    status, out, err = _run_main(args)
+    assert status == 0, err
+    return out
+
+
+def syntax_log(*args):
+    status, _, err = _run_main(args)
+    assert status == 0, err
+    return err
+
+
+def syntax_error(*args):
+    """The one message of a `fairseq-syntax` command that fails, having printed no result."""
+    status, out, err = _run_main(args)
+    assert (status, out, err.count("error: ")) == (1, "", 1), err
+    return err.splitlines()[-1]
+
+
+def fairseq(command, *args):
+    """Run a fairseq command in this process, which saves its start-up, and return its standard output."""
+    vars(checkpoint_utils.save_checkpoint).pop("best", None)
+    out = io.StringIO()
+    with mock.patch.object(sys, "argv", [command, *map(str, args)]), redirect_stdout(out):
+        importlib.import_module(f"fairseq_cli.{command}").cli_main()
+    return out.getvalue()
+
+
+def shell(program, *args, **options):
+    """Run an installed script as a user would."""
+    command = [Path(sysconfig.get_path("scripts"), program), *map(str, args)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+
+
+def training_flags(save_dir, updates):
+    schedule = ["--optimizer", "adam", "--lr", 0.01, "--clip-norm", 1, "--max-update", updates, "--batch-size", 16]
+    schedule += ["--adam-betas", "(0.9,0.98)", "--required-batch-size-multiple", 1]
+    return [*schedule, "--save-dir", save_dir, "--no-epoch-checkpoints", "--num-workers", 0, "--cpu"]
+
+
+def train(data, arch, save_dir, *flags, updates=2, dim=16):
+    sizes = as_flags(tiny_sizes(arch, dim))
+    rarely = ["--save-interval", 1000, "--validate-interval", 1000]
+    fairseq("train", data, *PLUGIN, "--arch", arch, *sizes, *training_flags(save_dir, updates), *rarely, *flags)
+    return save_dir / "checkpoint_last.pt"
+
+
+def rows(output, tag):
+    """The columns of fairseq's H-, S-, A- or P- lines, in the order of the input."""
+    found = [line.split("\t") for line in output.split("\n") if line.startswith(f"{tag}-")]
+    return [columns for _, *columns in sorted(found, key=lambda row: int(row[0][2:]))]
+
+
+def translations(output):
+    return [text for _, text in rows(output, "H")]
+
+
+def scores(output):
+    return [float(score) for score, _ in rows(output, "H")]
+
+
+def generate(data, checkpoint, *flags):
+    return fairseq("generate", data, *PLUGIN, "--path", checkpoint, "--max-len-b", 30, "--num-workers", 0, *flags)
+
+
+def interactive(data, checkpoint, text, *flags):
+    batches = ["--buffer-size", 7, "--batch-size", 4]
+    return fairseq(
+        "interactive", data, *PLUGIN, "--path", checkpoint, "--max-len-b", 30, "--input", text, *batches, *flags
+    )
+
+
+def make_task(data, **options):
+    linked = {"train_subset": "train", "dataset_impl": None, "required_seq_len_multiple": 1}
+    config = SyntaxTranslationConfig(data=str(data), cpu=True, path=None, input="-", **linked | options)
+    return SyntaxTranslationTask.setup_task(config)
+
+
+def make_model(task, arch, seed=1, **options):
+    """An untrained tiny model in eval mode, with weights large enough for every input to matter."""
+    torch.manual_seed(seed)
+    model = task.build_model(OmegaConf.create({"_name": arch, **tiny_sizes(arch), **options}))
+    for name, parameter in model.named_parameters():
+        if ".parser.encoder." not in name and "norm" not in name:
+            torch.nn.init.uniform_(parameter, -0.4, 0.4)
+    return model.eval()
+
+
+def make_batch(task, indices, split="train"):
+    if split not in task.datasets:
+        task.load_dataset(split)
+    dataset = task.dataset(split)
+    return dataset.collater([dataset[index] for index in indices])
+
+
+def log_probs(model, batch):
+    """Each sentence's log-probabilities [steps, vocabulary], by its id."""
+    output = model(**batch["net_input"])[0].log_softmax(-1)
+    present = batch["target"].ne(model.decoder.dictionary.pad())
+    return {index: output[row, present[row]] for row, index in enumerate(batch["id"].tolist())}
+
+
+def write_pair(prefix, lines):
+    """PREFIX.en with these lines, and a PREFIX.xx to match."""
+    Path(f"{prefix}.en").write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+    Path(f"{prefix}.xx").write_text("".join(f"line {index}\n" for index in range(len(lines))))
+    return prefix
