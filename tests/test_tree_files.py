@@ -82,6 +82,7 @@ def test_bad_files_are_refused_with_line_and_sentence(tmp_path, name, content, m
     [
         ("f.ptb", "( (S (SYM () (NN a) (SYM ))))\n(())\n", "S SYM ( NN a SYM )\n\n"),
         ("f.ptb", "( (A a) (B=2 (C b c)))", "A a B C b_c\n"),
+        ("f.ptb", "( (S (A a) ( (S (B b)))))", "S A a S B b\n"),
         ("f.conll", row(1, 0) + row(2, 0), "dep w dep w\n"),
         ("f.forest", "sentence 2 :\n? !\n\n\n", "X ? X !\n"),
     ],

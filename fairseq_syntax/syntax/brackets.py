@@ -20,6 +20,7 @@ FUNCTION_TAGS = re.compile(r"^([^-=]+)[-=].*")
 
 @dataclass
 class _OpenBracket:
+    starts_line: bool
     label: str | None = None  # None until the token after the bracket has been read
     atoms: list[str] = field(default_factory=list)
     children: list[int] = field(default_factory=list)
@@ -35,14 +36,14 @@ def read_brackets(path: Path) -> Iterator[tuple[Place, Forest]]:
         if not stack and line.lstrip().startswith("#"):
             continue
         line = BARE_PARENTHESIS.sub(lambda match: match[1] + _escape(match[2]), line)
-        for token in TOKEN.findall(line):
+        for index, token in enumerate(TOKEN.findall(line)):
             if token == "(":
                 if stack:
                     stack[-1].label = stack[-1].label or ""
                     stack[-1].has_brackets = True
                 else:
                     place, tree = Place(path, number, place.sentence + 1), Forest([])
-                stack.append(_OpenBracket())
+                stack.append(_OpenBracket(starts_line=index == 0 and line[0] == "("))
             elif not stack and token == ")":
                 raise place.error("has unbalanced brackets: one closes that was never opened.", number)
             elif not stack:
@@ -73,7 +74,8 @@ def _close(stack: list[_OpenBracket], tree: Forest, place: Place, line: int) -> 
         nodes = [tree.add_word(label, len(tree.words) - 1)]
     elif nodes and label not in ROOT_SPELLINGS:
         nodes = [tree.add_phrase(label, nodes)]
-    elif nodes and any(outer.children or outer.label not in ROOT_SPELLINGS for outer in stack):
+    elif nodes and bracket.starts_line and any(outer.children or outer.label not in ROOT_SPELLINGS for outer in stack):
+        # An unindented root inside a tree. Elsewhere an unlabelled bracket is a slip, and its children move up.
         raise place.error(f"has unbalanced brackets: it is still open around the tree that ends on line {line}.")
     if stack:
         stack[-1].children += nodes
