@@ -39,7 +39,9 @@ setup(
         "filelock>=3.12",
         "tqdm>=4.66,<5",
     ],
-    extras_require={"dev": ["pytest", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]},
+    extras_require={
+        "dev": ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
+    },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},
 )

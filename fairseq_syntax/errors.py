@@ -1,5 +1,6 @@
 """The error for bad input, and how commands show it."""
 
+import re
 import sys
 from types import TracebackType
 
@@ -15,6 +16,8 @@ def message_for(error: BaseException) -> str | None:
         if isinstance(cause, InputError):
             return f"error: {cause}"
         cause = cause.__context__
+    if spawned := re.search(rf"^{__name__}\.InputError: (.*)", str(error), re.MULTILINE):  # torch quotes its workers
+        return f"error: {spawned[1]}"
     if isinstance(error, OSError) and error.filename:
         return f"error: {error.filename}: {error.strerror}. Check the path."
     if isinstance(error, OSError):

@@ -83,7 +83,7 @@ def avoid_transformer_fast_path(transformer_layer: Any) -> None:
 
 
 def complete_legacy_model_config(models: Any) -> None:
-    """Under Hydra a missing key reads as None, so argparse models lose their defaults (`base_layers` among them)."""
+    """Under Hydra a missing key reads as None, so the stock models lose their defaults (`base_layers` among them)."""
     original = models.build_model
 
     @functools.wraps(original)
@@ -91,8 +91,9 @@ def complete_legacy_model_config(models: Any) -> None:
         from omegaconf import DictConfig, open_dict
 
         name = getattr(cfg, "_name", None)
-        if isinstance(cfg, DictConfig) and name in models.ARCH_CONFIG_REGISTRY.keys() - models.MODEL_DATACLASS_REGISTRY:
-            args = argparse.Namespace(**{"base_layers": 0, **{str(key): value for key, value in cfg.items()}})
+        if isinstance(cfg, DictConfig) and models.ARCH_MODEL_NAME_REGISTRY.get(name) in ("lstm", "transformer"):
+            given = {str(key): value for key, value in cfg.items()}
+            args = argparse.Namespace(**{"base_layers": 0, "criterion": None, **given})
             models.ARCH_CONFIG_REGISTRY[name](args)
             with open_dict(cfg):  # the trainer reads this config, and saves it in checkpoints
                 for key, value in vars(args).items():
@@ -101,6 +102,11 @@ def complete_legacy_model_config(models: Any) -> None:
         return original(cfg, task, from_checkpoint)
 
     models.build_model = build_model
+
+
+def give_validation_a_default_task(options: Any) -> None:
+    """fairseq-validate crashes without --task, though it takes the task from the checkpoint."""
+    options.get_validation_parser = functools.partial(options.get_validation_parser, default_task="translation")
 
 
 def register_plugin_before_hydra_composes(hydra_train: Any) -> None:
@@ -123,11 +129,18 @@ def let_hydra_errors_through(hydra_utils: Any) -> None:
 def split_input_at_newlines_only(interactive: Any) -> None:
     """fairseq-interactive also ends a line at a lone carriage return, which shifts every later sentence."""
 
-    def buffered_read(input: str, buffer_size: int) -> Iterator[list[str]]:
+    def read_lines(input: str) -> Iterator[str]:
         with sys.stdin.buffer if input == "-" else Path(input).open("rb") as stream:
-            lines = (line.decode("utf-8-sig").strip() for line in stream)
-            while buffer := list(itertools.islice(lines, buffer_size)):
-                yield buffer
+            for number, line in enumerate(stream, 1):
+                try:
+                    yield line.decode("utf-8-sig").strip()
+                except UnicodeDecodeError:
+                    sys.exit(f"error: {input}:{number}: this line is not UTF-8. Convert the file, with iconv for one.")
+
+    def buffered_read(input: str, buffer_size: int) -> Iterator[list[str]]:
+        lines = read_lines(input)
+        while buffer := list(itertools.islice(lines, buffer_size)):
+            yield buffer
 
     interactive.buffered_read = buffered_read
 
@@ -136,6 +149,7 @@ DURING_IMPORT = {"fairseq": hashable_configs, "hydra": hashable_configs}
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types],
     "fairseq.logging": [mute_tensorboard_advice],
+    "fairseq.options": [give_validation_a_default_task],
     "fairseq.utils": [find_installed_plugin],
     "fairseq.modules.transformer_layer": [avoid_transformer_fast_path],
     "fairseq.models": [complete_legacy_model_config],

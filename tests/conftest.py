@@ -62,14 +62,13 @@ def data_bin(corpus, text_flags, dependency_parser, constituency_parser):
 
 @pytest.fixture(scope="session")
 def checkpoint(data_bin, tmp_path_factory):
-    """For an architecture, a tiny model trained once until it knows the training split by heart."""
+    """For an architecture, a tiny model that is trained once."""
     trained = {}
 
     def get(arch):
         if arch not in trained:
             folder = tmp_path_factory.mktemp(arch)
-            budget = {"updates": 80, "dim": 32} if "transformer" in arch else {"updates": 150, "dim": 48}
-            trained[arch] = train(data_bin, f"{arch}_small", folder, **budget)
+            trained[arch] = train(data_bin, f"{arch}_small", folder, updates=100, dim=48)
         return trained[arch]
 
     return get

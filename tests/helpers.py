@@ -87,6 +87,7 @@ def training_flags(save_dir, updates):
 def train(data, arch, save_dir, *flags, updates=2, dim=16):
     sizes = as_flags(tiny_sizes(arch, dim))
     rarely = ["--save-interval", 1000, "--validate-interval", 1000]
+    rarely += ["--lr", 0.004] if "transformer" in arch else []
     fairseq("train", data, *PLUGIN, "--arch", arch, *sizes, *training_flags(save_dir, updates), *rarely, *flags)
     return save_dir / "checkpoint_last.pt"
 

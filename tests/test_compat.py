@@ -1,7 +1,8 @@
 """Each workaround of fairseq_syntax_compat, where the commands' own tests do not already fail without it.
 
-test_commands.py covers hashable configs, checkpoint types, the Transformer's fast path, legacy models under
-Hydra, Hydra's config groups and its error printer, and the muted advice. test_install.py covers --user-dir.
+test_commands.py covers hashable configs, checkpoint types, the Transformer's fast path, stock models under
+Hydra, Hydra's config groups and its error printer, validation without --task, and the muted advice.
+test_install.py covers --user-dir.
 """
 
 import os
@@ -62,3 +63,6 @@ def test_interactive_lines_end_only_at_newlines(data_bin, checkpoint, tmp_path):
     (tmp_path / "text").write_bytes(b"\xef\xbb\xbfthe\rdog\r\na dog")
     output = interactive(data_bin, checkpoint("lstm_baseline"), tmp_path / "text")
     assert rows(output, "S") == [["the dog"], ["a dog"]]
+    (tmp_path / "text").write_bytes(b"a\ncaf\xe9\n")
+    with pytest.raises(SystemExit, match="text:2: this line is not UTF-8"):
+        interactive(data_bin, checkpoint("lstm_baseline"), tmp_path / "text")

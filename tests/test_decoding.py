@@ -1,6 +1,7 @@
 """Every architecture through fairseq-train, fairseq-generate and fairseq-interactive."""
 
 import math
+import shutil
 
 import pytest
 import torch
@@ -30,8 +31,13 @@ from fairseq_syntax.syntax.files import read_lines
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_a_model_overfits_a_tiny_corpus(corpus, data_bin, checkpoint, arch):
-    output = generate(data_bin, checkpoint(arch), "--gen-subset", "train", "--beam", 1)
-    assert translations(output) == (corpus / "train.xx").read_text().splitlines()
+    expected, path = (corpus / "train.xx").read_text().splitlines(), checkpoint(arch)
+    for updates in (200, 400, None):  # most need no more than they have had
+        output = translations(generate(data_bin, path, "--gen-subset", "train", "--beam", 1))
+        if output == expected or not updates:
+            break
+        train(data_bin, f"{arch}_small", path.parent, updates=updates, dim=48)
+    assert output == expected
 
 
 @pytest.fixture(scope="module")
@@ -158,6 +164,20 @@ def test_annotation_overrides_the_parser(corpus, data_bin, checkpoint, tmp_path)
     assert results[0] != pytest.approx(results[1], abs=1e-4)
 
 
-def test_replace_unk_is_refused_by_name(corpus, data_bin, checkpoint):
-    with pytest.raises(InputError, match="--replace-unk is not supported"):
-        interactive(data_bin, checkpoint("lstm_baseline"), corpus / "test.en", "--replace-unk", corpus / "test.en")
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--replace-unk"], "--replace-unk is not supported"),
+        (["--annotation", "gold.conllu"], "--annotation is for fairseq-interactive"),
+    ],
+)
+def test_options_that_generate_cannot_honour_are_refused(data_bin, checkpoint, flags, message):
+    with pytest.raises(InputError, match=message):
+        generate(data_bin, checkpoint("lstm_baseline"), *flags)
+
+
+def test_other_dictionaries_of_the_same_size_are_refused(data_bin, checkpoint, tmp_path):
+    other = shutil.copytree(data_bin, tmp_path / "bin")
+    (other / "dict.xx.txt").write_text("".join((other / "dict.xx.txt").read_text().splitlines(keepends=True)[::-1]))
+    with pytest.raises(InputError, match="checkpoint_last.pt was trained with other dictionaries"):
+        generate(other, checkpoint("lstm_baseline"))

@@ -14,6 +14,7 @@ from helpers import AWKWARD, syntax, syntax_error, syntax_log
 
 from fairseq_syntax.parsing.batching import WINDOW, sorted_batches, split_to_window
 from fairseq_syntax.parsing.chart.labels import labelled_spans
+from fairseq_syntax.parsing.constituency import ConstituencyParser
 from fairseq_syntax.parsing.dependency import DependencyParser, best_single_rooted_tree
 from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
 from fairseq_syntax.parsing.storage import load_parser
@@ -83,9 +84,8 @@ def test_parse_gives_each_awkward_line_its_own_record(request, tmp_path, file_fo
     records = [record for _, record in READERS[file_format](tmp_path / "parsed")]
     if file_format == "conllu":
         assert [[token["form"] for token in sentence] for sentence in conllu.parse(output)] == SENTENCES
-        assert [tree.heads.count(0) for tree in records] == [1] * 15
-    else:
-        assert [record.words for record in records] == SENTENCES
+        assert [tree.heads.count(0) for tree in records] == [bool(words) for words in SENTENCES]
+    assert [record.words for record in records] == SENTENCES
     if file_format == "ptb":
         assert [len(nltk.Tree.fromstring(line).leaves()) for line in output.splitlines()] == list(map(len, SENTENCES))
     assert "16 sentences, 1 over 200 words and parsed in pieces" in syntax_log(*command)
@@ -162,3 +162,13 @@ def test_bad_treebanks_are_refused_before_training(corpus, tmp_path):
     assert "missing: no such file" in error(corpus / "train.en.conllu", *dev, "--test", tmp_path / "missing")
     assert "needs --dev" in error(corpus / "train.en.conllu")
     assert not (tmp_path / "parser").exists()
+
+
+def test_a_parser_is_not_overwritten(corpus, dependency_parser):
+    files = ["--train", corpus / "train.en.conllu", "--dev", corpus / "valid.en.conllu"]
+    assert "holds a parser already" in syntax_error("train-parser", "dependency", *files, "--out", dependency_parser)
+
+
+def test_a_forest_files_own_root_is_a_phrase_to_learn():
+    (tree,) = ConstituencyParser.read_treebank(AWKWARD / "john.forest")
+    assert (0, 5, ("S",)) in labelled_spans(tree)

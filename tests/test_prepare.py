@@ -14,12 +14,13 @@ from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
 from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.syntax.pruning import Pruning
 from fairseq_syntax.syntax.words import split_sentence
 
 PAIR = ["-s", "en", "-t", "xx"]
+DOG_AGAINST_CAT = 'They part at word 4: "dog" against "cat".'
 
 
 def contents(folder, pattern="**/*"):
@@ -92,7 +93,9 @@ def test_labels_come_from_the_training_split(tmp_path):
         write_pair(tmp_path / split, [tree[-3]])
         (tmp_path / f"{split}.en.ptb").write_text(tree)
     text = [*PAIR, "--trainpref", tmp_path / "train", "--testpref", tmp_path / "test"]
-    syntax("prepare", *text, "--layers", "constituency", "--destdir", tmp_path / "bin")
+    report = syntax("prepare", *text, "--layers", "constituency", "--destdir", tmp_path / "bin")
+    assert report.endswith("1 labels not seen in training\n")
+    assert "test: 1 sentences, 1 words, 100.0% unknown tokens" in report
     assert [node.label for node in read_layer(tmp_path / "bin", "test", "constituency")[0].nodes] == [
         "<unknown>",
         "S",
@@ -114,7 +117,7 @@ def test_own_forests_are_pruned_on_request_and_failures_counted(tmp_path):
     assert symbols == [18, 0, 4]
     assert "7 words, 3.14 symbols per word, 0 tightened to fit 300 symbols, 1 failed parses made flat trees" in report
     assert run("--forest-margin", 1)[1] == [13, 0, 4]
-    report, symbols = run("--max-symbols", 17)
+    report, symbols = run("--forest-margin", 9, "--max-symbols", 17)
     assert symbols == [13, 0, 4] and "1 tightened" in report
 
 
@@ -153,24 +156,22 @@ def test_sentencepiece_text_is_parsed_as_words(dependency_parser, tmp_path):
 @pytest.mark.parametrize(
     ("text", "annotation", "message"),
     [
-        ("trees-other-text.en", "trees.conllu", 'x.en.conllu:1: sentence 1 is not the text of {}/x.en:1. They part at word 4: "dog" against "cat".'),
-        ("trees.en", "cycle.conllu", "x.en.conllu:7: sentence 2 has a cycle"),
-        (slice(0, 3), "trees.conllu", "x.en.conllu:23: sentence 4 is one too many: {}/x.en ends after line 3"),
-        (slice(0, 5), "trees.conllu", "x.en.conllu:23: too few sentences. The file ends after sentence 4, with none for {}/x.en:5"),
+        ("trees-other-text.en", "trees.conllu", ":1: sentence 1 is not the text of {}:1. " + DOG_AGAINST_CAT),
+        ("trees.en", "cycle.conllu", ":7: sentence 2 has a cycle"),
+        (3, "trees.conllu", ":23: sentence 4 is one too many: {} ends after line 3"),
+        (5, "trees.conllu", ":23: too few sentences. The file ends after sentence 4, with none for {}:5"),
     ],
-)  # fmt: skip
-def test_bad_annotation_leaves_nothing_half_written(data_bin, tmp_path, text, annotation, message):
-    lines = (
-        (AWKWARD / text).read_text().splitlines()
-        if isinstance(text, str)
-        else ((AWKWARD / "trees.en").read_text().splitlines() * 2)[text]
-    )
+)
+def test_bad_annotation_leaves_nothing_half_written(tmp_path, text, annotation, message):
+    """`text` is a file, or how many lines of the right text to take."""
+    right = (AWKWARD / "trees.en").read_text().splitlines()
+    lines = (AWKWARD / text).read_text().splitlines() if isinstance(text, str) else (right * 2)[:text]
     prefix = write_pair(tmp_path / "x", lines)
     shutil.copy(AWKWARD / annotation, tmp_path / "x.en.conllu")
     error = syntax_error(
         "prepare", *PAIR, "--trainpref", prefix, "--layers", "dependency", "--destdir", tmp_path / "new"
     )
-    assert message.format(tmp_path) in error
+    assert "x.en.conllu" + message.format(tmp_path / "x.en") in error
     assert not (tmp_path / "new").exists()
 
     syntax("prepare", *PAIR, "--trainpref", prefix, "--destdir", tmp_path / "old")
@@ -192,13 +193,16 @@ def test_bad_annotation_leaves_nothing_half_written(data_bin, tmp_path, text, an
         (["--like", "nowhere"], "nowhere/syntax/manifest.json: no such file"),
         (["--srcdict", "nowhere"], "nowhere: no such file"),
         (["--srcdict", "good.en"], "good.en is not a fairseq dictionary"),
+        (["--subwords", "sentencepiece"], "good.en has no line that starts with"),
+        (["--validpref", "pieces"], "pieces.en is SentencePiece text"),
+        (["--max-symbols", 5], "shape a forest layer"),
         (["--dataset-impl", "raw"], "--dataset-impl raw is not supported"),
         (["--trainpref", "", "--testpref", "good"], "nothing to build dictionaries from"),
     ],
 )
 def test_bad_input_is_refused(tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
-    for name, lines in {"good": ["a"], "short": ["a", "b"], "empty": []}.items():
+    for name, lines in {"good": ["a"], "short": ["a", "b"], "empty": [], "pieces": ["▁a b"]}.items():
         write_pair(name, lines)
     (tmp_path / "short.xx").write_text("a\n")
     assert message in syntax_error("prepare", *PAIR, "--trainpref", "good", *flags, "--destdir", "bin")
@@ -263,3 +267,59 @@ def test_a_new_split_gets_all_layers_and_finished_ones_are_kept(corpus, data_bin
 def test_two_runs_cannot_share_a_folder(data_bin):
     with FileLock(data_bin / "syntax/lock"):
         assert "another `prepare` is writing" in syntax_error("prepare", "--destdir", data_bin)
+
+
+def test_a_named_layer_does_not_take_over_the_parser(text_flags, dependency_parser, untrained_parser, tmp_path):
+    syntax("prepare", *text_flags, "--layers", "words", "--dependency-parser", dependency_parser, "--destdir", tmp_path)
+    syntax("prepare", "--layers", "states:untrained", "--dependency-parser", untrained_parser, "--destdir", tmp_path)
+    assert DataBin.prepared(tmp_path).live_parser("states")[0].parser == fingerprint_parser(dependency_parser)
+
+
+def test_a_layer_changes_its_source_only_by_name(text_flags, dependency_parser, tmp_path):
+    syntax("prepare", *text_flags, "--layers", "dependency", "--destdir", tmp_path)
+    command = ["prepare", "--dependency-parser", dependency_parser, "--destdir", tmp_path]
+    assert "has a dependency layer from annotation files" in syntax_error(*command)
+    assert "from annotation files is replaced by one from parser" in syntax_log(*command, "--layers", "dependency")
+    assert syntax("prepare", "--layers", "dependency", "--destdir", tmp_path) == ""
+
+
+def test_a_forest_keeps_its_options_until_they_are_changed(data_bin, constituency_parser, tmp_path):
+    command = ["prepare", "--destdir", shutil.copytree(data_bin, tmp_path / "bin")]
+    assert syntax(*command, "--layers", "forest", "--constituency-parser", constituency_parser) == ""
+    assert syntax(*command, "--forest-margin", 0).count("forest: ") == 3
+    assert DataBin.prepared(tmp_path / "bin").spec("forest").max_symbols == 70
+    assert (
+        read_layer(tmp_path / "bin", "test", "forest")[0].nodes == read_layer(data_bin, "test", "constituency")[0].nodes
+    )
+
+
+def test_edited_annotation_is_read_again(tmp_path):
+    command = ["prepare", *PAIR, "--trainpref", write_pair(tmp_path / "x", ["a"]), "--destdir", tmp_path / "bin"]
+    for tag, flags in (("A", ["--layers", "constituency"]), ("B", [])):
+        (tmp_path / "x.en.ptb").write_text(f"({tag} a)")
+        syntax(*command, *flags)
+        assert read_layer(tmp_path / "bin", "train", "constituency")[0].nodes[0].label == tag
+
+
+def test_new_text_meets_no_leftovers_of_the_old(data_bin, tmp_path):
+    folder, prefix = shutil.copytree(data_bin, tmp_path / "bin"), write_pair(tmp_path / "new", ["new words"] * 9)
+    for path in [*folder.glob("train.*"), *folder.glob("test.en-xx.en.*")]:
+        path.unlink()
+    assert "dict.en.txt exists and comes from other" in syntax_error(
+        "prepare", "--trainpref", prefix, "--destdir", folder
+    )
+    message = syntax_error("prepare", "--testpref", prefix, "--only-source", "--destdir", folder)
+    assert "test.en-xx.xx.bin exists" in message and message.endswith("test.en-xx.* first.")
+
+
+def test_the_advice_mends_all_splits_after_a_new_dictionary(corpus, dependency_parser, tmp_path):
+    text = [*PAIR, "--trainpref", corpus / "train", "--validpref", f"{corpus / 'valid'},{corpus / 'test'}"]
+    syntax("prepare", *text, "--layers", "states", "--dependency-parser", dependency_parser, "--destdir", tmp_path)
+    for path in tmp_path.glob("dict.*"):
+        path.unlink()
+    fairseq("preprocess", *text, "--thresholdsrc", 3, "--destdir", tmp_path)
+    with pytest.raises(InputError, match="stale") as error:
+        DataBin.prepared(tmp_path).check_text("valid1")
+    follow_advice(error)
+    for split in ("train", "valid", "valid1"):
+        DataBin.prepared(tmp_path).check_text(split)

@@ -2,13 +2,15 @@
 
 import logging
 import shutil
+import traceback
 
 import pytest
 import torch
 from fairseq import checkpoint_utils, utils
 from helpers import fairseq, make_batch, make_model, make_task, syntax, train, write_pair
+from torch.multiprocessing import ProcessRaisedException
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, message_for
 from fairseq_syntax.modules.records import unpack_strings
 
 
@@ -189,3 +191,12 @@ def test_baselines_need_no_more_than_a_stock_data_bin(text_flags, tmp_path):
     assert torch.equal(weights["encoder.embed_tokens.weight"], weights["decoder.output_projection.weight"])
     with pytest.raises(InputError, match="Add --task syntax_translation"):
         train(tmp_path / "bin", "lstm_sawr", tmp_path, "--task", "translation")
+
+
+def test_an_error_in_a_spawned_worker_is_one_message():
+    quoted = "".join(traceback.format_exception(InputError("bin: no such data-bin.")))
+    assert (
+        message_for(ProcessRaisedException(f"-- Process 1 terminated:\n{quoted}", 1, 1))
+        == "error: bin: no such data-bin."
+    )
+    assert message_for(ValueError("a bug")) is None

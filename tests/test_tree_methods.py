@@ -201,3 +201,20 @@ def test_label_embeddings_follow_their_names():
     saved, other = LabelEmbedding(["NP", "VP", "S"], 4), LabelEmbedding(["S", "new", "NP", "newer"], 4)
     other.load_state_dict(saved.half().state_dict())
     assert torch.equal(other.weight, saved.weight[[0, 3, 0, 1, 0]].float())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@torch.no_grad()
+def test_a_deep_tree_stays_finite_in_half_precision(tmp_path, dtype):
+    """With all gates open a state grows by up to 1 a word, and no faster."""
+    size = 1000
+    prefix = write_pair(tmp_path / "train", ["w " * size])
+    rows = (f"{word}\tw\t_\t_\t_\t_\t{word - 1}\tdep\t_\t_\n" for word in range(1, size + 1))
+    (tmp_path / "train.en.conllu").write_text("".join(rows))
+    syntax("prepare", "-s", "en", "-t", "xx", "--trainpref", prefix, "--layers", "dependency", "--destdir", tmp_path)
+    task = make_task(tmp_path)
+    model = make_model(task, "tree_gru")
+    for tree_pass in (model.encoder.method.bottom_up, model.encoder.method.top_down):
+        for name, parameter in tree_pass.named_parameters():
+            parameter.copy_(torch.full_like(parameter, 9) if name.endswith("bias") else parameter.abs())
+    assert model.to(dtype)(**make_batch(task, [0])["net_input"])[0].isfinite().all()

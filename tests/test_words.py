@@ -116,3 +116,12 @@ def test_empty_lines_and_failed_parses_keep_their_places(tmp_path, lines, record
     file.finish()
     assert [tree and bool(tree.edges) for tree in trees] == parsed
     assert [" ".join(tree.words) if tree else "" for tree in trees] == lines
+
+
+def test_other_text_after_an_empty_line_is_a_mismatch(tmp_path):
+    (tmp_path / "trees").write_text("(ROOT)\n(X cat)\n")
+    file = AnnotationFile(tmp_path / "trees", "text")
+    with pytest.raises(InputError, match="trees:2: sentence 2 is not the text of text:2"):
+        for line in ("", "dog"):
+            file.take(split_sentence(line))
+        file.finish()

@@ -94,11 +94,15 @@ class DataBin:
 
     def prepare_command(self, *options: str, split: str | None = None) -> str:
         """The command that a message suggests. It names text only where the data-bin does not hold that already."""
-        splits = [split] if split else [] if self.manifest.splits else ["train", "valid", "test"]
-        text = ["-s", self.languages[0], "-t", self.languages[1]] if splits else []
-        for name in splits:
-            known = self.manifest.splits.get(name)
-            text += [f"--{name.rstrip('0123456789')}pref", known.prefix if known else name.upper()]
+        text = []
+        if split or not self.manifest.splits:
+            prefixes = {name: entry.prefix for name, entry in self.manifest.splits.items()}  # others may be stale too
+            for name in [split] if split else ["train", "valid", "test"]:
+                prefixes.setdefault(name, name.upper())
+            text = ["-s", self.languages[0], "-t", self.languages[1]]
+            for group in ("train", "valid", "test"):
+                if names := sorted((name for name in prefixes if name.startswith(group)), key=lambda n: (len(n), n)):
+                    text += [f"--{group}pref", ",".join(prefixes[name] for name in names)]
         return shlex.join(["fairseq-syntax", "prepare", *text, "--destdir", str(self.path), *options])
 
     def _check_direction(self) -> None:

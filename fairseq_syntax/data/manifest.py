@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fairseq_syntax.data.store import Fields
 from fairseq_syntax.errors import InputError
@@ -31,6 +32,10 @@ class LayerSpec:
     labels: list[str] = field(default_factory=list, compare=False)
     has_subwords: bool = field(default=False, compare=False)
 
+    @property
+    def source(self) -> str:
+        return f"parser {self.parser}" if self.parser else "annotation files"
+
 
 @dataclass
 class StoredLayer:
@@ -53,7 +58,7 @@ class Manifest:
     source_lang: str
     target_lang: str
     subwords: str = "bpe"
-    parsers: dict[str, str] = field(default_factory=dict)  # by kind, the fingerprint of the last one given
+    parsers: dict[str, str] = field(default_factory=dict)  # by kind, the last one given for a layer without a name
     layers: dict[str, LayerSpec] = field(default_factory=dict)
     splits: dict[str, Split] = field(default_factory=dict)
 
@@ -78,7 +83,9 @@ class Manifest:
         return manifest
 
     def save(self, data_bin: Path) -> None:
-        content = {"format_version": FORMAT_VERSION, **asdict(self)}
+        content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
+        for split in content["splits"].values():  # so that equal data-bins have equal manifests
+            split["layers"] = dict(sorted(split["layers"].items()))
         write_atomically(self.path(data_bin), json.dumps(content, ensure_ascii=False, indent=1).encode())
 
     def layer_folder(self, split: str, layer: str) -> Path:

@@ -60,7 +60,7 @@ def _start_afresh(out: Path) -> None:
     """Remove what an earlier demo made, or fairseq would resume its checkpoints."""
     if out.exists() and any(out.iterdir()) and not (out / MARKER).exists():
         raise InputError(f"{out} holds other files. Give --out a new or empty folder.")
-    for name in ("bin", *ARCHITECTURES):
+    for name in ("dependency-parser", "constituency-parser", "bin", *ARCHITECTURES):
         shutil.rmtree(out / name, ignore_errors=True)
     (out / "logs").mkdir(parents=True, exist_ok=True)
     (out / MARKER).write_text(

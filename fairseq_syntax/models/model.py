@@ -19,7 +19,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
 
     def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder) -> None:
         super().__init__(encoder, decoder)
-        self.provenance = Provenance([feed.layer for feed in self.feeds])
+        self.provenance = Provenance([encoder.dictionary, decoder.dictionary], [feed.layer for feed in self.feeds])
 
     @property
     def feeds(self) -> list[Feed]:

@@ -1,9 +1,11 @@
-"""A checkpoint's record of the parsers behind its inputs."""
+"""A checkpoint's record of the dictionaries and parsers behind its inputs."""
 
+import hashlib
 import logging
 from typing import Any
 
-from torch import nn
+from fairseq.data import Dictionary
+from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.labels import from_tensor, to_tensor
@@ -11,18 +13,27 @@ from fairseq_syntax.modules.method import LayerInfo
 
 logger = logging.getLogger(__name__)
 
+FIX = "Use the data-bin it was trained on, or make one for new text with `fairseq-syntax prepare --like THAT_ONE`."
+
 
 class Provenance(nn.Module):
-    """Saves each layer's parser with the weights, and on loading compares it with the data-bin's."""
+    """Saves their fingerprints with the weights, and on loading compares them with the data-bin's."""
 
-    def __init__(self, layers: list[LayerInfo]) -> None:
+    def __init__(self, dictionaries: list[Dictionary], layers: list[LayerInfo]) -> None:
         super().__init__()
         self.layers = layers
         self.checkpoint_name = "the checkpoint"
+        symbols = "\n\n".join("\n".join(dictionary.symbols) for dictionary in dictionaries)
+        self.dictionaries: Tensor
+        self.register_buffer("dictionaries", to_tensor(hashlib.sha256(symbols.encode()).hexdigest()[:16]))
         self.register_buffer("parsers", to_tensor([layer.parser for layer in layers]))
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         if prefix + "parsers" in state_dict:
+            if from_tensor(state_dict[prefix + "dictionaries"]) != from_tensor(self.dictionaries):
+                raise InputError(
+                    f"{self.checkpoint_name} was trained with other dictionaries than this data-bin's. {FIX}"
+                )
             for layer, parser in zip(self.layers, from_tensor(state_dict[prefix + "parsers"]), strict=False):
                 if parser != layer.parser:
                     self._report(layer, parser)
@@ -35,8 +46,5 @@ class Provenance(nn.Module):
             f"{self.checkpoint_name} was trained on {old}, but the {layer.name} layer of {layer.origin} uses {new}"
         )
         if layer.dim:  # states have the right shape, and mean nothing to this model
-            raise InputError(
-                f"{mismatch}. Another parser's states give nonsense. Use the data-bin it was trained on, "
-                "or make one for new text with `fairseq-syntax prepare --like THAT_DATA_BIN`."
-            )
+            raise InputError(f"{mismatch}. Another parser's states give nonsense. {FIX}")
         logger.warning("%s. Translations may be worse.", mismatch)

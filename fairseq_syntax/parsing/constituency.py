@@ -20,9 +20,9 @@ from fairseq_syntax.parsing.parser import Parser, score_pairs, supar_arguments
 from fairseq_syntax.parsing.scores import bracket_scores
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG, Forest, join
 from fairseq_syntax.syntax.formats import read_phrases
-from fairseq_syntax.syntax.pruning import Pruning, best_tree
+from fairseq_syntax.syntax.pruning import Pruning, rooted_best_tree
 
-FOREST_MARGIN = 3.0  # docs/methods.md has the measurements behind it
+FOREST_MARGIN = 3.0  # docs/measurements.md says why
 
 
 class ConstituencyParser(Parser[Forest]):
@@ -37,7 +37,7 @@ class ConstituencyParser(Parser[Forest]):
 
     @staticmethod
     def read_treebank(path: Path) -> list[Forest]:
-        return [best_tree(forest) for _, forest in read_phrases(path) if forest.edges]
+        return [rooted_best_tree(forest) for _, forest in read_phrases(path) if forest.edges]
 
     @staticmethod
     def collect_labels(trees: Sequence[Forest]) -> dict[str, list[list[str]]]:

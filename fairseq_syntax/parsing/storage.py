@@ -22,6 +22,13 @@ DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
 PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
 
 
+def claim_folder(folder: Path) -> None:
+    """Make the folder for a new parser, before the work on it starts."""
+    if (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder} holds a parser already. Delete it, or give another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 def save_parser(parser: Parser, folder: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
@@ -32,7 +39,6 @@ def save_parser(parser: Parser, folder: Path) -> None:
         "pieces": parser.lexicon.pieces,
     }
     weights = {name: weight.cpu().contiguous().clone() for name, weight in parser.state_dict().items()}
-    folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / WEIGHTS, safetensors.torch.save(weights))
     write_atomically(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False).encode())
 

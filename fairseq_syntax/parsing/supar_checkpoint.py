@@ -13,7 +13,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser
-from fairseq_syntax.parsing.storage import PARSERS, save_parser
+from fairseq_syntax.parsing.storage import PARSERS, claim_folder, save_parser
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG
 
 SUPAR_KINDS = {"biaffine-dependency": "dependency", "crf-constituency": "constituency"}
@@ -71,6 +71,7 @@ def convert_supar_parser(source: str, kind: str, out: Path, trusted: bool, lower
     )
     parser = PARSERS[kind](Lexicon(config, words, characters), labels)
     parser.load_state_dict(ours)
+    claim_folder(out)
     save_parser(parser, out)
     return parser.eval()
 

@@ -13,7 +13,7 @@ from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import SIZES, Size
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser, best_device
-from fairseq_syntax.parsing.storage import PARSERS, load_parser, save_parser
+from fairseq_syntax.parsing.storage import PARSERS, claim_folder, load_parser, save_parser
 from fairseq_syntax.progress import progress
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def read_treebanks(kind: str, paths: Sequence[Path]) -> list:
 
 def train_parser(kind: str, train: list, dev: list, out: Path, options: TrainingOptions) -> Parser:
     """Train, keep the epoch that is best on `dev` in `out`, and return that parser."""
-    out.mkdir(parents=True, exist_ok=True)
+    claim_folder(out)
     size = SIZES[options.size]
     epochs = size.epochs if options.epochs is None else options.epochs
     torch.manual_seed(options.seed)

@@ -9,6 +9,7 @@ from fairseq_syntax.syntax.files import Place, read_blocks
 
 NUMBER = re.compile(r"-?[0-9]{1,9}")
 RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+SENTENCE_ID = re.compile(r"#\s*sent_id\b")
 EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 
 
@@ -16,9 +17,9 @@ def read_conllu(path: Path) -> Iterator[tuple[Place, DependencyTree]]:
     sentence = 0
     for block in read_blocks(path):
         rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
-        if rows:
+        if rows or any(SENTENCE_ID.match(line) for _, line in block):  # an id alone stands for an empty line
             sentence += 1
-            place = Place(path, rows[0][0], sentence)
+            place = Place(path, (rows or block)[0][0], sentence)
             yield place, _read_sentence(rows, place)
 
 

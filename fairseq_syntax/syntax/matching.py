@@ -20,11 +20,13 @@ class AnnotationFile:
 
     def __init__(self, path: Path, text_name: str) -> None:
         self.path, self.text_name = path, text_name
-        self._records = READERS[format_of(path)](path)
+        # A dependency parse cannot fail, so a wordless one says nothing.
+        self._records = (r for r in READERS[format_of(path)](path) if r[1].words or isinstance(r[1], Forest))
         self._ahead: deque[tuple[Place, Annotation]] = deque()
         self._last = Place(path, 1, 0)
         self._line = 0
         self._empty_lines = 0  # since the last record with words
+        self._mismatch: InputError | None = None  # of the next record, if a failed parse might explain it
 
     def take(self, sentence: Sentence) -> tuple[Annotation | None, Alignment]:
         """The next line's annotation, None if the line is empty. A failed parse is a forest without hyperedges."""
@@ -39,11 +41,13 @@ class AnnotationFile:
                 multiword = annotation.multiword_tokens if isinstance(annotation, DependencyTree) else []
                 alignment = align(sentence, annotation.words, multiword)
             except TextMismatchError as mismatch:
+                problem = f"is not the text of {self.text_name}:{self._line}. {mismatch}"
+                self._mismatch = self._mismatch or place.error(problem)
                 if not wordless:
-                    raise place.error(f"is not the text of {self.text_name}:{self._line}. {mismatch}") from None
+                    raise self._mismatch from None
             else:
                 self._ahead.clear()
-                self._last, self._empty_lines = place, 0
+                self._last, self._empty_lines, self._mismatch = place, 0, None
                 return annotation, alignment
         if not wordless:
             raise InputError(
@@ -60,7 +64,7 @@ class AnnotationFile:
             problem = (
                 f"is one too many: {self.text_name} ends after line {self._line}. Is it another text's annotation?"
             )
-            raise self._ahead[extra][0].error(problem)
+            raise self._mismatch or self._ahead[extra][0].error(problem)
 
     def _count_wordless(self) -> int:
         """Read up to the next record with words, and count those before it."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairseq_syntax.syntax.forest import Forest, in_visiting_order
+from fairseq_syntax.syntax.forest import ROOT, Forest, in_visiting_order
 
 MAX_SYMBOLS = 300
 # Scores are compared as multiples of 1 / GRID. Their sums are then exact, so the hyperedges
@@ -48,6 +48,14 @@ def best_tree(forest: Forest) -> Forest:
         if edge.head not in best and score == of_node[edge.head]:
             best[edge.head] = edge
     return in_visiting_order(Forest(forest.words, forest.nodes, list(best.values())))
+
+
+def rooted_best_tree(forest: Forest) -> Forest:
+    """The best tree under a ROOT node, which a forest file need not have."""
+    tree = best_tree(forest)
+    if tree.edges and tree.nodes[tree.root].label != ROOT:
+        tree.add_phrase(ROOT, [tree.root])
+    return tree
 
 
 def prune(forest: Forest, pruning: Pruning) -> tuple[Forest, bool]:

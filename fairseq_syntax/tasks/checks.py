@@ -1,5 +1,6 @@
 """What the task checks before fairseq would fail with a traceback, or go on with the wrong syntax."""
 
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,20 @@ def check_folders(cfg: Any) -> None:
             raise InputError(f"{path}: no such file. Check -s and -t, or copy it from the data-bin used in training.")
 
 
+def refuse_replace_unk(parser: ArgumentParser) -> None:
+    """While the arguments are parsed, since fairseq-generate would stop on it first and advise raw text."""
+
+    def refuse(value: str) -> None:
+        raise InputError("--replace-unk is not supported. Use subwords, or replace by --print-alignment's output.")
+
+    for action in parser._actions:
+        if action.dest == "replace_unk":
+            action.type = refuse
+
+
 def check_options(cfg: Any, has_layers: bool) -> None:
+    if cfg.annotation:
+        raise InputError("--annotation is for fairseq-interactive. Store annotation with `fairseq-syntax prepare`.")
     refused = {
         "--num-batch-buckets": cfg.num_batch_buckets > 0,
         "--truncate-source": has_layers and cfg.truncate_source,

@@ -15,6 +15,8 @@ class BatchRelay(BaseWrapperDataset):
     Looking syntax up by token ids would not do: two lines can differ only in their unknown words.
     """
 
+    can_reuse_epoch_itr_across_epochs = False  # or the task would keep every buffer's layers for ever
+
     def __init__(self, dataset: SyntaxDataset) -> None:
         super().__init__(dataset)
         self._waiting: deque[dict[str, Any]] = deque()

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+from argparse import ArgumentParser
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,7 @@ from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
 from fairseq_syntax.parsing.parser import best_device
 from fairseq_syntax.syntax.words import split_sentence
-from fairseq_syntax.tasks.checks import check_folders, check_options, check_pair, check_shard
+from fairseq_syntax.tasks.checks import check_folders, check_options, check_pair, check_shard, refuse_replace_unk
 from fairseq_syntax.tasks.interactive import BatchRelay
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
 
@@ -53,6 +54,11 @@ class SyntaxTranslationTask(TranslationTask):
         self._new_text: NewText | None = None
         self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
         self._relay: BatchRelay | None = None
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        refuse_replace_unk(parser)
 
     @classmethod
     def setup_task(cls, cfg: SyntaxTranslationConfig, **kwargs: Any) -> "SyntaxTranslationTask":
@@ -91,11 +97,6 @@ class SyntaxTranslationTask(TranslationTask):
                 check_scores(feeds, name, scored, f"the {name} layer of {shard.path}")
             stores[name] = Concatenation([shard.store(part, name) for part in parts], repeats)
         self.datasets[split] = SyntaxDataset(pairs, feeds, stores)
-
-    def build_generator(self, models: list[Any], args: Any, **kwargs: Any) -> Any:
-        if getattr(args, "replace_unk", None) is not None:
-            raise InputError("--replace-unk is not supported. Use subwords, or replace by --print-alignment's output.")
-        return super().build_generator(models, args, **kwargs)
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]

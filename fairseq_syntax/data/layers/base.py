@@ -65,6 +65,8 @@ class Layer(ABC):
         if label not in self._label_ids and self.learns_labels:
             self.spec.labels.append(label)
             self._label_ids[label] = len(self.spec.labels)
+        if label not in self._label_ids:
+            self.counts["unknown labels"] += 1
         return self._label_ids.get(label, UNKNOWN_LABEL)
 
     def label_name(self, index: int) -> str:

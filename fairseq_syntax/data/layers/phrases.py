@@ -8,8 +8,8 @@ import numpy as np
 
 from fairseq_syntax.data.layers.base import Layer, integers
 from fairseq_syntax.modules.records import Record, unpack_strings
-from fairseq_syntax.syntax.forest import ROOT, Forest, Hyperedge, Node, flat_tree
-from fairseq_syntax.syntax.pruning import Pruning, best_tree, prune
+from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, flat_tree
+from fairseq_syntax.syntax.pruning import Pruning, prune, rooted_best_tree
 
 
 def node_rows(forest: Forest, layer: Layer) -> np.ndarray:
@@ -70,7 +70,4 @@ class ConstituencyLayer(ForestLayer):
         return parser.parse(sentences, scored=True)
 
     def adopt(self, annotation: Forest | None) -> Forest:
-        tree = best_tree(self._mended(annotation))
-        if tree.edges and tree.nodes[tree.root].label != ROOT:
-            tree.add_phrase(ROOT, [tree.root])
-        return tree
+        return rooted_best_tree(self._mended(annotation))

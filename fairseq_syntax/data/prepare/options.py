@@ -48,4 +48,4 @@ class PrepareOptions:
 
     def shapes_dictionaries(self) -> bool:
         names = ("thresholdsrc", "thresholdtgt", "nwordssrc", "nwordstgt", "padding_factor", "joined_dictionary")
-        return bool(self.trainpref) and any(getattr(self, name) != getattr(PrepareOptions, name) for name in names)
+        return any(getattr(self, name) != getattr(PrepareOptions, name) for name in names)

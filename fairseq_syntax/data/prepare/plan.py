@@ -1,5 +1,6 @@
 """Which layers a data-bin will have, how each is made, and the disk space that takes."""
 
+import logging
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -11,9 +12,11 @@ from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
-from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
+from fairseq_syntax.parsing.storage import PARSERS, fingerprint_parser, load_parser
 from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
+
+logger = logging.getLogger(__name__)
 
 LAYER_NAME = re.compile(r"[a-z]+(:[\w.-]+)?")
 TEXT_BYTES_PER_WORD = 50  # the binarized pair, its temporary copy and the words layer
@@ -52,36 +55,72 @@ class Plan:
 
 
 def make_plan(options: PrepareOptions) -> Plan:
+    """A layer keeps how it is made, from --like or from the data-bin, in all that the options do not change."""
     if options.dataset_impl != "mmap" or options.dict_only:
         flag = "--dict-only" if options.dict_only else f"--dataset-impl {options.dataset_impl}"
         raise InputError(f"{flag} is not supported, since layers go beside mmap data. Use fairseq-preprocess for it.")
     like = DataBin.prepared(options.like).manifest if options.like else None
     plan = Plan(_starting_manifest(options, like))
     manifest = plan.manifest
-    for folder, known in ((Path(options.destdir), manifest), (options.like, like)):
-        for fingerprint in known.parsers_in_use() if folder and known else ():
-            plan.parser_folders.setdefault(fingerprint, Path(folder or "") / Manifest.parser_folder(fingerprint))
-    manifest.parsers.update(like.parsers if like else {})
-    given = {}
-    for kind in ("dependency", "constituency"):
-        if folder := getattr(options, f"{kind}_parser"):
-            load_parser(folder, kind)
-            given[kind] = manifest.parsers[kind] = fingerprint_parser(folder)
-            plan.parser_folders[given[kind]] = folder
+    given = _gather_parsers(plan, options, like)
+    names = _requested_layers(options, manifest, like, given)
+    for kind, fingerprint in given.items():
+        users = [name for name in names if LAYERS[kind_of(name)].parser_kind == kind]
+        if not users or any(name in LAYERS for name in users):  # a named layer's parser is only its own
+            manifest.parsers[kind] = fingerprint
 
-    by_default = list(like.layers) if like else [name for name, kind in LAYERS.items() if kind.parser_kind in given]
-    for name in by_default if options.layers is None else [name for name in options.layers if name != WORDS]:
-        if not LAYER_NAME.fullmatch(name) or kind_of(name) not in LAYERS:
-            raise InputError(f'"{name}" is no layer. Choose from {WORDS}, {", ".join(LAYERS)}, or KIND:NAME.')
-        spec = _layer_spec(name, plan, options, given, like.layers.get(name) if like else None)
-        if spec != manifest.layers.get(name) or (spec.labels and spec.labels != manifest.layers[name].labels):
+    for name in names:
+        old, inherited = manifest.layers.get(name), like.layers.get(name) if like else None
+        spec = _layer_spec(name, plan, options, given, inherited or old)
+        if old and spec.parser != old.parser:
+            if options.layers is None:
+                raise InputError(
+                    f"{options.destdir} has a {name} layer from {old.source}. Say with --layers which layers "
+                    f"{spec.source} is for: {name} replaces that one, and {kind_of(name)}:NAME goes beside it."
+                )
+            logger.warning("the %s layer from %s is replaced by one from %s", name, old.source, spec.source)
+        if inherited and inherited.parser == spec.parser:
+            plan.fixed_labels.add(name)
+        if spec != old or spec.labels != old.labels:
             manifest.layers[name] = spec
             plan.forget(name)
         elif spec.parser is None:  # the files may have changed
             plan.forget(name, list(options.prefixes()))
-        if like and name in like.layers:
-            plan.fixed_labels.add(name)
     return plan
+
+
+def _gather_parsers(plan: Plan, options: PrepareOptions, like: Manifest | None) -> dict[str, str]:
+    """Note where every parser lies. Returns the fingerprints of those that the options give, by kind."""
+    for folder, known in ((options.destdir, plan.manifest), (options.like, like)):
+        for fingerprint in known.parsers_in_use() if known else ():
+            plan.parser_folders.setdefault(fingerprint, Path(folder or "") / Manifest.parser_folder(fingerprint))
+    plan.manifest.parsers.update(like.parsers if like else {})
+    given = {}
+    for kind in PARSERS:
+        if folder := getattr(options, f"{kind}_parser"):
+            load_parser(folder, kind)
+            given[kind] = fingerprint_parser(folder)
+            plan.parser_folders[given[kind]] = folder
+    return given
+
+
+def _requested_layers(
+    options: PrepareOptions, manifest: Manifest, like: Manifest | None, given: dict[str, str]
+) -> list[str]:
+    if options.layers is not None:
+        names = [name for name in options.layers if name != WORDS]
+    elif like:
+        names = list(like.layers)
+    elif given:
+        names = [name for name, kind in LAYERS.items() if kind.parser_kind in given]
+    else:
+        names = list(manifest.layers)
+    for name in names:
+        if not LAYER_NAME.fullmatch(name) or kind_of(name) not in LAYERS:
+            raise InputError(f'"{name}" is no layer. Choose from {WORDS}, {", ".join(LAYERS)}, or KIND:NAME.')
+    if (options.forest_margin is not None or options.max_symbols) and "forest" not in map(kind_of, names):
+        raise InputError("--forest-margin and --max-symbols shape a forest layer. Add forest to --layers.")
+    return names
 
 
 def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manifest:
@@ -105,15 +144,13 @@ def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manife
 
 
 def _layer_spec(
-    name: str, plan: Plan, options: PrepareOptions, given: dict[str, str], inherited: LayerSpec | None
+    name: str, plan: Plan, options: PrepareOptions, given: dict[str, str], earlier: LayerSpec | None
 ) -> LayerSpec:
-    kind = LAYERS[kind_of(name)]
-    spec = deepcopy(inherited) or LayerSpec()
-    spec.parser = given.get(kind.parser_kind, spec.parser)
+    spec = deepcopy(earlier) or LayerSpec()
+    if (parser := given.get(LAYERS[kind_of(name)].parser_kind, spec.parser)) != spec.parser:
+        spec = LayerSpec(parser, spec.margin, spec.max_symbols)  # another parser has labels of its own
     if kind_of(name) == "states":
-        spec.parser = (
-            spec.parser or plan.manifest.layers.get(name, spec).parser or plan.manifest.parsers.get("dependency")
-        )
+        spec.parser = spec.parser or plan.manifest.parsers.get("dependency")
         if spec.parser is None:
             raise InputError(f"the {name} layer needs a parser. Give --dependency-parser DIR.")
         spec.dim = load_parser(plan.parser_folders[spec.parser]).encoder.output_dim

@@ -18,7 +18,7 @@ from fairseq_syntax.data.manifest import WORDS, Manifest, StoredLayer, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan, make_plan
 from fairseq_syntax.data.prepare.staging import commit, staging_folder
-from fairseq_syntax.data.prepare.text import binarize, read_sentences, survey
+from fairseq_syntax.data.prepare.text import binarize, read_sentences, survey, unknown_share
 from fairseq_syntax.data.store import Store, write_store
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import Record, unpack_strings
@@ -43,8 +43,6 @@ def prepare(options: PrepareOptions) -> list[str]:
             run.add_text(split)
         for layer in run.manifest.layers:
             run.add_layer(layer)
-        for split_entry in run.manifest.splits.values():  # equal data-bins get equal manifests
-            split_entry.layers = dict(sorted(split_entry.layers.items()))
         for fingerprint in run.manifest.parsers_in_use():
             copy_parser(run.plan.parser_folders[fingerprint], staging / Manifest.parser_folder(fingerprint))
         commit(staging, destination, stock_files, run.manifest)
@@ -72,8 +70,14 @@ class _Run:
                 del self.manifest.splits[name]
         for name, prefix in prefixes.items():
             split = survey(prefix, self.manifest, self.options.only_source)
-            split.layers = self.manifest.splits.get(name, split).layers
+            old = self.manifest.splits.get(name, split)
+            if (old.sentences, old.words) == (split.sentences, split.words):  # `add_text` compares the words themselves
+                split.layers = old.layers
             self.manifest.splits[name] = split
+        if not self.manifest.splits:
+            raise InputError(
+                f"{self.destination} holds no binarized text. Give --trainpref, --validpref or --testpref."
+            )
         for name, split in self.manifest.splits.items():
             for layer in list(split.layers):
                 try:
@@ -106,14 +110,16 @@ class _Run:
         self._write(name, WORDS, map(words_record, read_sentences(split.prefix, self.manifest)))
         if split.layers[WORDS] != before:
             split.layers = {WORDS: split.layers[WORDS]}
-        self.report.append(f"{name}: {split.sentences} sentences, {split.words} words")
+        unknown = unknown_share(self.staging / source_files(*self.old.languages, name)[0])
+        self.report.append(f"{name}: {split.sentences} sentences, {split.words} words, {unknown:.1%} unknown tokens")
 
     def add_layer(self, name: str) -> None:
         spec, splits = self.manifest.layers[name], self.manifest.splits
         first = min(splits, key=lambda split: split != "train")  # labels come from the training split, if any
-        learns = name not in splits[first].layers and name not in self.plan.fixed_labels
-        if learns := learns and (first == "train" or not spec.labels):
-            if spec.labels:
+        inherits = name in self.plan.fixed_labels or (first != "train" and bool(spec.labels))
+        learns = name not in splits[first].layers and not inherits
+        if learns:
+            if spec.labels:  # the other splits hold ids of the old ones
                 self.plan.forget(name)
             spec.labels, spec.has_subwords = [], False
         for split in sorted(splits, key=lambda split: split != first):
@@ -156,12 +162,13 @@ class _Run:
 
 def _describe(annotator: Annotator) -> str:
     counts = annotator.layer.counts
-    parts = [f"{counts['words']} words"]
+    parts = [f"from {annotator.layer.spec.source}", f"{counts['words']} words"]
     if "symbols" in counts:
         parts.append(f"{counts['symbols'] / max(counts['words'], 1):.2f} symbols per word")
-    sentences = {
+    events = {
         "tightened": f"tightened to fit {annotator.layer.spec.max_symbols} symbols",
         "failed": "failed parses made flat trees",
         "in pieces": f"over {WINDOW} words and parsed in pieces",
+        "unknown labels": "labels not seen in training",
     }
-    return ", ".join(parts + [f"{counts[key]} {text}" for key, text in sentences.items() if key in counts])
+    return ", ".join(parts + [f"{counts[key]} {text}" for key, text in events.items() if key in counts])

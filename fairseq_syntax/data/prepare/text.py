@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 from fairseq.data import Dictionary
+from fairseq.data.indexed_dataset import MMapIndexedDataset
 
+from fairseq_syntax.data.data_bin import source_files
 from fairseq_syntax.data.manifest import Manifest, Split
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import find_file, read_lines
-from fairseq_syntax.syntax.words import Sentence, split_sentence
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER, Sentence, split_sentence
 
 
 def text_file(prefix: str, language: str) -> Path:
@@ -31,11 +34,19 @@ def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
     source = text_file(prefix, manifest.source_lang)
     split = Split(str(Path(prefix).absolute()), sentences=0, words=0, binarized_fingerprint="")
+    marked = 0  # lines that start as SentencePiece text does
     for sentence in read_sentences(prefix, manifest):
+        marked += "".join(sentence.tokens[:1]).startswith(SENTENCEPIECE_MARKER)
         split.sentences += 1
         split.words += len(sentence.words)
     if not split.sentences:
         raise InputError(f"{source} is empty. Leave this split out, or check the path.")
+    if manifest.subwords == "bpe" and marked > split.sentences / 2:
+        raise InputError(
+            f"{source} is SentencePiece text. Give --subwords sentencepiece, or its pieces pass for words."
+        )
+    if manifest.subwords == "sentencepiece" and split.words and not marked:
+        raise InputError(f"{source} has no line that starts with ▁. Leave out --subwords sentencepiece.")
     if not only_source:
         target = text_file(prefix, manifest.target_lang)
         if (lines := sum(1 for _ in read_lines(target))) != split.sentences:
@@ -79,22 +90,42 @@ def binarize(options: PrepareOptions, manifest: Manifest, staging: Path) -> list
         (staging / f"dict.{args.target_lang}.txt").write_bytes(Path(args.tgtdict).read_bytes())
 
     made = sorted(path for path in staging.iterdir() if path.is_file())
-    for path in made:
-        if (old := destination / path.name).exists() and not filecmp.cmp(old, path, shallow=False):
-            group = old.with_suffix(".*") if old.suffix in (".bin", ".idx") else old
-            raise InputError(
-                f"{old} exists and comes from other text or options. Use another --destdir, or delete {group} first."
-            )
+    _check_nothing_is_replaced(made, destination, manifest)
     return made
 
 
+def _check_nothing_is_replaced(made: list[Path], destination: Path, manifest: Manifest) -> None:
+    names = {path.name for path in made}
+    for path in made:
+        old = destination / path.name
+        conflict = old.exists() and not filecmp.cmp(old, path, shallow=False)
+        if path.name.endswith(f".{manifest.source_lang}.bin") and not old.exists():
+            # A new source must not end up beside the translations of an old one.
+            old = old.with_suffix("").with_suffix(f".{manifest.target_lang}.bin")
+            conflict = old.exists() and old.name not in names
+        if conflict:
+            group = old.with_suffix("").with_suffix(".*") if old.suffix in (".bin", ".idx") else old
+            raise InputError(
+                f"{old} exists and comes from other text or options. Use another --destdir, or delete {group} first."
+            )
+
+
+def unknown_share(path: Path) -> float:
+    """The share of a binarized text's tokens that its dictionary lacks."""
+    index = MMapIndexedDataset.Index(str(path.with_suffix(".idx")))
+    ids = np.memmap(path, index.dtype, "r")
+    return np.count_nonzero(ids == Dictionary().unk()) / max(len(ids) - len(index), 1)
+
+
 def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
-    """Given dictionaries come first, then those of --like, then those that the data-bin has."""
+    """Given dictionaries come first, then those of --like, then the data-bin's, unless its training text is new."""
+    train = Path(options.destdir, source_files(args.source_lang, args.target_lang, "train")[0])
+    builds_anew = options.trainpref and (options.shapes_dictionaries() or not train.exists())
     for flag, language in (("srcdict", args.source_lang), ("tgtdict", args.target_lang)):
         existing = Path(options.like or options.destdir, f"dict.{language}.txt")
         if getattr(args, flag):
             _check_dictionary(Path(getattr(args, flag)), flag)
-        elif existing.is_file() and (options.like or not options.shapes_dictionaries()):
+        elif existing.is_file() and (options.like or not builds_anew):
             setattr(args, flag, str(existing))
     if options.joined_dictionary:
         if options.srcdict and options.tgtdict:
