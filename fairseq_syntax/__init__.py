@@ -3,7 +3,7 @@
 import fairseq_syntax_compat  # noqa: F401  # first, for installs that run no .pth files
 
 # isort: split
-from fairseq_syntax import models, tasks  # noqa: F401
+from fairseq_syntax import models, tasks, training  # noqa: F401
 from fairseq_syntax.errors import InputError, shorten_errors_of_fairseq_commands
 from fairseq_syntax.models import register_method
 

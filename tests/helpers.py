@@ -18,6 +18,7 @@ from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, Syn
 
 AWKWARD = Path(__file__).parent / "awkward"
 PLUGIN = ["--user-dir", "fairseq_syntax", "--task", "syntax_translation"]
+FUSED = ["--criterion", "fused_label_smoothed_cross_entropy", "--optimizer", "fused_adam"]
 RECURRENT = ["lstm_baseline", "lstm_sawr", "tree_gru", "tree_linear", "forest_noscore", "forest_soe", "forest_soa"]
 TRANSFORMER = ["transformer_" + name.removeprefix("lstm_") for name in RECURRENT]
 ARCHITECTURES = RECURRENT + TRANSFORMER
@@ -92,6 +93,10 @@ def train(data, arch, save_dir, *flags, updates=2, dim=16):
     return save_dir / "checkpoint_last.pt"
 
 
+def weights(checkpoint):
+    return torch.load(checkpoint)["model"]
+
+
 def rows(output, tag):
     """The columns of fairseq's H-, S-, A- or P- lines, in the order of the input."""
     found = [line.split("\t") for line in output.split("\n") if line.startswith(f"{tag}-")]
@@ -119,6 +124,7 @@ def interactive(data, checkpoint, text, *flags):
 
 def make_task(data, **options):
     linked = {"train_subset": "train", "dataset_impl": None, "required_seq_len_multiple": 1}
+    linked |= dict.fromkeys(("fp16", "bf16", "amp"), False)
     config = SyntaxTranslationConfig(data=str(data), cpu=True, path=None, input="-", **linked | options)
     return SyntaxTranslationTask.setup_task(config)
 

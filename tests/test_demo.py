@@ -18,7 +18,7 @@ def test_the_grammar_is_seeded_reordered_and_ambiguous():
 
 def test_the_demo_runs_the_commands_that_it_prints(tmp_path, monkeypatch):
     monkeypatch.setattr(run, "SIZES", dict.fromkeys(run.SIZES, 10))
-    monkeypatch.setattr(run, "ARCHITECTURES", ("forest_soa",))
+    monkeypatch.setattr(run, "METHODS", ("forest_soa",))
     monkeypatch.setattr(run, "HYBRID", ("forest_soa", "forest_soa"))
     monkeypatch.setattr(run, "TRAINING", run.TRAINING + " --max-update 2")
     output = syntax("demo", "--out", tmp_path / "a demo")

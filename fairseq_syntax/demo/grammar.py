@@ -13,9 +13,9 @@ from fairseq_syntax.syntax.conllu import format_conllu
 from fairseq_syntax.syntax.dependency import DependencyTree
 
 SOURCE, TARGET = "en", "xx"
-BEINGS = ("dog", "cat", "girl", "boy", "farmer", "doctor", "fox", "pilot", "queen", "robot", "sailor", "owl")
+BEINGS = ("dog", "cat", "girl", "boy", "farmer", "doctor", "fox", "pilot", "queen", "robot", "sailor", "bear")
 VERBS = ("sees", "chases", "finds", "paints", "follows", "greets", "watches", "feeds")
-ADJECTIVES = ("small", "old", "happy", "tall", "quiet", "brave")
+ADJECTIVES = ("small", "young", "happy", "tall", "quiet", "brave")
 PREPOSITIONS = ("with", "near")
 ON_THE_VERB = ("telescope", "lantern", "brush", "camera", "ladder", "net")
 ON_THE_NOUN = ("hat", "scarf", "beard", "collar", "badge", "tail")

@@ -14,13 +14,15 @@ from fairseq_syntax.errors import InputError
 
 MARKER = "GENERATED"
 SIZES = {"treebank": 800, "treebank-dev": 100, "train": 3000, "valid": 100, "test": 200}
-ARCHITECTURES = ("lstm_baseline", "lstm_sawr", "tree_gru", "forest_soa")
-HYBRID = ARCHITECTURES[1:]
+# On the Transformer, which learns to attend in a few hundred updates. The recurrent models need thousands.
+METHODS = ("baseline", "sawr", "tree_gru", "forest_soa")
+HYBRID = METHODS[1:]
 PLUGIN = "bin --user-dir fairseq_syntax --task syntax_translation"
 TRAINING = (
-    "--encoder-embed-dim 64 --encoder-hidden-size 64 --decoder-embed-dim 64 --decoder-hidden-size 96 "
-    "--decoder-out-embed-dim 96 --dropout 0 --decoder-dropout-out 0.1 --batch-size 32 --optimizer adam --lr 0.015 "
-    "--lr-scheduler polynomial_decay --warmup-updates 30 --total-num-update 450 --max-update 450 --clip-norm 1 "
+    "--encoder-embed-dim 64 --encoder-ffn-embed-dim 128 --encoder-layers 1 --decoder-embed-dim 64 "
+    "--decoder-ffn-embed-dim 128 --decoder-layers 2 --dropout 0 --batch-size 32 --optimizer fused_adam "
+    "--adam-betas '(0.9,0.98)' --criterion fused_label_smoothed_cross_entropy --lr 0.005 --clip-norm 1 "
+    "--lr-scheduler polynomial_decay --warmup-updates 30 --total-num-update 300 --max-update 300 "
     "--no-epoch-checkpoints --num-workers 0"
 )
 SAMPLES = 3
@@ -33,26 +35,27 @@ def run_demo(out: Path) -> None:
     _say(f"$ cd {shlex.quote(str(out))}")
     for kind in ("dependency", "constituency"):
         treebanks = "--train data/treebank.en.conllu --dev data/treebank-dev.en.conllu"
-        _say(_run(f"fairseq-syntax train-parser {kind} {treebanks} --epochs 3 --out {kind}-parser", out, kind).strip())
+        _say(_run(f"fairseq-syntax train-parser {kind} {treebanks} --epochs 2 --out {kind}-parser", out, kind).strip())
     text = "-s en -t xx --trainpref data/train --validpref data/valid --testpref data/test --destdir bin"
     parsers = "--dependency-parser dependency-parser --constituency-parser constituency-parser"
     _say(_run(f"fairseq-syntax prepare {text} --layers states,dependency,forest {parsers}", out, "prepare").strip())
 
     translations = {}
-    for name in ARCHITECTURES:
-        _run(f"fairseq-train {PLUGIN} --arch {name}_small {TRAINING} --save-dir {name}", out, f"train-{name}")
+    for name in METHODS:
+        model = f"--arch transformer_{name}_small --save-dir {name}"
+        _run(f"fairseq-train {PLUGIN} {model} {TRAINING}", out, f"train-{name}")
         translations[name] = _translate(name, (name,), out)
     translations["hybrid"] = _translate("hybrid", HYBRID, out)
 
     sources, references = ((out / "data" / f"test.{language}").read_text().splitlines() for language in ("en", "xx"))
     for index in range(SAMPLES):
-        print(f"\n{'source':14} {sources[index]}\n{'reference':14} {references[index]}")
+        print(f"\n{'source':11} {sources[index]}\n{'reference':11} {references[index]}")
         for name, lines in translations.items():
-            print(f"{name:14} {lines[index]}")
+            print(f"{name:11} {lines[index]}")
     print(f"\nBLEU on {len(sources)} generated test sentences. It shows that all parts work, not that syntax helps.")
     metric = sacrebleu.BLEU(tokenize="none", force=True)
     for name, lines in translations.items():
-        print(f"{name:14} {metric.corpus_score(lines, [references]).score:5.1f}")
+        print(f"{name:11} {metric.corpus_score(lines, [references]).score:5.1f}")
     print(f"The hybrid is the ensemble of {', '.join(HYBRID)}. sacreBLEU: {metric.get_signature()}")
 
 
@@ -60,7 +63,7 @@ def _start_afresh(out: Path) -> None:
     """Remove what an earlier demo made, or fairseq would resume its checkpoints."""
     if out.exists() and any(out.iterdir()) and not (out / MARKER).exists():
         raise InputError(f"{out} holds other files. Give --out a new or empty folder.")
-    for name in ("dependency-parser", "constituency-parser", "bin", *ARCHITECTURES):
+    for name in ("dependency-parser", "constituency-parser", "bin", *METHODS):
         shutil.rmtree(out / name, ignore_errors=True)
     (out / "logs").mkdir(parents=True, exist_ok=True)
     (out / MARKER).write_text(

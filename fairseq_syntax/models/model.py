@@ -1,21 +1,23 @@
 """The one fairseq model: a method times a backbone."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from fairseq.models import FairseqEncoderDecoderModel
-from torch import nn
+from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.decoder import SyntaxDecoder
 from fairseq_syntax.models.encoder import SyntaxEncoder
 from fairseq_syntax.models.provenance import Provenance
 from fairseq_syntax.modules.backbones.base import Backbone
-from fairseq_syntax.modules.method import Feed, Method
+from fairseq_syntax.modules.method import Feed, LayerBatch, Method
 
 
 class SyntaxModel(FairseqEncoderDecoderModel):
     method_class: ClassVar[type[Method]]
     backbone: ClassVar[Backbone]
+    takes_loss = True  # an attribute, because it shows through fairseq's distributed wrappers and the class does not
 
     def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder) -> None:
         super().__init__(encoder, decoder)
@@ -52,8 +54,22 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         cls.backbone.initialize(model, [table.weight for table in tables])
         return model
 
-    def forward(self, src_tokens: Any, src_lengths: Any, prev_output_tokens: Any, syntax: Any = None) -> Any:
-        return self.decoder(prev_output_tokens, self.encoder(src_tokens, src_lengths, syntax))
+    def forward(
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor,
+        prev_output_tokens: Tensor,
+        syntax: dict[str, LayerBatch] | None = None,
+        loss: Callable[[Tensor, nn.Linear], Any] | None = None,
+    ) -> Any:
+        """Logits, as from any fairseq model, or else what `loss` makes of the features and the output layer.
+
+        The loss runs in here so that distributed training sees the output layer being used.
+        """
+        memory = self.encoder(src_tokens, src_lengths, syntax)
+        if loss is None:
+            return self.decoder(prev_output_tokens, memory)
+        return loss(self.decoder.extract_features(prev_output_tokens, memory)[0], self.decoder.output_projection)
 
 
 def _tie(module: nn.Embedding | nn.Linear, embedding: nn.Embedding, flag: str) -> None:

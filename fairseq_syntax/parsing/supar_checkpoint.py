@@ -36,7 +36,8 @@ def convert_supar_parser(source: str, kind: str, out: Path, trusted: bool, lower
         )
     fields = {field.name: field for field in state["transform"].flattened_fields}
     words, word_table = _reorder(fields["words"], _word_table(state))
-    ours = _encoder_weights(weights, args.n_lstm_layers)
+    ours = {name: weights[theirs] for name, theirs in lstm_names(args.n_lstm_layers).items()}
+    ours |= {n.replace("char_embed.", "encoder.pieces."): w for n, w in weights.items() if n.startswith("char_embed.")}
     ours["encoder.words.weight"] = word_table
     characters: list[str] = []
     sizes: dict[str, Any] = {}
@@ -113,11 +114,11 @@ def _reorder(field: Any, table: Tensor) -> tuple[list[str], Tensor]:
     return [field.vocab.itos[index] for index in ordinary], table[reserved + ordinary]
 
 
-def _encoder_weights(weights: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
-    """supar's LSTM cells hold the same weights as one-layer LSTMs."""
-    ours = {n.replace("char_embed.", "encoder.pieces."): w for n, w in weights.items() if n.startswith("char_embed.")}
-    for layer in range(layers):
-        for cells, direction in (("f_cells", "rightward"), ("b_cells", "leftward")):
-            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
-                ours[f"encoder.layers.{layer}.{direction}.{name}_l0"] = weights[f"encoder.{cells}.{layer}.{name}"]
-    return ours
+def lstm_names(layers: int) -> dict[str, str]:
+    """supar's name for each of our LSTM weights. Its cells hold the same weights as one-layer LSTMs."""
+    return {
+        f"encoder.layers.{layer}.{direction}.{name}_l0": f"encoder.{cells}.{layer}.{name}"
+        for layer in range(layers)
+        for cells, direction in (("f_cells", "rightward"), ("b_cells", "leftward"))
+        for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    }

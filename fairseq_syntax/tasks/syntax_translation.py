@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
+import torch
 from fairseq import utils
 from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset
 from fairseq.tasks import register_task
@@ -29,6 +30,7 @@ from fairseq_syntax.syntax.words import split_sentence
 from fairseq_syntax.tasks.checks import check_folders, check_options, check_pair, check_shard, refuse_replace_unk
 from fairseq_syntax.tasks.interactive import BatchRelay
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
+from fairseq_syntax.training.precision import uses_bfloat16
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +38,11 @@ logger = logging.getLogger(__name__)
 @dataclass
 class SyntaxTranslationConfig(TranslationConfig):
     annotation: Optional[str] = option(None, "for fairseq-interactive: the input's own annotation, as FILE[:FILE]")
+    precision: str = option("fp32", "of training: fp32, bf16, or auto for bf16 where the hardware has it natively")
     cpu: bool = II("common.cpu")
+    fp16: bool = II("common.fp16")
+    bf16: bool = II("common.bf16")
+    amp: bool = II("common.amp")
     path: Optional[str] = II("common_eval.path")
     input: str = II("interactive.input")
 
@@ -54,6 +60,8 @@ class SyntaxTranslationTask(TranslationTask):
         self._new_text: NewText | None = None
         self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
         self._relay: BatchRelay | None = None
+        self.device = best_device(cfg.cpu)
+        self.bfloat16 = uses_bfloat16(cfg, self.device)
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -98,13 +106,18 @@ class SyntaxTranslationTask(TranslationTask):
             stores[name] = Concatenation([shard.store(part, name) for part in parts], repeats)
         self.datasets[split] = SyntaxDataset(pairs, feeds, stores)
 
+    def train_step(self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
+        # Around the criterion alone, because fairseq turns autocast off before it calls that.
+        criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
+        return super().train_step(sample, model, criterion, *args, **kwargs)
+
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
         if self._new_text is None:
             files = [Path(path) for path in utils.split_paths(self.cfg.annotation)] if self.cfg.annotation else []
             name = "the input" if self.cfg.input == "-" else self.cfg.input
-            self._new_text = NewText(self.data_bin, list(self.feeds.values()), files, name, best_device(self.cfg.cpu))
+            self._new_text = NewText(self.data_bin, list(self.feeds.values()), files, name, self.device)
             if files:
                 atexit.register(_warn_of_leftovers, self._new_text)
         sentences = [split_sentence(encode_fn(line), self.data_bin.manifest.subwords) for line in lines]

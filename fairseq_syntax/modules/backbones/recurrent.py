@@ -9,8 +9,11 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
+from fairseq_syntax.modules.backbones.cells import gru_update, lstm_update
+from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import option
 from fairseq_syntax.modules.sequences import BidirectionalRNN
+from fairseq_syntax.modules.steps import StepProducts
 
 CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
 
@@ -36,7 +39,7 @@ class RecurrentEncoder(Encoder):
         dim = 2 * config.encoder_hidden_size
         inputs = [input_dim] + [dim] * (config.encoder_layers - 1)
         self.layers = nn.ModuleList(BidirectionalRNN(config.rnn_cell, n, config.encoder_hidden_size) for n in inputs)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.to_keys = nn.Linear(dim, config.decoder_hidden_size, bias=False)
         self.to_initial_state = nn.Linear(dim, config.decoder_layers * config.decoder_hidden_size)
 
@@ -51,7 +54,7 @@ class RecurrentEncoder(Encoder):
         shares = (mask / mask.sum(1, keepdim=True)).to(states.dtype)
         return {
             "keys": keys if weights is None else keys * weights[..., None],  # [batch, positions, decoder dim]
-            "values": states,
+            "values": states.to(keys.dtype),
             "bias": keys.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)[:, None],  # [batch, 1, positions]
             "initial": self.to_initial_state((shares[:, None] @ states)[:, 0]).tanh(),
         }
@@ -70,10 +73,10 @@ class RecurrentDecoder(Decoder):
         self.layers = nn.ModuleList(
             cell(n, hidden) if self.feeding else rnn(n, hidden, batch_first=True) for n in inputs
         )
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.output_dim = config.decoder_out_embed_dim
         self.output = nn.Sequential(
-            nn.Linear(hidden + self.context_dim, self.output_dim), nn.Tanh(), nn.Dropout(config.decoder_dropout_out)
+            nn.Linear(hidden + self.context_dim, self.output_dim), nn.Tanh(), Dropout(config.decoder_dropout_out)
         )
 
     def forward(
@@ -83,37 +86,61 @@ class RecurrentDecoder(Decoder):
         if not state:
             for index, hidden in enumerate(memory["initial"].chunk(len(self.layers), 1)):
                 state[f"hidden{index}"], state[f"cell{index}"] = hidden, torch.zeros_like(hidden)
-            state["context"] = embeddings.new_zeros(len(embeddings), self.context_dim)
-        embeddings = self.dropout(embeddings)
-        if self.feeding:
-            steps = []
-            for embedding in embeddings.unbind(1):
-                query = self._advance(torch.cat([embedding, state["context"]], 1), state)
-                state["context"] = (_attention(query[:, None], memory) @ memory["values"])[:, 0]
-                steps.append((query, state["context"]))
-            queries, contexts = (torch.stack(column, 1) for column in zip(*steps, strict=True))
-        else:
-            queries = self._advance(embeddings, state)
-            contexts = _attention(queries, memory) @ memory["values"]
+            state["context"] = memory["values"].new_zeros(len(embeddings), self.context_dim)
+        run = self._step_by_step if self.feeding else self._all_steps
+        queries, contexts = run(self.dropout(embeddings), memory, state)
         features = self.output(torch.cat([queries, contexts], -1))
         return features, _attention(queries, memory) if need_attention else None
 
-    def _advance(self, inputs: Tensor, state: DecoderState) -> Tensor:
-        """Run all layers over one step [batch, dim] or, without input feeding, over all [batch, steps, dim]."""
+    def _all_steps(self, x: Tensor, memory: Memory, state: DecoderState) -> tuple[Tensor, Tensor]:
+        """Without input feeding, each layer is one call. [batch, steps, dim] -> top states and contexts."""
         for index, layer in enumerate(self.layers):
             names = (f"hidden{index}", f"cell{index}")[: 1 + self.is_lstm]
-            old = [state[name] if self.feeding else state[name][None].contiguous() for name in names]
-            result = layer(self.dropout(inputs) if index else inputs, tuple(old) if self.is_lstm else old[0])
-            new = result if self.feeding else result[1]
-            for name, value in zip(names, new if self.is_lstm else [new], strict=True):
-                state[name] = value if self.feeding else value[0]
-            inputs = state[names[0]] if self.feeding else result[0]
-        return inputs
+            old = tuple(state[name][None].contiguous() for name in names)
+            x, new = layer(self.dropout(x) if index else x, old if self.is_lstm else old[0])
+            state.update(zip(names, [part[0] for part in new] if self.is_lstm else new, strict=True))
+        return x, _attention(x, memory) @ memory["values"]
+
+    def _step_by_step(self, embeddings: Tensor, memory: Memory, state: DecoderState) -> tuple[Tensor, Tensor]:
+        """With input feeding. Only what depends on the last step is left in the loop."""
+        batch, steps, _ = embeddings.shape
+        keys, values = memory["keys"], memory["values"]
+        to_logits = StepProducts(keys.mT, memory["bias"].expand(-1, steps, -1), [1] * steps)
+        to_context = StepProducts(values, values.new_zeros(()).expand(batch, steps, self.context_dim), [1] * steps)
+        products, update = self._cell_products(embeddings), lstm_update if self.is_lstm else gru_update
+        queries, contexts = [], []
+        for step in range(steps):
+            x = state["context"]
+            for index, (from_input, from_hidden) in enumerate(products):
+                hidden, cell = state[f"hidden{index}"], state[f"cell{index}"]
+                gates = from_input(step, self.dropout(x) if index else x), from_hidden(step, hidden)
+                x, state[f"cell{index}"] = update(*gates, hidden, cell)
+                state[f"hidden{index}"] = x
+            state["context"] = to_context(step, _softmax(to_logits(step, x.unsqueeze(1)))).squeeze(1)
+            queries.append(x)
+            contexts.append(state["context"])
+        return torch.stack(queries, 1), torch.stack(contexts, 1)
+
+    def _cell_products(self, embeddings: Tensor) -> list[tuple[StepProducts, StepProducts]]:
+        """Each layer's products with its input and with its state. The embeddings' part is done here, at once."""
+        batch, steps, dim = embeddings.shape
+        cells: Any = self.layers
+        for_embedding, for_context = cells[0].weight_ih.split([dim, self.context_dim], 1)
+        known = F.linear(embeddings.transpose(0, 1).flatten(0, 1), for_embedding, cells[0].bias_ih)
+
+        def products(weight: Tensor, offsets: Tensor) -> StepProducts:
+            return StepProducts(weight.T, offsets.to(known.dtype).expand_as(known), [batch] * steps)
+
+        inputs = [products(for_context, known)] + [products(cell.weight_ih, cell.bias_ih) for cell in list(cells)[1:]]
+        return list(zip(inputs, [products(cell.weight_hh, cell.bias_hh) for cell in cells], strict=True))
 
 
 def _attention(queries: Tensor, memory: Memory) -> Tensor:
     """[batch, steps, dim] -> [batch, steps, positions]"""
-    logits = torch.baddbmm(memory["bias"], queries, memory["keys"].transpose(1, 2))
+    return _softmax(torch.baddbmm(memory["bias"], queries, memory["keys"].mT))
+
+
+def _softmax(logits: Tensor) -> Tensor:
     return F.softmax(logits, -1, dtype=torch.promote_types(logits.dtype, torch.float32)).to(logits.dtype)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
+from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import option
 from fairseq_syntax.modules.sequences import length_mask
 
@@ -57,10 +58,10 @@ class Layer(nn.Module):
         if side == "decoder":
             self.to_queries, self.from_source = nn.Linear(dim, dim), nn.Linear(dim, dim)
         self.feed_forward = nn.Sequential(
-            nn.Linear(dim, hidden), nn.ReLU(), nn.Dropout(config.activation_dropout), nn.Linear(hidden, dim)
+            nn.Linear(dim, hidden), nn.ReLU(), Dropout(config.activation_dropout), nn.Linear(hidden, dim)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(dim) for _ in range(3 if side == "decoder" else 2))
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def block(self, index: int, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
         norm = self.norms[index]
@@ -111,7 +112,7 @@ class TransformerEncoder(Encoder):
         dim = config.encoder_embed_dim
         self.embedding_scale = math.sqrt(dim)
         self.to_width = nn.Linear(input_dim, dim) if has_method else nn.Identity()
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(EncoderLayer(config, "encoder") for _ in range(config.encoder_layers))
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()
         # Cross-attention keys and values of all decoder layers, in one product each.
@@ -139,7 +140,7 @@ class TransformerDecoder(Decoder):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__(config)
         self.output_dim = config.decoder_embed_dim
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(DecoderLayer(config, "decoder") for _ in range(config.decoder_layers))
         self.norm = nn.LayerNorm(self.output_dim) if config.decoder_normalize_before else nn.Identity()
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, LayerInfo, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select
@@ -93,7 +94,7 @@ class Sawr(Method):
         else:
             layer = source.layer(config.syntax_layer, ["states"])
             self.feeds = [StoredStates(layer)]
-        self.dropout = nn.Dropout(config.sawr_dropout)
+        self.dropout = Dropout(config.sawr_dropout)
         self.projection = nn.Linear(layer.dim, config.sawr_dim or embed_dim)
         self.output_dim = embed_dim + self.projection.out_features
 

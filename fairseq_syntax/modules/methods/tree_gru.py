@@ -1,6 +1,8 @@
 """The bidirectional Tree-GRU (Zhang et al. 2019), with one cell call per tree depth for the whole batch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_sums
+from fairseq_syntax.modules.steps import StepProducts
 
 
 class LevelSchedule(Feed):
@@ -57,16 +60,17 @@ class BottomUp(nn.Module):
         """[nodes, input_dim] -> [nodes, dim]"""
         sizes = [left + right for left, right in batch["levels"]]
         slots = (2 * batch["parents"] + batch["is_right"]).split(sizes)
-        inputs = self.from_input(x).split(sizes)
+        gates, candidates = self.from_input(x).split([5 * self.dim, self.dim], 1)
+        to_gates = StepProducts(self.to_gates.weight.T, gates, sizes)
+        to_candidate = StepProducts(self.to_candidate.weight.T, candidates, sizes)
         states: list[Tensor] = []
         for depth in reversed(range(len(sizes))):
             sums = x.new_zeros(2 * sizes[depth], self.dim)
             if states:
                 sums = sums.index_add(0, slots[depth + 1], states[-1].to(sums.dtype))
             sums = sums.view(-1, 2 * self.dim)  # [L; R]
-            gates, candidate = inputs[depth].split([5 * self.dim, self.dim], 1)
-            reset, carry, update = (gates + self.to_gates(sums)).sigmoid().split([2 * self.dim] * 2 + [self.dim], 1)
-            candidate = (candidate + self.to_candidate(reset * sums)).tanh()
+            reset, carry, update = to_gates(depth, sums).sigmoid().split([2 * self.dim] * 2 + [self.dim], 1)
+            candidate = to_candidate(depth, reset * sums).tanh()
             states.append((carry * sums).view(-1, 2, self.dim).sum(1) + update * candidate)
         return torch.cat(states[::-1])
 
@@ -84,19 +88,27 @@ class TopDown(nn.Module):
     def forward(self, x: Tensor, batch: LayerBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
         sizes = [left + right for left, right in batch["levels"]]
-        levels = zip(self.from_input(x).split(sizes), batch["parents"].split(sizes), batch["levels"], strict=True)
+        gates, candidates = self.from_input(x).split([3 * self.dim, self.dim], 1)
+        to_gates = _by_side(self.to_gates, gates, batch["levels"])
+        to_candidate = _by_side(self.to_candidate, candidates, batch["levels"])
         states: list[Tensor] = []
-        for inputs, parents, sides in levels:
-            parent = states[-1].index_select(0, parents) if states else x.new_zeros(len(inputs), self.dim)
-            gates, candidate = inputs.split([3 * self.dim, self.dim], 1)
-            reset, carry, update = (gates + _by_side(self.to_gates, parent, sides)).sigmoid().chunk(3, 1)
-            candidate = (candidate + _by_side(self.to_candidate, reset * parent, sides)).tanh()
-            states.append(carry * parent + update * candidate)
+        for depth, parents in enumerate(batch["parents"].split(sizes)):
+            parent = states[-1].index_select(0, parents) if states else x.new_zeros(len(parents), self.dim)
+            reset, carry, update = to_gates(depth, parent).sigmoid().chunk(3, 1)
+            states.append(carry * parent + update * to_candidate(depth, reset * parent).tanh())
         return torch.cat(states)
 
 
-def _by_side(maps: nn.ModuleList, vectors: Tensor, sides: list[int]) -> Tensor:
-    return torch.cat([linear(part) for linear, part in zip(maps, vectors.split(sides), strict=True)])
+def _by_side(maps: Any, offsets: Tensor, levels: list[list[int]]) -> Callable[[int, Tensor], Tensor]:
+    """Step products with one matrix for a level's left children and another for its right ones."""
+    parts = offsets.split([count for level in levels for count in level])
+    sides = [
+        StepProducts(maps[side].weight.T, torch.cat(parts[side::2]), [level[side] for level in levels])
+        for side in range(2)
+    ]
+    return lambda depth, x: torch.cat(
+        [side(depth, part) for side, part in zip(sides, x.split(levels[depth]), strict=True)]
+    )
 
 
 class TreeGru(Method):

@@ -1,0 +1,1 @@
+"""Training, decoding and parsing speed, against stock fairseq and supar."""

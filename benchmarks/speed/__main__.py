@@ -1,0 +1,75 @@
+"""Speed against stock fairseq and supar, on the GPU if there is one. Tables go to stdout.
+
+A ratio is to the first row of its table, within a round. Figures are medians over the rounds, with their range.
+"""
+
+import argparse
+import json
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.contenders import ARCHITECTURES, against_stock, methods
+from benchmarks.speed.decoding import compare_decoding
+from benchmarks.speed.instruments import hardware
+from benchmarks.speed.loss import compare_loss
+from benchmarks.speed.parsing import compare_parsing
+from benchmarks.speed.training import compare_training
+from benchmarks.tables import table
+from fairseq_syntax.cli.arguments import add_cpu, at_least
+from fairseq_syntax.parsing.parser import best_device
+
+BATCHES = {"small": 16, "paper": 6}
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--small", type=Path, metavar="BIN", help="data for the _small presets")
+    parser.add_argument("--paper", type=Path, metavar="BIN", help="data for the paper's sizes, with all layers")
+    parser.add_argument("--parse", type=Path, nargs=2, metavar=("PARSER", "TEXT"), help="a --size paper parser")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="the tables with this in their title")
+    parser.add_argument("--precision", default="auto", help="for the tables of methods (default: auto)")
+    parser.add_argument("--rounds", type=at_least(1), default=5, help="timed passes over the batches (default: 5)")
+    parser.add_argument("--batches", type=at_least(1), help=f"per round (default: {BATCHES})")
+    parser.add_argument("--batch-size", type=at_least(1), default=80, help="in sentences (default: 80)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add_cpu(parser)
+    return parser.parse_args(argv)
+
+
+def comparisons(args: argparse.Namespace, device: str) -> Iterator[tuple[str, Callable[[], list[dict[str, Any]]]]]:
+    for size, data in (("small", args.small), ("paper", args.paper)):
+        batches = args.batches or BATCHES[size]
+        train = (data, device, batches, args.rounds, args.batch_size)
+        decode = (data, device, max(batches // 3, 1), args.rounds, args.batch_size)
+        for backbone in ARCHITECTURES if data else ():
+            contenders = against_stock(backbone, size == "small", device)
+            yield f"{size} {backbone} training", partial(compare_training, contenders, *train)
+            yield f"{size} {backbone} decoding", partial(compare_decoding, contenders[:2], *decode)
+            if size == "paper":
+                yield f"{size} {backbone} methods", partial(compare_training, methods(backbone, args.precision), *train)
+    yield "loss", partial(compare_loss, device, args.rounds)
+    if args.parse:
+        yield "parsing", partial(compare_parsing, *args.parse, device, args.rounds)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    args = parse_arguments(argv)
+    device = best_device(args.cpu).type
+    results: dict[str, Any] = {"hardware": hardware(device)}
+    print(table("hardware", [results["hardware"]]), flush=True)
+    for title, compare in comparisons(args, device):
+        if any(text in title for text in args.only):
+            results[title] = compare()
+            print(table(title, results[title]), flush=True)
+            if args.json:
+                args.json.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    logging.disable(logging.INFO)
+    warnings.simplefilter("ignore", FutureWarning)  # fairseq's own use of torch
+    main()

@@ -1,0 +1,69 @@
+"""Who is compared with whom, and the flags of each."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairseq import options, tasks, utils
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.models import MODEL_DATACLASS_REGISTRY
+from fairseq.trainer import Trainer
+
+COMMON = "--lr 0.0005 --clip-norm 5 --label-smoothing 0.1 --share-decoder-input-output-embed --max-update 100000"
+PLAIN = "--optimizer adam --criterion label_smoothed_cross_entropy"
+FUSED = "--optimizer fused_adam --criterion fused_label_smoothed_cross_entropy"
+METHODS = ("lstm_baseline", "lstm_sawr", "tree_gru", "tree_linear", "forest_noscore", "forest_soe", "forest_soa")
+ARCHITECTURES = {"lstm": METHODS, "transformer": tuple("transformer_" + m.removeprefix("lstm_") for m in METHODS)}
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    flags: str
+
+    def config(self, data: Path, device: str) -> Any:
+        flags = [str(data), *shlex.split(f"{COMMON} {self.flags}"), "--distributed-world-size", "1"]
+        arguments = options.parse_args_and_arch(options.get_training_parser(), flags + ["--cpu"] * (device == "cpu"))
+        return convert_namespace_to_omegaconf(arguments)
+
+    def trainer(self, data: Path, device: str) -> Trainer:
+        """What fairseq-train builds, with its training data loaded."""
+        cfg = self.config(data, device)
+        utils.set_torch_seed(1)
+        task = tasks.setup_task(cfg.task)
+        model = task.build_model(cfg.model)
+        task.load_dataset("train")
+        return Trainer(cfg, task, model, task.build_criterion(cfg.criterion))
+
+
+def ours(arch: str, flags: str = "", path: str = FUSED) -> Contender:
+    name = f"{arch} {flags}".strip() + (", stock optimizer and criterion" if path == PLAIN else "")
+    return Contender(name, f"--task syntax_translation --arch {arch} {path} {flags}")
+
+
+def stock(arch: str, flags: str = "") -> Contender:
+    """fairseq's own model with the layers, widths and dropout of our baseline `arch`."""
+    config, backbone = MODEL_DATACLASS_REGISTRY[arch](), arch.partition("_")[0]
+    shared = ["embed_dim", "layers"] + (["hidden_size"] if backbone == "lstm" else ["attention_heads", "ffn_embed_dim"])
+    names = ["dropout", *(f"{side}_{name}" for side in ("encoder", "decoder") for name in shared)]
+    names += ["decoder_out_embed_dim", "decoder_dropout_out"] * (backbone == "lstm")
+    sizes = " ".join(f"--{name.replace('_', '-')} {getattr(config, name)}" for name in names)
+    sizes += " --encoder-bidirectional" * (backbone == "lstm")
+    return Contender(f"stock {backbone} {flags}".strip(), f"--arch {backbone} {sizes} {PLAIN} {flags}")
+
+
+def against_stock(backbone: str, small: bool, device: str) -> list[Contender]:
+    """The peer comes first, and ratios are to it."""
+    arch = f"{backbone}_baseline" + "_small" * small
+    found = [stock(arch), ours(arch), ours(arch, "--precision auto")]
+    if device == "cuda":
+        found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16"), ours(arch, "--amp")]
+    if small and backbone == "lstm":
+        found += [ours(arch, "--no-input-feeding"), ours(arch, path=PLAIN)]
+    return found
+
+
+def methods(backbone: str, precision: str) -> list[Contender]:
+    """The baseline comes first, and ratios are to it."""
+    return [ours(arch, f"--precision {precision}") for arch in ARCHITECTURES[backbone]]

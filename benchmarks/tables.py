@@ -1,0 +1,16 @@
+"""Rows of results as Markdown."""
+
+from typing import Any
+
+
+def table(title: str, rows: list[dict[str, Any]]) -> str:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
+    return f"## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{_cell(value['median'])} ({_cell(value['min'])} to {_cell(value['max'])})"
+    if isinstance(value, float):
+        return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+    return str(value)

@@ -1,0 +1,42 @@
+"""fairseq's label-smoothed criterion, without the logits of the whole batch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairseq.criterions import register_criterion
+from fairseq.criterions.label_smoothed_cross_entropy import (
+    LabelSmoothedCrossEntropyCriterion,
+    LabelSmoothedCrossEntropyCriterionConfig,
+)
+from torch import Tensor, nn
+
+from fairseq_syntax.training.loss import smoothed_loss
+
+ROW_MULTIPLE = 32  # a CPU compiles a bfloat16 kernel for each new shape
+
+
+@dataclass
+class FusedCriterionConfig(LabelSmoothedCrossEntropyCriterionConfig):
+    pass
+
+
+@register_criterion("fused_label_smoothed_cross_entropy", dataclass=FusedCriterionConfig)
+class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
+    """It takes the flags of `label_smoothed_cross_entropy`, and gives the same loss and gradients."""
+
+    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
+        if not (getattr(model, "takes_loss", False) and reduce) or self.report_accuracy or self.ignore_prefix_size:
+            return super().forward(model, sample, reduce)
+        target, tokens = sample["target"], sample["ntokens"]
+        # The count is known, so sorting leaves the padding out without waiting for the device, as a mask would.
+        rows = target.flatten().eq(self.padding_idx).byte().argsort(stable=True)[: tokens + -tokens % ROW_MULTIPLE]
+        targets = target.flatten()[rows]
+
+        def score(features: Tensor, output: nn.Linear) -> tuple[Tensor, Tensor]:
+            present = features.flatten(0, 1).index_select(0, rows)
+            return smoothed_loss(present, output.weight, output.bias, targets, targets.ne(self.padding_idx), self.eps)
+
+        loss, cross_entropy = model(**sample["net_input"], loss=score)
+        size = len(target) if self.sentence_avg else tokens
+        counts = {"ntokens": tokens, "nsentences": len(target), "sample_size": size}
+        return loss, size, {"loss": loss.detach(), "nll_loss": cross_entropy.detach(), **counts}

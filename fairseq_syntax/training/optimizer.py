@@ -1,0 +1,54 @@
+"""fairseq's Adam on torch's fused kernel, with multi-tensor scaling and clipping."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from fairseq.optim import FairseqOptimizer, register_optimizer
+from fairseq.optim.adam import FairseqAdam, FairseqAdamConfig
+from torch import Tensor, nn
+
+from fairseq_syntax.errors import InputError
+
+
+@dataclass
+class FusedAdamConfig(FairseqAdamConfig):
+    pass
+
+
+@register_optimizer("fused_adam", dataclass=FusedAdamConfig)
+class FusedAdam(FairseqAdam):
+    """It takes the flags of `adam`, and makes the same updates."""
+
+    def __init__(self, cfg: FusedAdamConfig, params: Iterable[nn.Parameter]) -> None:
+        FairseqOptimizer.__init__(self, cfg)
+        if cfg.fp16_adam_stats:
+            raise InputError("--fp16-adam-stats needs apex and --optimizer adam. Leave it out.")
+        self._optimizer = torch.optim.AdamW(params, fused=True, **self.optimizer_config)
+
+    @property
+    def supports_flat_params(self) -> bool:
+        return True
+
+    def _gradients(self) -> list[Tensor]:
+        return [parameter.grad for parameter in self.params if parameter.grad is not None]
+
+    def multiply_grads(self, c: float | Tensor) -> None:
+        if gradients := self._gradients():
+            torch._foreach_mul_(gradients, c)
+
+    def clip_grad_norm(self, max_norm: float, aggregate_norm_fn: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        norm = nn.utils.get_total_norm(self._gradients(), foreach=True)
+        norm = aggregate_norm_fn(norm) if aggregate_norm_fn else norm
+        if max_norm > 0:
+            self.multiply_grads((max_norm / (norm + 1e-6)).clamp(max=1))
+        return norm
+
+    def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
+        for group in self.param_groups:
+            # fairseq adds epsilon before it corrects the variance's bias, and torch after.
+            group["updates"] = group.get("updates", 0) + 1
+            group["eps"] = self.cfg.adam_eps / math.sqrt(1 - group["betas"][1] ** group["updates"])
+        super().step(closure, scale, groups)
