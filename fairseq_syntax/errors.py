@@ -1,5 +1,6 @@
 """The error for bad input, and how commands show it."""
 
+import errno
 import re
 import sys
 from types import TracebackType
@@ -18,6 +19,8 @@ def message_for(error: BaseException) -> str | None:
         cause = cause.__context__
     if spawned := re.search(rf"^{__name__}\.InputError: (.*)", str(error), re.MULTILINE):  # torch quotes its workers
         return f"error: {spawned[1]}"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"error: the disk is full ({error.strerror}). Free some space, and repeat the command to go on."
     if isinstance(error, OSError) and error.filename:
         return f"error: {error.filename}: {error.strerror}. Check the path."
     if isinstance(error, OSError):

@@ -10,6 +10,8 @@ from fairseq_syntax_compat import workarounds
 
 class MendingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
+        if self.name.startswith("fairseq."):
+            vars(module)["eval"] = workarounds.evaluate_plain_values
         with ExitStack() as stack:
             if during := workarounds.DURING_IMPORT.get(self.name.partition(".")[0]):
                 stack.enter_context(during())

@@ -1,6 +1,7 @@
 """Every workaround for fairseq 0.12.2 and Hydra 1.0. Each has a test in tests/test_compat.py that fails without it."""
 
 import argparse
+import ast
 import dataclasses
 import functools
 import importlib
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 PLUGIN = "fairseq_syntax"
+LITERALS = (ast.Expression, ast.Constant, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Load)
+PLAIN_SYNTAX = (*LITERALS, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
 
 @contextmanager
@@ -129,20 +132,24 @@ def let_hydra_errors_through(hydra_utils: Any) -> None:
 def split_input_at_newlines_only(interactive: Any) -> None:
     """fairseq-interactive also ends a line at a lone carriage return, which shifts every later sentence."""
 
-    def read_lines(input: str) -> Iterator[str]:
-        with sys.stdin.buffer if input == "-" else Path(input).open("rb") as stream:
-            for number, line in enumerate(stream, 1):
-                try:
-                    yield line.decode("utf-8-sig").strip()
-                except UnicodeDecodeError:
-                    sys.exit(f"error: {input}:{number}: this line is not UTF-8. Convert the file, with iconv for one.")
-
     def buffered_read(input: str, buffer_size: int) -> Iterator[list[str]]:
-        lines = read_lines(input)
+        from fairseq_syntax.syntax.files import read_lines
+
+        lines = (line.strip() for _, line in read_lines(Path(input)))
         while buffer := list(itertools.islice(lines, buffer_size)):
             yield buffer
 
     interactive.buffered_read = buffered_read
+
+
+def evaluate_plain_values(source: str) -> Any:
+    """fairseq passes settings to `eval`, also those in a checkpoint. This one takes only literals and arithmetic."""
+    tree = ast.parse(source.strip(), mode="eval")
+    if not all(isinstance(node, PLAIN_SYNTAX) for node in ast.walk(tree)):
+        from fairseq_syntax.errors import InputError
+
+        raise InputError(f"the setting {source!r} is code, which is never run. Give a plain value.")
+    return eval(compile(tree, "<setting>", "eval"))
 
 
 DURING_IMPORT = {"fairseq": hashable_configs, "hydra": hashable_configs}

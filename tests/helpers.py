@@ -2,6 +2,8 @@
 
 import importlib
 import io
+import multiprocessing
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -14,10 +16,13 @@ from fairseq import checkpoint_utils
 from omegaconf import OmegaConf
 
 from fairseq_syntax.cli.main import main
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
 AWKWARD = Path(__file__).parent / "awkward"
 PLUGIN = ["--user-dir", "fairseq_syntax", "--task", "syntax_translation"]
+PAIR = ["-s", "en", "-t", "xx"]
 FUSED = ["--criterion", "fused_label_smoothed_cross_entropy", "--optimizer", "fused_adam"]
 RECURRENT = ["lstm_baseline", "lstm_sawr", "tree_gru", "tree_linear", "forest_noscore", "forest_soe", "forest_soa"]
 TRANSFORMER = ["transformer_" + name.removeprefix("lstm_") for name in RECURRENT]
@@ -37,7 +42,7 @@ def as_flags(options):
     return [part for name, value in options.items() for part in ("--" + name.replace("_", "-"), value)]
 
 
-def _run_main(args):
+def run_syntax(args):
     out, err = io.StringIO(), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         status = main([str(arg) for arg in args])
@@ -46,20 +51,20 @@ def _run_main(args):
 
 def syntax(*args):
     """The output of a `fairseq-syntax` command that succeeds."""
-    status, out, err = _run_main(args)
+    status, out, err = run_syntax(args)
     assert status == 0, err
     return out
 
 
 def syntax_log(*args):
-    status, _, err = _run_main(args)
+    status, _, err = run_syntax(args)
     assert status == 0, err
     return err
 
 
 def syntax_error(*args):
     """The one message of a `fairseq-syntax` command that fails, having printed no result."""
-    status, out, err = _run_main(args)
+    status, out, err = run_syntax(args)
     assert (status, out, err.count("error: ")) == (1, "", 1), err
     return err.splitlines()[-1]
 
@@ -77,6 +82,37 @@ def shell(program, *args, **options):
     """Run an installed script as a user would."""
     command = [Path(sysconfig.get_path("scripts"), program), *map(str, args)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+
+
+def fork(function, *args):
+    """A started process, which can be killed or limited and needs no start-up."""
+    process = multiprocessing.get_context("fork").Process(target=function, args=args)
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join(timeout=120)
+    process.kill()
+    return process.exitcode
+
+
+def contents(folder, pattern="**/*"):
+    paths = (path for path in folder.glob(pattern) if path.is_file() and path.name not in ("preprocess.log", "lock"))
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def follow_advice(message, **placeholders):
+    """Run the command that ends an error message."""
+    program, *args = shlex.split(str(message).rpartition("with: ")[2])
+    assert program == "fairseq-syntax"
+    return syntax(*[placeholders.get(arg, arg) for arg in args])
+
+
+def read_layer(folder, split, name):
+    data_bin = DataBin.prepared(folder)
+    store, layer = data_bin.store(split, name), LAYERS[name](data_bin.spec(name))
+    return [layer.decode(store[index]) for index in range(len(store))]
 
 
 def training_flags(save_dir, updates):

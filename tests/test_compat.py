@@ -2,18 +2,16 @@
 
 test_commands.py covers hashable configs, checkpoint types, the Transformer's fast path, stock models under
 Hydra, Hydra's config groups and its error printer, validation without --task, and the muted advice.
-test_install.py covers --user-dir.
+test_install.py covers --user-dir, and test_safe_loading.py the settings that fairseq evaluates.
 """
 
-import os
-import pickle
 import subprocess
 import sys
 
 import pytest
-import torch
-from fairseq import checkpoint_utils
 from helpers import interactive, rows
+
+from fairseq_syntax.errors import InputError
 
 
 def python(code):
@@ -48,21 +46,10 @@ def test_hydra_is_mended_under_pytest(tmp_path):
     assert "1 passed" in result.stdout, result.stderr
 
 
-class Call:
-    def __reduce__(self):
-        return os.getcwd, ()
-
-
-def test_checkpoints_still_cannot_run_code(tmp_path):
-    torch.save({"model": Call()}, tmp_path / "bad.pt")
-    with pytest.raises(pickle.UnpicklingError):
-        checkpoint_utils.load_checkpoint_to_cpu(str(tmp_path / "bad.pt"))
-
-
 def test_interactive_lines_end_only_at_newlines(data_bin, checkpoint, tmp_path):
     (tmp_path / "text").write_bytes(b"\xef\xbb\xbfthe\rdog\r\na dog")
     output = interactive(data_bin, checkpoint("lstm_baseline"), tmp_path / "text")
     assert rows(output, "S") == [["the dog"], ["a dog"]]
     (tmp_path / "text").write_bytes(b"a\ncaf\xe9\n")
-    with pytest.raises(SystemExit, match="text:2: this line is not UTF-8"):
+    with pytest.raises(InputError, match="text:2: this line is not UTF-8"):
         interactive(data_bin, checkpoint("lstm_baseline"), tmp_path / "text")

@@ -1,14 +1,25 @@
-import gzip
 import json
 import pickle
-import shlex
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from filelock import FileLock
-from helpers import AWKWARD, fairseq, make_batch, make_model, make_task, syntax, syntax_error, syntax_log, write_pair
+from helpers import (
+    AWKWARD,
+    PAIR,
+    contents,
+    fairseq,
+    follow_advice,
+    make_batch,
+    make_model,
+    make_task,
+    read_layer,
+    syntax,
+    syntax_error,
+    syntax_log,
+    write_pair,
+)
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
@@ -19,26 +30,7 @@ from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.syntax.pruning import Pruning
 from fairseq_syntax.syntax.words import split_sentence
 
-PAIR = ["-s", "en", "-t", "xx"]
 DOG_AGAINST_CAT = 'They part at word 4: "dog" against "cat".'
-
-
-def contents(folder, pattern="**/*"):
-    paths = (path for path in folder.glob(pattern) if path.is_file() and path.name not in ("preprocess.log", "lock"))
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
-
-
-def read_layer(folder, split, name):
-    data_bin = DataBin.prepared(folder)
-    store, layer = data_bin.store(split, name), LAYERS[name](data_bin.spec(name))
-    return [layer.decode(store[index]) for index in range(len(store))]
-
-
-def follow_advice(error, **placeholders):
-    """Run the command that ends an error message."""
-    program, *args = shlex.split(str(error.value).rpartition("with: ")[2])
-    assert program == "fairseq-syntax"
-    return syntax(*[placeholders.get(arg, arg) for arg in args])
 
 
 @pytest.mark.parametrize(
@@ -73,8 +65,8 @@ def test_awkward_lines_each_get_their_own_syntax(
         assert forest.count_symbols() == phrases.forests([words], pruning)[0][0].count_symbols()
     task = make_task(tmp_path / "bin")
     task.load_dataset("test")
-    assert task.dataset("test").src[7][:4].tolist() == [task.src_dict.unk()] * 4  # <pad> <unk> </s> <s>
-    assert task.dataset("test").src[1].tolist() == [task.src_dict.eos()]
+    assert task.dataset("test")[7]["source"][:4].tolist() == [task.src_dict.unk()] * 4  # <pad> <unk> </s> <s>
+    assert task.dataset("test")[1]["source"].tolist() == [task.src_dict.eos()]
 
 
 def test_like_copies_dictionaries_parsers_and_options(corpus, data_bin, tmp_path):
@@ -129,20 +121,6 @@ def test_disk_space_is_announced_and_checked_first(text_flags, dependency_parser
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
     assert "--live-parser" in syntax_error(*command, "--destdir", tmp_path / "full")
     assert not (tmp_path / "full").exists()
-
-
-def test_text_as_users_save_it_gives_the_same_data_bin(corpus, tmp_path):
-    folder = tmp_path / "données 東京"
-    folder.mkdir()
-    for suffix in ("en", "xx", "en.conllu"):
-        saved = b"\xef\xbb\xbf" + (corpus / f"train.{suffix}").read_bytes().replace(b"\n", b" \r\n").rstrip()
-        (folder / f"train.{suffix}.gz").write_bytes(gzip.compress(saved.replace(b"the ", b"the \r\xc2\xa0")))
-    for source, name in ((corpus, "clean"), (folder, "saved")):
-        syntax(
-            "prepare", *PAIR, "--trainpref", source / "train", "--layers", "dependency", "--destdir", tmp_path / name
-        )
-    for pattern in ("*", "syntax/splits/*/*/*"):
-        assert contents(tmp_path / "saved", pattern) == contents(tmp_path / "clean", pattern)
 
 
 def test_sentencepiece_text_is_parsed_as_words(dependency_parser, tmp_path):
@@ -219,7 +197,7 @@ def test_a_missing_layer_names_the_command_that_adds_it(corpus, text_flags, depe
     for arch, layer in (("lstm_sawr", "states"), ("tree_gru", "dependency")):
         with pytest.raises(InputError, match=f"a bin has no {layer} layer") as error:
             make_model(make_task(folder), arch)
-        follow_advice(error, **placeholders)
+        follow_advice(error.value, **placeholders)
         placeholders = {}  # by now the data-bin knows its text and its parser
     task = make_task(folder)
     make_model(task, "lstm_sawr"), make_model(task, "tree_gru")
@@ -238,19 +216,9 @@ def test_a_stale_layer_is_refused_until_it_is_made_again(corpus, dependency_pars
     make_model(task, "lstm_sawr")
     with pytest.raises(InputError, match="layers of .*train.en-xx.en.bin are stale") as error:
         task.load_dataset("train")
-    follow_advice(error)
+    follow_advice(error.value)
     assert read_layer(folder, "train", "dependency")[0].words == ["a", "cat"]
     assert len(list((folder / "syntax/splits/train").iterdir())) == 3  # the old ones are gone
-
-
-def test_a_damaged_layer_is_refused_and_made_again(data_bin, tmp_path):
-    folder = shutil.copytree(data_bin, tmp_path / "bin")
-    (path,) = folder.glob("syntax/splits/valid/states-*/states.bin")
-    path.write_bytes(path.read_bytes()[:-2])
-    with pytest.raises(InputError, match="states.bin has .* bytes"):
-        read_layer(folder, "valid", "states")
-    assert syntax("prepare", "--destdir", folder).startswith("valid states:")
-    assert contents(folder) == contents(data_bin)
 
 
 def test_a_new_split_gets_all_layers_and_finished_ones_are_kept(corpus, data_bin, tmp_path):
@@ -262,11 +230,6 @@ def test_a_new_split_gets_all_layers_and_finished_ones_are_kept(corpus, data_bin
         *(f"test1 {n}" for n in LAYERS),
     ]
     assert read_layer(folder, "test1", "forest") == read_layer(data_bin, "valid", "forest")
-
-
-def test_two_runs_cannot_share_a_folder(data_bin):
-    with FileLock(data_bin / "syntax/lock"):
-        assert "another `prepare` is writing" in syntax_error("prepare", "--destdir", data_bin)
 
 
 def test_a_named_layer_does_not_take_over_the_parser(text_flags, dependency_parser, untrained_parser, tmp_path):
@@ -320,6 +283,6 @@ def test_the_advice_mends_all_splits_after_a_new_dictionary(corpus, dependency_p
     fairseq("preprocess", *text, "--thresholdsrc", 3, "--destdir", tmp_path)
     with pytest.raises(InputError, match="stale") as error:
         DataBin.prepared(tmp_path).check_text("valid1")
-    follow_advice(error)
+    follow_advice(error.value)
     for split in ("train", "valid", "valid1"):
         DataBin.prepared(tmp_path).check_text(split)

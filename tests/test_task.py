@@ -77,15 +77,18 @@ def test_each_shard_of_the_data_brings_its_own_layers(corpus, data_bin, parser, 
                 make_model(task, "lstm_sawr")
 
 
-def test_combined_splits_line_up_with_their_text(corpus, data_bin, parser, tmp_path):
+@pytest.mark.parametrize("split", ["train", "valid"])
+def test_combined_splits_line_up_with_their_text(corpus, data_bin, parser, tmp_path, split):
     lines = (corpus / "train.en").read_text().splitlines()
     prefixes = ",".join(str(write_pair(tmp_path / name, part)) for name, part in (("a", lines[:2]), ("b", lines[2:5])))
-    syntax("prepare", "--like", data_bin, "--validpref", prefixes, "--layers", "states", "--destdir", tmp_path / "bin")
-    task = make_task(tmp_path / "bin", upsample_primary=2)
+    text = ["--validpref", corpus / "valid", f"--{split}pref", prefixes]
+    syntax("prepare", "--like", data_bin, *text, "--layers", "states", "--destdir", tmp_path / "a,b")
+    syntax("check", tmp_path / "a,b")
+    task = make_task(tmp_path / "a,b", upsample_primary=2)
     make_model(task, "lstm_sawr")
-    task.load_dataset("valid", combine=True)
-    assert len(task.dataset("valid")) == 7
-    assert_own_states(task, make_batch(task, range(7), "valid"), parser)
+    task.load_dataset(split, combine=True)
+    assert len(task.dataset(split)) == 7
+    assert_own_states(task, make_batch(task, range(7), split), parser)
 
 
 @pytest.mark.parametrize("arch", ["tree_linear", "forest_soa"])

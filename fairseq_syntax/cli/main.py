@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fairseq_syntax.cli import demo, linearize, parse, prepare, show, train_parser
+from fairseq_syntax.cli import check, demo, linearize, parse, prepare, show, train_parser
 from fairseq_syntax.errors import message_for
 
 COMMANDS = {
@@ -14,6 +14,7 @@ COMMANDS = {
     "train-parser": train_parser,
     "parse": parse,
     "prepare": prepare,
+    "check": check,
     "linearize": linearize,
     "show": show,
 }
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         COMMANDS[args.command].run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
         return 130
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

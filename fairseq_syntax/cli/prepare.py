@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairseq.options import add_preprocess_args
 
-from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, options_from
+from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, at_least, options_from
 from fairseq_syntax.data.prepare import PrepareOptions, prepare
 
 
@@ -20,6 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dependency-parser", type=Path, metavar="DIR", help="else trees come from PREFIX.LANG.conllu")
     parser.add_argument("--constituency-parser", type=Path, metavar="DIR", help="else from PREFIX.LANG.ptb or .forest")
     parser.add_argument("--like", type=Path, metavar="BIN", help="take dictionaries, parsers and options from BIN")
+    parser.add_argument(
+        "--num-shards", type=at_least(1), metavar="N", help="only parse, in N runs; then run without it"
+    )
+    parser.add_argument("--shard-id", type=at_least(0), metavar="K", help="which of those runs this is, from 0")
     add_subwords(parser, default=None)
     add_pruning(parser)
     add_cpu(parser)

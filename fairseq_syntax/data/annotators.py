@@ -1,5 +1,6 @@
 """From sentences to a layer's records, by a parser or from the user's file. Files and new text share this code."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,19 @@ class ParserAnnotator:
         self.layer, self.parser = layer, parser
 
     def annotate(self, sentences: list[Sentence]) -> list[Record]:
-        annotations = self.layer.parse(self.parser, [sentence.words for sentence in sentences])
+        annotations = self.parse([sentence.words for sentence in sentences])
         if self.layer.formats:  # trees, not states
             self.layer.counts["in pieces"] += sum(len(sentence.words) > WINDOW for sentence in sentences)
         return [
             {**alignment_fields(sentence.words, own_alignment(sentence)), **self.layer.encode(annotation)}
             for sentence, annotation in zip(sentences, annotations, strict=True)
         ]
+
+    def parse(self, sentences: list[list[str]]) -> list[Any]:
+        return self.layer.parse(self.parser, sentences)
+
+    def skip(self, sentences: Iterable[Sentence]) -> None:
+        pass
 
     def finish(self) -> None:
         pass
@@ -45,6 +52,10 @@ class FileAnnotator:
             annotation = self.layer.adopt(found)
             records.append({**alignment_fields(annotation.words, alignment), **self.layer.encode(annotation)})
         return records
+
+    def skip(self, sentences: Iterable[Sentence]) -> None:
+        for sentence in sentences:
+            self.file.take(sentence)
 
     def finish(self) -> None:
         self.file.finish()

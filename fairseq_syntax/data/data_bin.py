@@ -1,31 +1,18 @@
 """Reading a data-bin's layers, after checking that they belong to its text."""
 
-import hashlib
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.data.binarized import count_sentences, source_files, target_files
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
-from fairseq_syntax.data.store import Store
+from fairseq_syntax.data.store import Store, store_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import LayerInfo
-from fairseq_syntax.parsing.storage import load_parser
-
-
-def source_files(source_lang: str, target_lang: str, split: str) -> list[str]:
-    """fairseq's files that a split's layers depend on."""
-    prefix = f"{split}.{source_lang}-{target_lang}.{source_lang}"
-    return [f"{prefix}.bin", f"{prefix}.idx", f"dict.{source_lang}.txt"]
-
-
-def fingerprint_files(paths: Sequence[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
+from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
+from fairseq_syntax.storage import fingerprint_files
 
 
 class DataBin:
@@ -60,7 +47,10 @@ class DataBin:
         return LayerInfo(WORDS, str(self.path), fingerprint, dim=parser.encoder.output_dim), parser
 
     def parser(self, fingerprint: str) -> Any:
-        return load_parser(self.path / Manifest.parser_folder(fingerprint))
+        parser = load_parser(folder := self.path / Manifest.parser_folder(fingerprint))
+        if fingerprint_parser(folder) != fingerprint:
+            raise InputError(f"{folder} is no longer the parser that made the layers. Copy that one there again.")
+        return parser
 
     def spec(self, name: str) -> LayerSpec:
         self._check_direction()
@@ -81,16 +71,61 @@ class DataBin:
         if split not in self.manifest.splits:
             command = self.prepare_command(split=split)
             raise InputError(f"{paths[0]} was binarized without its layers. Add them with: {command}")
-        if fingerprint_files(paths) != self.manifest.splits[split].binarized_fingerprint:
+        recorded = self.manifest.splits[split].binarized
+        for path in reversed(paths):  # the dictionary first, since a new one changes the text's ids too
+            if fingerprint_files(path) != recorded.get(path.name):
+                raise InputError(
+                    f"the layers of {paths[0]} are stale: {path.name} changed after they were made. Copy it again "
+                    f"or, if the change was meant, make them again with: {self.prepare_command(split=split)}"
+                )
+        # Layers do not depend on the target, which may be binarized anew, but not its dictionary alone.
+        text, _, dictionary = (self.path / name for name in target_files(*self.languages, split))
+        if text.name in recorded and text.exists() and dictionary.exists():
+            unchanged = (fingerprint_files(path) == recorded.get(path.name) for path in (dictionary, text))
+            if not next(unchanged) and next(unchanged):
+                raise InputError(f"{dictionary} is not the dictionary that {text.name} was binarized with. Restore it.")
+
+    def check_pair(self, split: str) -> None:
+        """Check that fairseq's files of a split are whole, and that each sentence has its translation."""
+        source, target = self.languages
+        stems = [f"{split}.{source}-{target}", f"{split}.{target}-{source}"]
+        names = [path.name for path in self.path.iterdir()]
+        stem = next((stem for stem in stems if any(name.startswith(f"{stem}.{source}") for name in names)), None)
+        command = self.prepare_command(split=split)
+        if stem is None:
+            raise InputError(f"{self.path / stems[0]}.{source}.bin: no such file. Add this split with: {command}")
+        paths = [self.path / f"{stem}.{language}.idx" for language in (source, target)]
+        for path in paths:
+            if path.exists() != path.with_suffix(".bin").exists():
+                raise InputError(
+                    f"{path.with_suffix('.bin') if path.exists() else path}: no such file. Make it with: {command}"
+                )
+        sources, targets = (count_sentences(path) if path.exists() else None for path in paths)
+        if None not in (sources, targets) and sources != targets:
             raise InputError(
-                f"the layers of {paths[0]} are stale: this text or its dictionary changed after they were made. "
-                f"Make them again with: {self.prepare_command(split=split)}"
+                f"{paths[0]} has {sources} sentences, but {paths[1]} has {targets}. "
+                "Binarize both again from files with one line per pair."
             )
+
+    def check_layer(self, split: str, name: str) -> None:
+        """Unlike opening it, this reads the whole layer."""
+        stored, folder = self.manifest.splits[split].layers[name], self.path / self.manifest.layer_folder(split, name)
+        self.store(split, name)
+        if fingerprint_files(*store_files(folder, stored.fields)) != stored.fingerprint:
+            raise InputError(f"{folder} changed after it was written. {self._repair(split, name)}")
 
     def store(self, split: str, name: str) -> Store:
         """Call `check_text` first."""
         entry = self.manifest.splits[split]
-        return Store(self.path / self.manifest.layer_folder(split, name), entry.layers[name].fields, entry.sentences)
+        try:
+            return Store(
+                self.path / self.manifest.layer_folder(split, name), entry.layers[name].fields, entry.sentences
+            )
+        except InputError as error:
+            raise InputError(f"{error} {self._repair(split, name)}") from None
+
+    def _repair(self, split: str, name: str) -> str:
+        return f"Copy it again, or mend it with: {self.prepare_command(split=split if name == WORDS else None)}"
 
     def prepare_command(self, *options: str, split: str | None = None) -> str:
         """The command that a message suggests. It names text only where the data-bin does not hold that already."""

@@ -9,6 +9,8 @@ from fairseq.data import BaseWrapperDataset, LanguagePairDataset, data_utils
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.modules.records import Record
 
+LONG = 200  # positions
+
 
 class RecordList(list[Record]):
     """Records in memory, which read like a store."""
@@ -46,7 +48,7 @@ class SyntaxDataset(BaseWrapperDataset):
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
         batch = self.dataset.collater(samples)
-        if samples:
+        if samples and self.feeds:
             ids, width = batch["id"].tolist(), batch["net_input"]["src_tokens"].size(1)
             records = {name: [store[index] for index in ids] for name, store in self.stores.items()}
             batch["net_input"]["syntax"] = {f.key: f.collate(records[f.layer.name], width) for f in self.feeds}
@@ -72,6 +74,15 @@ class SyntaxDataset(BaseWrapperDataset):
         sizes = self.num_tokens_vec(indices).astype(np.int64)
         if max_tokens:  # a sentence with more symbols than that gets a batch of its own
             sizes = np.minimum(sizes, max_tokens)
-        return data_utils.batch_by_size(
+        batches = data_utils.batch_by_size(
             indices, self.num_tokens, sizes, max_tokens, max_sentences, required_batch_size_multiple
         )
+        if max_tokens or sizes.max(initial=0) <= LONG:
+            return batches
+        return [part for batch in batches for part in self._without_outliers(batch)]
+
+    def _without_outliers(self, batch: np.ndarray) -> list[np.ndarray]:
+        """A very long sentence gets a batch of its own, or all the others would be padded to its length."""
+        sizes = self.num_tokens_vec(batch)
+        outliers = sizes > max(LONG, 3 * np.median(sizes))
+        return [batch[~outliers], *batch[outliers, None]]

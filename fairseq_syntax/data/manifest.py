@@ -1,18 +1,20 @@
 """The manifest: what a data-bin holds beyond fairseq's own files."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.data.store import Fields
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.files import read_versioned_json, write_atomically
+from fairseq_syntax.data.store import DTYPES, Fields
+from fairseq_syntax.storage import damaged, read_versioned_json, write_atomically
 
 FORMAT_VERSION = 1
 # Everything of ours is in this folder, since fairseq guesses the languages from the names of a data-bin's files.
 FOLDER = "syntax"
 WORDS = "words"
+LAYER_NAME = re.compile(r"[a-z]+(:[\w.-]+)?")
+PLAIN_NAME = re.compile(r"\w+")
 
 
 def kind_of(layer: str) -> str:
@@ -49,7 +51,7 @@ class Split:
     prefix: str
     sentences: int
     words: int
-    binarized_fingerprint: str  # of fairseq's source files and the source dictionary
+    binarized: dict[str, str] = field(default_factory=dict)  # the fingerprint of each of fairseq's files, by name
     layers: dict[str, StoredLayer] = field(default_factory=dict)
 
 
@@ -78,9 +80,22 @@ class Manifest:
             for name, split in content["splits"].items():
                 layers = {layer: StoredLayer(**stored) for layer, stored in split.pop("layers").items()}
                 manifest.splits[name] = Split(**split, layers=layers)
-        except (TypeError, KeyError, AttributeError):
-            raise InputError(f"{cls.path(data_bin)} is damaged. Copy it again, or prepare the data anew.") from None
-        return manifest
+            if manifest._is_sound():
+                return manifest
+        except (TypeError, LookupError, AttributeError):
+            pass
+        raise damaged(cls.path(data_bin))
+
+    def _is_sound(self) -> bool:
+        """Its names become paths and its dtypes map memory, so a foreign data-bin must not choose them freely."""
+        stored = [layer for split in self.splits.values() for layer in split.layers.values()]
+        names = [*self.splits, *self.parsers_in_use(), *(n for s in stored for n in (s.fingerprint, *s.fields))]
+        return (
+            all(PLAIN_NAME.fullmatch(name) for name in names)
+            and all(LAYER_NAME.fullmatch(name) for name in self.layers)
+            and all(set(split.layers) == {WORDS, *self.layers} for split in self.splits.values())
+            and all(dtype in DTYPES for layer in stored for dtype, *_ in layer.fields.values())
+        )
 
     def save(self, data_bin: Path) -> None:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}

@@ -1,8 +1,7 @@
 """One layer of one split on disk: for each field, all rows in one memory-mapped file and an index of offsets."""
 
-import hashlib
-from collections.abc import Iterable
-from contextlib import ExitStack
+import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +9,33 @@ import numpy as np
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import Record
+from fairseq_syntax.storage import append
 
 Fields = dict[str, list[Any]]  # each field's dtype, and then the shape of one row
+DTYPES = ("|u1", "<i4", "<f2", "<f4")
 OFFSET = np.dtype("<i8")
 
 
-def write_store(folder: Path, records: Iterable[Record]) -> tuple[Fields, str]:
-    """Stream the records to `folder`. Returns their fields and a fingerprint of everything written."""
-    folder.mkdir(parents=True)
-    fields: Fields = {}
-    files, rows = {}, {}
-    digest = hashlib.sha256()
-    with ExitStack() as stack:
-        for record in records:
-            for name, array in record.items():
-                if name not in fields:
-                    fields[name], rows[name] = [array.dtype.str, *array.shape[1:]], 0
-                    files[name] = [stack.enter_context((folder / f"{name}.{end}").open("wb")) for end in ("bin", "idx")]
-                    files[name][1].write(bytes(OFFSET.itemsize))
-                rows[name] += len(array)
-                for file, content in zip(files[name], (array.tobytes(), rows[name].to_bytes(8, "little")), strict=True):
-                    file.write(content)
-                    digest.update(content)
-    return fields, digest.hexdigest()[:16]
+def store_files(folder: Path, fields: Fields) -> list[Path]:
+    return [folder / f"{name}.{suffix}" for name in sorted(fields) for suffix in ("bin", "idx")]
+
+
+class StoreWriter:
+    def __init__(self, folder: Path, fields: Fields, sentences: int) -> None:
+        """Go on after the first `sentences` in `folder`, and cut off what follows. `fields` is empty until then."""
+        self.folder, self.fields = folder, fields
+        self._rows = {}
+        for name, (dtype, *shape) in fields.items():
+            _cut(folder / f"{name}.idx", OFFSET.itemsize * (sentences + 1))
+            self._rows[name] = int(np.fromfile(folder / f"{name}.idx", OFFSET, offset=OFFSET.itemsize * sentences)[0])
+            _cut(folder / f"{name}.bin", self._rows[name] * np.dtype(dtype).itemsize * math.prod(shape))
+
+    def write(self, records: list[Record]) -> None:
+        for name, first in records[0].items():
+            offsets = np.cumsum([self._rows.get(name, 0), *(len(record[name]) for record in records)], dtype=OFFSET)
+            append(self.folder / f"{name}.bin", b"".join(record[name].tobytes() for record in records))
+            append(self.folder / f"{name}.idx", offsets[int(name in self._rows) :].tobytes())
+            self.fields[name], self._rows[name] = [first.dtype.str, *first.shape[1:]], int(offsets[-1])
 
 
 class Store:
@@ -58,9 +61,18 @@ class Store:
         return np.diff(self._offsets[field])
 
 
-def _map(path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-    expected = dtype.itemsize * int(np.prod(shape))
+def check_size(path: Path, expected: int, fix: str = "") -> None:
     if not path.is_file() or path.stat().st_size != expected:
         problem = f"has {path.stat().st_size} bytes, not {expected}" if path.is_file() else "is missing"
-        raise InputError(f"{path} {problem}. Copy the data-bin again, or repeat `fairseq-syntax prepare`.")
-    return np.asarray(np.memmap(path, dtype, "r", shape=shape)) if expected else np.empty(shape, dtype)
+        raise InputError(f"{path} {problem}. {fix}".strip())
+
+
+def _cut(path: Path, size: int) -> None:
+    if path.is_file() and path.stat().st_size > size:
+        os.truncate(path, size)
+    check_size(path, size)
+
+
+def _map(path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+    check_size(path, dtype.itemsize * math.prod(shape))
+    return np.asarray(np.memmap(path, dtype, "r", shape=shape)) if math.prod(shape) else np.empty(shape, dtype)

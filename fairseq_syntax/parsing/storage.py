@@ -1,6 +1,5 @@
 """A parser on disk: a folder with one JSON and one safetensors file."""
 
-import hashlib
 import json
 import shutil
 from dataclasses import asdict
@@ -15,10 +14,11 @@ from fairseq_syntax.parsing.constituency import ConstituencyParser
 from fairseq_syntax.parsing.dependency import DependencyParser
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser
-from fairseq_syntax.syntax.files import read_versioned_json, write_atomically
+from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json, write_atomically
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
+TRAINING_STATE = "training-state.pt"  # only until training ends
 PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
 
 
@@ -48,14 +48,19 @@ def load_parser(folder: Path, kind: str | None = None) -> Any:
     if folder.is_file():
         fix = "If it is a supar checkpoint, convert it with `fairseq-syntax train-parser KIND --from-supar FILE`."
         raise InputError(f"{folder}: a parser is a folder, not a file. {fix}")
+    if (folder / TRAINING_STATE).exists() and not (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder} holds a parser whose training has not ended. Repeat its `train-parser` command.")
     for name in (DESCRIPTION, WEIGHTS):
         if not (folder / name).is_file():
             raise InputError(f"{folder / name}: no such file. Name a folder that `fairseq-syntax train-parser` wrote.")
     description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
-    if kind not in (None, description["kind"]):
-        raise InputError(f"{folder} is a {description['kind']} parser. This needs a {kind} parser.")
-    lexicon = Lexicon(ParserConfig(**description["config"]), description["words"], description["pieces"])
-    parser = PARSERS[description["kind"]](lexicon, description["labels"])
+    try:
+        lexicon = Lexicon(ParserConfig(**description["config"]), description["words"], description["pieces"])
+        parser = PARSERS[description["kind"]](lexicon, description["labels"])
+    except (LookupError, TypeError, ValueError):
+        raise damaged(folder / DESCRIPTION) from None
+    if kind not in (None, parser.kind):
+        raise InputError(f"{folder} is a {parser.kind} parser. This needs a {kind} parser.")
     try:
         parser.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     except (safetensors.SafetensorError, RuntimeError):
@@ -64,10 +69,7 @@ def load_parser(folder: Path, kind: str | None = None) -> Any:
 
 
 def fingerprint_parser(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for name in (DESCRIPTION, WEIGHTS):
-        digest.update((folder / name).read_bytes())
-    return digest.hexdigest()[:16]
+    return fingerprint_files(folder / DESCRIPTION, folder / WEIGHTS)
 
 
 def copy_parser(folder: Path, destination: Path) -> None:

@@ -10,9 +10,8 @@ from fairseq_syntax.progress import progress
 from fairseq_syntax.syntax.brackets import format_brackets
 from fairseq_syntax.syntax.conllu import format_conllu
 from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.syntax.pruning import Pruning
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.syntax.words import read_sentences
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +21,7 @@ PARSER_KINDS = {"conllu": "dependency", "ptb": "constituency", "forest": "consti
 def parse_text(parser: Any, path: Path, file_format: str, subwords: str, pruning: Pruning) -> Iterator[str]:
     """One record for each line, empty lines included."""
     lines = in_pieces = tightened = 0
-    sentences = (split_sentence(line, subwords) for _, line in read_lines(path))
-    for chunk in chunks(progress(sentences, "parsing")):
+    for chunk in chunks(progress(read_sentences(path, subwords), "parsing")):
         words = [sentence.words for sentence in chunk]
         if file_format == "conllu":
             yield from (format_conllu(tree, number) for number, tree in enumerate(parser.parse(words), lines + 1))

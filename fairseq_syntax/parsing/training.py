@@ -13,8 +13,10 @@ from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import SIZES, Size
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser, best_device
-from fairseq_syntax.parsing.storage import PARSERS, claim_folder, load_parser, save_parser
+from fairseq_syntax.parsing.storage import PARSERS, TRAINING_STATE, claim_folder, load_parser, save_parser
+from fairseq_syntax.parsing.training_state import TrainingState
 from fairseq_syntax.progress import progress
+from fairseq_syntax.storage import fingerprint_values, locked
 
 logger = logging.getLogger(__name__)
 
@@ -44,8 +46,17 @@ def read_treebanks(kind: str, paths: Sequence[Path]) -> list:
 
 
 def train_parser(kind: str, train: list, dev: list, out: Path, options: TrainingOptions) -> Parser:
-    """Train, keep the epoch that is best on `dev` in `out`, and return that parser."""
-    claim_folder(out)
+    """Train, or go on after the last finished epoch. Save the epoch that is best on `dev` in `out`, and return it."""
+    with locked(out, "train-parser"):
+        claim_folder(out)
+        save_parser(_train(kind, train, dev, out / TRAINING_STATE, options), out)
+        for leftover in [out / TRAINING_STATE, *out.glob("*.partial")]:
+            leftover.unlink(missing_ok=True)
+    (out / "lock").unlink(missing_ok=True)
+    return load_parser(out).to(best_device(options.cpu))
+
+
+def _train(kind: str, train: list, dev: list, state_file: Path, options: TrainingOptions) -> Parser:
     size = SIZES[options.size]
     epochs = size.epochs if options.epochs is None else options.epochs
     torch.manual_seed(options.seed)
@@ -62,23 +73,20 @@ def train_parser(kind: str, train: list, dev: list, out: Path, options: Training
     device = best_device(options.cpu)
     parser = PARSERS[kind](lexicon, PARSERS[kind].collect_labels(trees)).to(device)
     logger.info("%d sentences, %d known words, %d epochs on %s", len(trees), len(lexicon.words), epochs, device)
-    if epochs == 0:
-        save_parser(parser, out)
     optimizer = torch.optim.Adam(parser.parameters(), betas=(0.9, 0.95), fused=True)
     batch_words = min(size.batch_words, sum(len(tree.words) for tree in trees) // MIN_BATCHES)
-    best = -1.0
-    for epoch in range(epochs):
+    run = fingerprint_values([kind, options.size, epochs, options.lowercase, options.seed, *map(vars, trees + dev)])
+    state = TrainingState(state_file, run, parser, optimizer, generator)
+    for epoch in range(state.epochs, epochs):
         # The random fraction mixes sentences of equal length anew in each epoch.
         batches = sorted_batches([len(tree.words) + generator.random() for tree in trees], batch_words)
         generator.shuffle(batches)
         loss = _train_epoch(parser, optimizer, [[trees[i] for i in batch] for batch in batches], size, epoch, epochs)
         scores = parser.eval().evaluate(dev)
-        improved = scores[parser.main_score] > best
-        logger.info("epoch %d: loss %.3f, dev %s%s", epoch + 1, loss, format_scores(scores), " (saved)" * improved)
-        if improved:
-            best = scores[parser.main_score]
-            save_parser(parser, out)
-    return load_parser(out).to(device)
+        improved = state.finish_epoch(scores[parser.main_score])
+        logger.info("epoch %d: loss %.3f, dev %s%s", epoch + 1, loss, format_scores(scores), " (best)" * improved)
+    parser.load_state_dict(state.best_weights)
+    return parser
 
 
 def _train_epoch(

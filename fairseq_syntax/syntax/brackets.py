@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fairseq_syntax.syntax import limits
 from fairseq_syntax.syntax.files import Place, read_lines
 from fairseq_syntax.syntax.forest import ROOT, Forest
 
@@ -44,6 +45,8 @@ def read_brackets(path: Path) -> Iterator[tuple[Place, Forest]]:
                 else:
                     place, tree = Place(path, number, place.sentence + 1), Forest([])
                 stack.append(_OpenBracket(starts_line=index == 0 and line[0] == "("))
+                if len(stack) > limits.NESTING.most:
+                    raise place.error(limits.NESTING, number)
             elif not stack and token == ")":
                 raise place.error("has unbalanced brackets: one closes that was never opened.", number)
             elif not stack:
@@ -57,6 +60,8 @@ def read_brackets(path: Path) -> Iterator[tuple[Place, Forest]]:
                 stack[-1].label = FUNCTION_TAGS.sub(r"\1", token)
             else:
                 stack[-1].atoms.append(token)
+                if len(stack[-1].atoms) > limits.CHARACTERS.most:
+                    raise place.error(limits.CHARACTERS, number)
         # Only now, so that a bracket too many is reported instead of the tree that it cut short.
         yield from closed
         closed.clear()
@@ -71,12 +76,18 @@ def _close(stack: list[_OpenBracket], tree: Forest, place: Place, line: int) -> 
         raise place.error(f'has the word "{bracket.atoms[0]}" beside a phrase. Put each word under a tag.', line)
     if bracket.atoms and label != TRACE:
         tree.words.append(ESCAPE.sub(lambda match: BRACKET_ESCAPES[match[0]], " ".join(bracket.atoms)))
+        if len(tree.words[-1]) > limits.CHARACTERS.most:
+            raise place.error(limits.CHARACTERS, line)
+        if len(tree.words) > limits.WORDS.most:
+            raise place.error(limits.WORDS, line)
         nodes = [tree.add_word(label, len(tree.words) - 1)]
     elif nodes and label not in ROOT_SPELLINGS:
         nodes = [tree.add_phrase(label, nodes)]
     elif nodes and bracket.starts_line and any(outer.children or outer.label not in ROOT_SPELLINGS for outer in stack):
         # An unindented root inside a tree. Elsewhere an unlabelled bracket is a slip, and its children move up.
         raise place.error(f"has unbalanced brackets: it is still open around the tree that ends on line {line}.")
+    if len(tree.edges) > limits.HYPEREDGES.most:
+        raise place.error(limits.HYPEREDGES, line)
     if stack:
         stack[-1].children += nodes
     elif nodes:

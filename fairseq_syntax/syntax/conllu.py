@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
+from fairseq_syntax.syntax import limits
 from fairseq_syntax.syntax.dependency import DependencyTree, MultiwordToken, find_cycle
 from fairseq_syntax.syntax.files import Place, read_blocks
 
@@ -16,18 +18,27 @@ EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 def read_conllu(path: Path) -> Iterator[tuple[Place, DependencyTree]]:
     sentence = 0
     for block in read_blocks(path):
-        rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
-        if rows or any(SENTENCE_ID.match(line) for _, line in block):  # an id alone stands for an empty line
-            sentence += 1
-            place = Place(path, (rows or block)[0][0], sentence)
-            yield place, _read_sentence(rows, place)
+        first, has_id = 0, False
+        for number, line in block:
+            if not line.lstrip().startswith("#"):
+                sentence += 1
+                place = Place(path, number, sentence)
+                yield place, _read_sentence(chain([(number, line)], block), place)
+                break
+            first, has_id = first or number, has_id or bool(SENTENCE_ID.match(line))
+        else:
+            if has_id:  # an id alone stands for an empty line
+                sentence += 1
+                yield Place(path, first, sentence), DependencyTree([], [], [])
 
 
-def _read_sentence(rows: list[tuple[int, str]], place: Place) -> DependencyTree:
+def _read_sentence(rows: Iterator[tuple[int, str]], place: Place) -> DependencyTree:
     tree = DependencyTree([], [], [])
     lines = []
     for number, row in rows:
-        columns = [column.strip(" ") for column in row.split("\t")]
+        if row.lstrip().startswith("#"):
+            continue
+        columns = [column.strip(" ") for column in row.split("\t", 8)]
         if len(columns) < 8:
             raise place.error(f"has a row of {len(columns)} columns. CoNLL-U has 10, with tabs between them.", number)
         index, form, head, relation = columns[0], columns[1], columns[6], columns[7]
@@ -36,7 +47,11 @@ def _read_sentence(rows: list[tuple[int, str]], place: Place) -> DependencyTree:
             continue
         if not form:
             raise place.error("has a word without a form.", number)
-        if (span := RANGE.fullmatch(index)) and expected == int(span[1]) <= int(span[2]):
+        if len(form) > limits.CHARACTERS.most:
+            raise place.error(limits.CHARACTERS, number)
+        if max(expected, len(tree.multiword_tokens)) > limits.WORDS.most:
+            raise place.error(limits.WORDS, number)
+        if (span := RANGE.fullmatch(index)) and expected == int(span[1]) < int(span[2]):
             tree.multiword_tokens.append(MultiwordToken(expected - 1, int(span[2]), form))
             continue
         if index != str(expected):
@@ -57,9 +72,9 @@ def _check(tree: DependencyTree, lines: list[int], place: Place) -> None:
     for number, head in zip(lines, tree.heads, strict=True):
         if not 0 <= head <= size:
             raise place.error(f"has the head {head}, out of range for its {size} words.", number)
-    limits = [token.start for token in tree.multiword_tokens[1:]] + [size]
-    for token, limit in zip(tree.multiword_tokens, limits, strict=False):
-        if token.end > limit:
+    ends = [token.start for token in tree.multiword_tokens[1:]] + [size]
+    for token, end in zip(tree.multiword_tokens, ends, strict=False):
+        if token.end > end:
             raise place.error(f'has a multiword token, "{token.form}", that runs past its words.')
     if cycle := find_cycle(tree.heads):
         steps = " -> ".join(f'{word} "{tree.words[word - 1]}"' for word in [*cycle, cycle[0]])

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from fairseq_syntax.syntax import limits
 from fairseq_syntax.syntax.files import Place, read_lines
 from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, visiting_order
 
 HEADER = re.compile(r"sentence\s+[0-9]+\s*:")
 NODE = re.compile(r"(\S[^\s^]*)(?:\^\S*)?\[([0-9]{1,9}),([0-9]{1,9})\]")
 LN2 = math.log(2)
+LARGEST_SCORE = 3e38  # that float32 can store
 
 
 def read_forests(path: Path) -> Iterator[tuple[Place, Forest]]:
@@ -37,16 +39,22 @@ def read_forests(path: Path) -> Iterator[tuple[Place, Forest]]:
 
 class _Record:
     def __init__(self, place: Place, words: list[str]) -> None:
+        if limit := limits.exceeded(words):
+            raise place.error(limit, place.line + 1)
         self.place = place
         self.forest = Forest(words)
         self.ids: dict[str, int] = {}
         self.lines: list[int] = []  # of each hyperedge
+        self.tails = 0
 
     def add_hyperedge(self, line: str, number: int) -> None:
         rule, _, score = line.rpartition("|||")
         fields = rule.split()
         if len(fields) < 3 or fields[1] != "=>":
             raise self.place.error('has a line that is not "HEAD => TAILS ||| SCORE".', number)
+        self.tails += len(fields) - 2
+        if len(self.lines) >= limits.HYPEREDGES.most or self.tails > limits.TAILS.most:
+            raise self.place.error(limits.TAILS if self.tails > limits.TAILS.most else limits.HYPEREDGES, number)
         head = self._node(fields[0], number)
         _, start, end = self.forest.nodes[head]
         lexical = end - start == 1 and fields[2:] == [self.forest.words[start]]
@@ -62,8 +70,8 @@ class _Record:
             score = float(text)
         except ValueError:
             score = math.nan
-        if not math.isfinite(score):
-            raise self.place.error(f'has the score "{text.strip()}", which is not a finite number.', number)
+        if not abs(score) <= LARGEST_SCORE:
+            raise self.place.error(f'has the score "{text.strip()}", which is no finite log probability.', number)
         return score * LN2
 
     def _node(self, name: str, number: int) -> int:

@@ -1,7 +1,13 @@
 """The tokens that a translator sees, and the words that a parser sees."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax import limits
+from fairseq_syntax.syntax.files import read_lines
 
 SUBWORD_SCHEMES = ("bpe", "sentencepiece", "none")
 BPE_MARKER, SENTENCEPIECE_MARKER = "@@", "\u2581"
@@ -24,6 +30,20 @@ class Sentence:
     pieces: list[str]  # the tokens without their subword markers
     words: list[str]
     token_words: list[int]
+
+
+def read_sentences(path: Path, subwords: str) -> Iterator[Sentence]:
+    return (checked_sentence(line, subwords, path, number) for number, line in read_lines(path))
+
+
+def checked_sentence(line: str, subwords: str, path: Path | str, number: int) -> Sentence:
+    """`split_sentence` for a line of the user's, which may be over the limits."""
+    if len(line.split(maxsplit=limits.TOKENS.most)) > limits.TOKENS.most:
+        raise InputError(f"{path}:{number}: this line {limits.TOKENS}")
+    sentence = split_sentence(line, subwords)
+    if limit := limits.exceeded(sentence.words):
+        raise InputError(f"{path}:{number}: this line {limit}")
+    return sentence
 
 
 def split_sentence(line: str, subwords: str = "bpe") -> Sentence:

@@ -6,8 +6,8 @@ from typing import Any
 
 from fairseq import utils
 from fairseq.data import data_utils
-from fairseq.data.indexed_dataset import MMapIndexedDataset, infer_dataset_impl
 
+from fairseq_syntax.data.binarized import load_dictionary
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.errors import InputError
@@ -20,12 +20,26 @@ def check_folders(cfg: Any) -> None:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder.absolute()}: no such data-bin. Check the path, or run `fairseq-syntax prepare`.")
+        for path in folder.glob("*.fasta"):  # fairseq would hand its name to a shell
+            raise InputError(f"{path} is no binarized text. Move it out of the data-bin.")
     given = (cfg.source_lang, cfg.target_lang)
     for language in given if all(given) else data_utils.infer_language_pair(str(folders[0])):
         if language is None:
             raise InputError(f"{folders[0]} holds no binarized text. Make it with `fairseq-syntax prepare`.")
         if not (path := folders[0] / f"dict.{language}.txt").is_file():
             raise InputError(f"{path}: no such file. Check -s and -t, or copy it from the data-bin used in training.")
+
+
+def check_dictionaries(shard: DataBin, first: DataBin) -> None:
+    """fairseq reads every shard with the dictionaries of the first."""
+    for ours, theirs in (
+        [folder / f"dict.{name}.txt" for folder in (shard.path, first.path)] for name in first.languages
+    ):
+        if (
+            ours.exists()
+            and len({tuple(load_dictionary(path, "Copy it again.").symbols) for path in (ours, theirs)}) > 1
+        ):
+            raise InputError(f"{ours} is another dictionary than {theirs}. Prepare this shard with --like {first.path}")
 
 
 def refuse_replace_unk(parser: ArgumentParser) -> None:
@@ -49,32 +63,6 @@ def check_options(cfg: Any, has_layers: bool) -> None:
     }
     for flag in (flag for flag, given in refused.items() if given):
         raise InputError(f"{flag} is not supported by syntax_translation. Leave it out.")
-
-
-def check_pair(data_bin: DataBin, split: str) -> None:
-    source, target = data_bin.languages
-    stems = [f"{split}.{source}-{target}", f"{split}.{target}-{source}"]
-    names = [path.name for path in data_bin.path.iterdir()]
-    stem = next((stem for stem in stems if any(name.startswith(f"{stem}.{source}") for name in names)), None)
-    if stem is None:
-        command = data_bin.prepare_command(split=split)
-        raise InputError(f"{data_bin.path / stems[0]}.{source}.bin: no such file. Add this split with: {command}")
-    paths = [data_bin.path / f"{stem}.{language}.idx" for language in (source, target)]
-    for path in paths:
-        if path.exists() != path.with_suffix(".bin").exists():
-            missing = path.with_suffix(".bin") if path.exists() else path
-            raise InputError(f"{missing}: no such file. Make it with: {data_bin.prepare_command(split=split)}")
-    if all(_is_mmap_index(path) for path in paths):
-        sources, targets = (len(MMapIndexedDataset.Index(str(path))) for path in paths)
-        if sources != targets:
-            raise InputError(
-                f"{paths[0]} has {sources} sentences, but {paths[1]} has {targets}. "
-                "Binarize both again from files with one line per pair."
-            )
-
-
-def _is_mmap_index(path: Path) -> bool:
-    return path.exists() and infer_dataset_impl(str(path.with_suffix(""))) == "mmap"
 
 
 def check_shard(shard: DataBin, first: DataBin, layer: str) -> None:

@@ -16,6 +16,7 @@ from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from omegaconf import II
 from torch import Tensor
 
+from fairseq_syntax.data.binarized import load_dictionary, source_files
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.dataset import Concatenation, RecordList, SyntaxDataset
 from fairseq_syntax.data.manifest import WORDS
@@ -26,9 +27,16 @@ from fairseq_syntax.models.model import SyntaxModel
 from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
 from fairseq_syntax.parsing.parser import best_device
-from fairseq_syntax.syntax.words import split_sentence
-from fairseq_syntax.tasks.checks import check_folders, check_options, check_pair, check_shard, refuse_replace_unk
+from fairseq_syntax.syntax.words import checked_sentence
+from fairseq_syntax.tasks.checks import (
+    check_dictionaries,
+    check_folders,
+    check_options,
+    check_shard,
+    refuse_replace_unk,
+)
 from fairseq_syntax.tasks.interactive import BatchRelay
+from fairseq_syntax.tasks.lengths import keep_every_line
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
 from fairseq_syntax.training.precision import uses_bfloat16
 
@@ -55,8 +63,12 @@ class SyntaxTranslationTask(TranslationTask):
         super().__init__(cfg, src_dict, tgt_dict)
         self.shards = [DataBin(Path(path), cfg.source_lang, cfg.target_lang) for path in utils.split_paths(cfg.data)]
         self.data_bin = self.shards[0]
+        for shard in self.shards[1:]:
+            check_dictionaries(shard, self.data_bin)
         self.feeds: dict[str, Feed] = {}
         self._checkpoints = iter(utils.split_paths(cfg.path) if cfg.path else [])
+        self._model_limits: list[Any] = []
+        self._text_name, self._lines_before, self._lines_read = "the input" if cfg.input == "-" else cfg.input, 0, 0
         self._new_text: NewText | None = None
         self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
         self._relay: BatchRelay | None = None
@@ -73,8 +85,13 @@ class SyntaxTranslationTask(TranslationTask):
         check_folders(cfg)
         return super().setup_task(cfg, **kwargs)
 
+    @classmethod
+    def load_dictionary(cls, filename: str) -> Dictionary:
+        return load_dictionary(Path(filename), "Copy it from the data-bin used in training.")
+
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         model = super().build_model(cfg, from_checkpoint)
+        self._model_limits.append(model.max_positions())
         checkpoint = next(self._checkpoints, None)
         if not isinstance(model, SyntaxModel):
             hide_syntax_from(model)
@@ -89,22 +106,30 @@ class SyntaxTranslationTask(TranslationTask):
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
         shard = self.shards[(epoch - 1) % len(self.shards) if split == self.cfg.train_subset else 0]
         check_options(self.cfg, has_layers=bool(self.feeds))
-        check_pair(shard, split)
+        parts = [split]  # fairseq combines train, train1 and so on
+        while combine and (shard.path / source_files(*shard.languages, f"{split}{len(parts)}")[0]).exists():
+            parts.append(f"{split}{len(parts)}")
+        for part in parts:
+            shard.check_pair(part)
+            if self.feeds:
+                shard.check_text(part)
         super().load_dataset(split, epoch, combine, **kwargs)
-        if not self.feeds:
-            return
         pairs, feeds = self.datasets[split], list(self.feeds.values())
         repeats = pairs.src.sample_ratios if isinstance(pairs.src, ConcatDataset) else [1]
-        parts = [f"{split}{index or ''}" for index in range(len(repeats))]
         stores = {}
-        for part in parts:
-            shard.check_text(part)
         for name in {feed.layer.name for feed in feeds}:
             for part in parts if name != WORDS else ():
                 scored = shard.manifest.splits[part].layers[name].scored
                 check_scores(feeds, name, scored, f"the {name} layer of {shard.path}")
             stores[name] = Concatenation([shard.store(part, name) for part in parts], repeats)
         self.datasets[split] = SyntaxDataset(pairs, feeds, stores)
+
+    def filter_indices_by_size(
+        self, indices: Any, dataset: Any, max_positions: Any = None, ignore_invalid_inputs: bool = False
+    ) -> Any:
+        if not self.cfg.path:  # training
+            return super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs)
+        return keep_every_line(indices, dataset, max_positions, self._model_limits, self._lines_before + 1)
 
     def train_step(self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
         # Around the criterion alone, because fairseq turns autocast off before it calls that.
@@ -116,11 +141,14 @@ class SyntaxTranslationTask(TranslationTask):
     ) -> tuple[list[Tensor], list[int]]:
         if self._new_text is None:
             files = [Path(path) for path in utils.split_paths(self.cfg.annotation)] if self.cfg.annotation else []
-            name = "the input" if self.cfg.input == "-" else self.cfg.input
-            self._new_text = NewText(self.data_bin, list(self.feeds.values()), files, name, self.device)
+            self._new_text = NewText(self.data_bin, list(self.feeds.values()), files, self._text_name, self.device)
             if files:
                 atexit.register(_warn_of_leftovers, self._new_text)
-        sentences = [split_sentence(encode_fn(line), self.data_bin.manifest.subwords) for line in lines]
+        self._lines_before, self._lines_read = self._lines_read, self._lines_read + len(lines)
+        sentences = [
+            checked_sentence(encode_fn(line), self.data_bin.manifest.subwords, self._text_name, number)
+            for number, line in enumerate(lines, self._lines_before + 1)
+        ]
         tokens, lengths = super().get_interactive_tokens_and_lengths([s.tokens for s in sentences], clean_line)
         self._lines = (tokens, self._new_text.annotate(sentences))
         return tokens, lengths
@@ -137,7 +165,7 @@ class SyntaxTranslationTask(TranslationTask):
             constraints=constraints,
         )
         if not self.feeds:
-            return pairs
+            return SyntaxDataset(pairs, [], {})
         tokens, records = self._lines
         if src_tokens is not tokens:
             raise InputError("token ids are not enough to parse. Get them from get_interactive_tokens_and_lengths.")

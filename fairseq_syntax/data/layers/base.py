@@ -61,6 +61,13 @@ class Layer(ABC):
     def decode(self, record: Record) -> Any:
         """The annotation again."""
 
+    @abstractmethod
+    def is_well_formed(self, record: Record) -> bool:
+        """Whether the layer's own fields fit each other and the record's words."""
+
+    def has_known_labels(self, ids: np.ndarray) -> bool:
+        return bool(((ids >= 0) & (ids <= len(self.spec.labels))).all())
+
     def label_id(self, label: str) -> int:
         if label not in self._label_ids and self.learns_labels:
             self.spec.labels.append(label)

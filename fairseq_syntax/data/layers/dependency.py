@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from fairseq_syntax.data.layers.base import Layer, integers
-from fairseq_syntax.data.layers.phrases import node_rows
+from fairseq_syntax.data.layers.phrases import node_rows, nodes_fit
 from fairseq_syntax.modules.records import Record, unpack_strings
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree, depths
@@ -31,3 +33,12 @@ class DependencyLayer(Layer):
     def decode(self, record: Record) -> DependencyTree:
         relations = [self.label_name(label) for label in record["relations"].tolist()]
         return DependencyTree(unpack_strings(record["words"]), record["heads"].tolist(), relations)
+
+    def is_well_formed(self, record: Record) -> bool:
+        heads, words = record["heads"], len(record["word_tokens"])
+        if {len(record[name]) for name in ("heads", "relations", "depths")} != {words}:
+            return False
+        in_range = self.has_known_labels(record["relations"]) and ((heads >= 0) & (heads <= words)).all()
+        # Each word one level below its head rules out cycles.
+        rooted = in_range and (np.append(0, record["depths"])[heads] + 1 == record["depths"]).all()
+        return bool(rooted) and nodes_fit(record, self)

@@ -16,6 +16,15 @@ def node_rows(forest: Forest, layer: Layer) -> np.ndarray:
     return integers([(layer.label_id(label), start, end) for label, start, end in forest.nodes], 3)
 
 
+def nodes_fit(record: Record, layer: Layer) -> bool:
+    """Every node is a known label over some of the words, and the last covers all."""
+    (labels, starts, ends), words = record["nodes"].T, len(record["word_tokens"])
+    if not (words and len(labels)):
+        return words == len(labels)
+    inside = ((starts >= 0) & (starts < ends) & (ends <= words)).all()
+    return bool(inside) and layer.has_known_labels(labels) and (starts[-1], ends[-1]) == (0, words)
+
+
 class ForestLayer(Layer):
     parser_kind = "constituency"
     formats: ClassVar[tuple[str, ...]] = ("forest",)
@@ -60,6 +69,18 @@ class ForestLayer(Layer):
         ]
         leaves = [Hyperedge(node, ()) for node in sorted(set(range(len(nodes))) - {edge.head for edge in edges})]
         return Forest(unpack_strings(record["words"]), nodes, leaves + edges)
+
+    def is_well_formed(self, record: Record) -> bool:
+        nodes, tails, (heads, counts) = record["nodes"], record["tails"], record["edges"].T
+        sized = (counts > 0).all() and counts.sum() == len(tails) and len(record["scores"]) == len(heads)
+        if not (nodes_fit(record, self) and sized and np.isfinite(record["scores"]).all()):
+            return False
+        owners, lasts = heads.repeat(counts), counts.cumsum() - 1
+        if not ((tails >= 0) & (tails < owners) & (owners < len(nodes))).all():
+            return False
+        starts = np.roll(nodes[tails, 2], 1)  # each tail starts where the one before it ends, the first with its head
+        starts[lasts - counts + 1] = nodes[heads, 1]
+        return bool((nodes[tails, 1] == starts).all() and (nodes[tails[lasts], 2] == nodes[heads, 2]).all())
 
 
 class ConstituencyLayer(ForestLayer):

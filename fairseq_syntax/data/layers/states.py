@@ -20,3 +20,7 @@ class StatesLayer(Layer):
 
     def decode(self, record: Record) -> np.ndarray:
         return record["states"]
+
+    def is_well_formed(self, record: Record) -> bool:
+        states = record["states"]
+        return states.shape == (len(record["word_tokens"]) + 1, self.spec.dim) and bool(np.isfinite(states).all())

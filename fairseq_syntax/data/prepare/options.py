@@ -36,12 +36,14 @@ class PrepareOptions:
     subwords: str | None = None
     forest_margin: float | None = None
     max_symbols: int | None = None
+    num_shards: int | None = None
+    shard_id: int | None = None
     cpu: bool = False
 
     def prefixes(self) -> dict[str, str]:
-        """Each split's file prefix, under the names that fairseq gives them: train, valid, valid1 and so on."""
-        found = {"train": self.trainpref} if self.trainpref else {}
-        for name, prefixes in (("valid", self.validpref), ("test", self.testpref)):
+        """Each split's file prefix, under the names that fairseq gives them: train, train1, valid and so on."""
+        found = {}
+        for name, prefixes in (("train", self.trainpref), ("valid", self.validpref), ("test", self.testpref)):
             for index, prefix in enumerate(prefixes.split(",") if prefixes else []):
                 found[f"{name}{index or ''}"] = prefix
         return found

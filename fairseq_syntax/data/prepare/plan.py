@@ -1,14 +1,13 @@
 """Which layers a data-bin will have, how each is made, and the disk space that takes."""
 
 import logging
-import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
+from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
@@ -18,7 +17,6 @@ from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
 
 logger = logging.getLogger(__name__)
 
-LAYER_NAME = re.compile(r"[a-z]+(:[\w.-]+)?")
 TEXT_BYTES_PER_WORD = 50  # the binarized pair, its temporary copy and the words layer
 
 

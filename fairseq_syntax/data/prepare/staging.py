@@ -1,46 +1,68 @@
-"""New files wait in a staging folder until all are whole. The manifest, written last, makes them count."""
+"""New files wait beside the data-bin until all are whole. The manifest, written last, makes them count."""
 
+import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from fairseq_syntax.data.manifest import FOLDER, Manifest
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.data.prepare.drafts import Draft
+from fairseq_syntax.storage import locked
+
+logger = logging.getLogger(__name__)
+
+STAGING = Path(FOLDER, "staging")  # what is quick to make again
+UNFINISHED = Path(FOLDER, "unfinished")  # drafts and shards' chunks, which outlast a run
 
 
 @contextmanager
 def staging_folder(destination: Path) -> Iterator[Path]:
     """An empty folder inside the locked data-bin. If the work fails, the data-bin is left as it was."""
-    ours = destination / FOLDER
-    created = next((folder for folder in (destination, ours) if not folder.exists()), None)
-    ours.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(ours / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another `prepare` is writing to {destination}. Wait for it to end.") from None
-    staging = ours / "staging"
-    try:
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        yield staging
-    finally:
-        shutil.rmtree(created if created and not Manifest.path(destination).exists() else staging, ignore_errors=True)
-        lock.release()
+    ours, staging = destination / FOLDER, destination / STAGING
+    created = [folder for folder in (ours, destination) if not folder.exists()]
+    with locked(ours, "prepare"):
+        try:
+            shutil.rmtree(staging, ignore_errors=True)
+            staging.mkdir()
+            yield staging
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            with suppress(OSError):  # only if it is empty
+                (destination / UNFINISHED).rmdir()
+            if created and {path.name for path in ours.iterdir()} <= {"lock"}:
+                (ours / "lock").unlink(missing_ok=True)
+                with suppress(OSError):
+                    for folder in created:
+                        folder.rmdir()
 
 
-def commit(staging: Path, destination: Path, stock_files: list[Path], manifest: Manifest) -> None:
+def commit(
+    destination: Path, manifest: Manifest, stock_files: list[Path], drafts: dict[tuple[str, str], Draft]
+) -> None:
+    """`drafts` are by split and layer. The parsers wait in the staging folder."""
+    staging = destination / STAGING
+    staged = [*staging.glob(f"{FOLDER}/parsers/*/*"), *stock_files]
+    moves = {path: manifest.layer_folder(*key) / path.name for key, draft in drafts.items() for path in draft.files}
+    for path, place in (moves | {path: path.relative_to(staging) for path in staged}).items():
+        (destination / place).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(destination / place)
+    manifest.save(destination)
+    for draft in drafts.values():
+        draft.discard()
+    _remove_unused(destination, manifest)
+
+
+def _remove_unused(destination: Path, manifest: Manifest) -> None:
     folders = {Manifest.parser_folder(fingerprint) for fingerprint in manifest.parsers_in_use()}
     folders |= {manifest.layer_folder(name, layer) for name, split in manifest.splits.items() for layer in split.layers}
-    moves = [path.relative_to(staging) for folder in sorted(folders) for path in (staging / folder).glob("*")]
-    for path in moves + [path.relative_to(staging) for path in stock_files]:
-        (destination / path).parent.mkdir(parents=True, exist_ok=True)
-        (staging / path).replace(destination / path)
-    manifest.save(destination)
     for pattern in ("parsers/*", "splits/*/*"):
         for folder in (destination / FOLDER).glob(pattern):
             if folder.relative_to(destination) not in folders:
                 shutil.rmtree(folder, ignore_errors=True)
+    for partial in (destination / FOLDER).glob("**/*.partial"):  # of killed runs
+        partial.unlink(missing_ok=True)
+    if any((destination / UNFINISHED).glob("*")):
+        logger.warning(
+            "%s holds work on other text or options. Delete it if that is given up.", destination / UNFINISHED
+        )

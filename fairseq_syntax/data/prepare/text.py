@@ -3,21 +3,17 @@
 import filecmp
 import logging
 from argparse import Namespace
-from collections.abc import Iterator
+from contextlib import chdir
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-from fairseq.data import Dictionary
-from fairseq.data.indexed_dataset import MMapIndexedDataset
-
-from fairseq_syntax.data.data_bin import source_files
+from fairseq_syntax.data.binarized import load_dictionary, source_files
 from fairseq_syntax.data.manifest import Manifest, Split
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import find_file, read_lines
-from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER, Sentence, split_sentence
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER, read_sentences
 
 
 def text_file(prefix: str, language: str) -> Path:
@@ -26,16 +22,12 @@ def text_file(prefix: str, language: str) -> Path:
     return path
 
 
-def read_sentences(prefix: str, manifest: Manifest) -> Iterator[Sentence]:
-    return (split_sentence(line, manifest.subwords) for _, line in read_lines(text_file(prefix, manifest.source_lang)))
-
-
 def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
     source = text_file(prefix, manifest.source_lang)
-    split = Split(str(Path(prefix).absolute()), sentences=0, words=0, binarized_fingerprint="")
+    split = Split(str(Path(prefix).absolute()), sentences=0, words=0)
     marked = 0  # lines that start as SentencePiece text does
-    for sentence in read_sentences(prefix, manifest):
+    for sentence in read_sentences(source, manifest.subwords):
         marked += "".join(sentence.tokens[:1]).startswith(SENTENCEPIECE_MARKER)
         split.sentences += 1
         split.words += len(sentence.words)
@@ -49,7 +41,7 @@ def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
         raise InputError(f"{source} has no line that starts with ▁. Leave out --subwords sentencepiece.")
     if not only_source:
         target = text_file(prefix, manifest.target_lang)
-        if (lines := sum(1 for _ in read_lines(target))) != split.sentences:
+        if (lines := sum(1 for _ in read_sentences(target, "none"))) != split.sentences:
             raise InputError(
                 f"{source} has {split.sentences} lines, but {target} has {lines}. "
                 "Each line must have its translation on the same line of the other file."
@@ -59,8 +51,6 @@ def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
 
 def binarize(options: PrepareOptions, manifest: Manifest, staging: Path) -> list[Path]:
     """Run fairseq-preprocess into `staging`, and return the files that it made."""
-    from fairseq_cli import preprocess  # late, because importing it configures logging
-
     destination, copies = Path(options.destdir), staging / "text"
     copies.mkdir()
     args = Namespace(**asdict(options), task="translation")
@@ -72,26 +62,40 @@ def binarize(options: PrepareOptions, manifest: Manifest, staging: Path) -> list
         for suffix in suffixes:
             with (copies / f"{split}.{suffix}").open("w", encoding="utf-8", newline="\n") as copy:
                 copy.writelines(clean_line(line.split()) + "\n" for _, line in read_lines(text_file(prefix, suffix)))
-    for name in ("train", "valid", "test"):
-        setattr(args, f"{name}pref", ",".join(str(copies / s) for s in prefixes if s.startswith(name)) or None)
     _choose_dictionaries(args, options)
-
-    handlers, level = list(preprocess.logger.handlers), preprocess.logger.level
-    preprocess.logger.setLevel(logging.WARNING)  # it would name the copies
-    try:
-        preprocess.main(args)
-    finally:
-        for handler in set(preprocess.logger.handlers).difference(handlers):
-            preprocess.logger.removeHandler(handler)
-            handler.close()
-        preprocess.logger.setLevel(level)
-    (staging / "preprocess.log").unlink()
+    # fairseq-preprocess takes one training text, so further ones pass for validation text and are renamed.
+    as_valid = [split for split in prefixes if split != "train" and not split.startswith("test")]
+    args.trainpref, args.validpref = options.trainpref and "train", ",".join(as_valid)
+    args.testpref = ",".join(split for split in prefixes if split.startswith("test"))
+    _preprocess(args, copies)
+    for index, split in enumerate(as_valid):
+        for path in list(staging.glob(f"valid{index or ''}.*")):
+            path.rename(staging / f"{split}.{path.name.partition('.')[2]}")
     if options.only_source and args.tgtdict:  # decoding needs it all the same
         (staging / f"dict.{args.target_lang}.txt").write_bytes(Path(args.tgtdict).read_bytes())
 
     made = sorted(path for path in staging.iterdir() if path.is_file())
     _check_nothing_is_replaced(made, destination, manifest)
     return made
+
+
+def _preprocess(args: Namespace, folder: Path) -> None:
+    """From inside the `folder` of the text, since fairseq would split a path at its commas."""
+    from fairseq_cli import preprocess  # late, because importing it configures logging
+
+    for name in ("destdir", "srcdict", "tgtdict", "alignfile"):
+        setattr(args, name, getattr(args, name) and str(Path(getattr(args, name)).absolute()))
+    handlers, level = list(preprocess.logger.handlers), preprocess.logger.level
+    preprocess.logger.setLevel(logging.WARNING)  # it would name the copies
+    try:
+        with chdir(folder):
+            preprocess.main(args)
+    finally:
+        for handler in set(preprocess.logger.handlers).difference(handlers):
+            preprocess.logger.removeHandler(handler)
+            handler.close()
+        preprocess.logger.setLevel(level)
+    Path(args.destdir, "preprocess.log").unlink()
 
 
 def _check_nothing_is_replaced(made: list[Path], destination: Path, manifest: Manifest) -> None:
@@ -110,13 +114,6 @@ def _check_nothing_is_replaced(made: list[Path], destination: Path, manifest: Ma
             )
 
 
-def unknown_share(path: Path) -> float:
-    """The share of a binarized text's tokens that its dictionary lacks."""
-    index = MMapIndexedDataset.Index(str(path.with_suffix(".idx")))
-    ids = np.memmap(path, index.dtype, "r")
-    return np.count_nonzero(ids == Dictionary().unk()) / max(len(ids) - len(index), 1)
-
-
 def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
     """Given dictionaries come first, then those of --like, then the data-bin's, unless its training text is new."""
     train = Path(options.destdir, source_files(args.source_lang, args.target_lang, "train")[0])
@@ -124,7 +121,7 @@ def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
     for flag, language in (("srcdict", args.source_lang), ("tgtdict", args.target_lang)):
         existing = Path(options.like or options.destdir, f"dict.{language}.txt")
         if getattr(args, flag):
-            _check_dictionary(Path(getattr(args, flag)), flag)
+            load_dictionary(Path(getattr(args, flag)), f"Check --{flag}.")
         elif existing.is_file() and (options.like or not builds_anew):
             setattr(args, flag, str(existing))
     if options.joined_dictionary:
@@ -138,13 +135,3 @@ def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
         raise InputError(
             "there is nothing to build dictionaries from. Give --trainpref, --like, or --srcdict and --tgtdict."
         )
-
-
-def _check_dictionary(path: Path, flag: str) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Check --{flag}.")
-    try:
-        Dictionary.load(str(path))
-    except Exception as error:  # fairseq raises several kinds, Exception itself among them
-        cause = str(error).replace("\n", "")
-        raise InputError(f"{path} is not a fairseq dictionary ({cause}). Check --{flag}.") from None

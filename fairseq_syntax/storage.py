@@ -1,0 +1,79 @@
+"""Writing our own files so that no interruption leaves one half written, and knowing them again."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fairseq_syntax.errors import InputError
+
+FINGERPRINT_DIGITS = 16
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the whole new one."""
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        append(partial, content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def append(path: Path, content: bytes) -> None:
+    """It is on the disk when this returns, so whatever is written next may count on it."""
+    with path.open("ab") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def locked(folder: Path, command: str) -> Iterator[None]:
+    """The system releases the lock when its process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / "lock", timeout=0).acquire()
+    except Timeout:
+        raise InputError(f"another `{command}` is writing to {folder}. Wait for it to end.") from None
+    with held:
+        yield
+
+
+def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
+    """One of our own JSON files, unless it is damaged or from a later release."""
+    try:
+        content = json.loads(path.read_bytes())
+        version = int(content["format_version"])
+    except (ValueError, KeyError, TypeError):
+        raise damaged(path) from None
+    if version > newest_version:
+        raise InputError(f"{path} has format version {version}, newer than {newest_version}. Upgrade fairseq-syntax.")
+    return content
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged. Copy it again, or delete it and repeat the command that wrote it.")
+
+
+def fingerprint_files(*paths: Path) -> str:
+    """Of their contents, one after another."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()[:FINGERPRINT_DIGITS]
+
+
+def fingerprint_values(values: Iterable[Any]) -> str:
+    """Of anything that JSON can hold."""
+    digest = hashlib.sha256()
+    for value in values:
+        digest.update(json.dumps(value).encode() + b"\n")
+    return digest.hexdigest()[:FINGERPRINT_DIGITS]
