@@ -179,6 +179,8 @@ def make_batch(task, indices, split="train"):
     if split not in task.datasets:
         task.load_dataset(split)
     dataset = task.dataset(split)
+    if dataset.supports_prefetch:
+        dataset.prefetch(indices)
     return dataset.collater([dataset[index] for index in indices])
 
 

@@ -103,12 +103,12 @@ def format_brackets(tree: Forest) -> str:
     if not tree.edges:
         return f"({ROOT})"
     incoming = tree.incoming()
-    parts = []
+    parts: list[str] = []
     stack: list[int | None] = [tree.root]
     while stack:
         node = stack.pop()
         if node is None:
-            parts.append(")")
+            parts.append(" )" if parts[-1].endswith("\\") else ")")  # nltk reads \) as part of the word
             continue
         label, start, _ = tree.nodes[node]
         tails = incoming[node][0].tails
