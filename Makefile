@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV := .venv
 INSTALLED := $(VENV)/installed
+# What a machine with torch, torchaudio, numpy, sacrebleu, safetensors and their dependencies still lacks.
+WHEELS := fairseq supar hydra-core omegaconf antlr4-python3-runtime==4.8 PyYAML bitarray dill nltk defusedxml click joblib
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint gpu-check wheels
 
 install: $(INSTALLED)
 
@@ -23,3 +25,19 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+# With a wheels folder, this needs no network and uses the torch of $(PYTHON). pip 24.1 would refuse to install them.
+ifneq ($(wildcard wheels/*.whl),)
+gpu-check:
+	site=$$(mktemp -d) && trap 'rm -r "$$site"' EXIT && \
+	for wheel in wheels/*.whl; do $(PYTHON) -m zipfile --extract "$$wheel" "$$site" || exit; done && \
+	PYTHONPATH="$$site" $(PYTHON) -m benchmarks.gpu $(ARGS)
+else
+gpu-check: install
+	$(VENV)/bin/python -m benchmarks.gpu $(ARGS)
+endif
+
+wheels:
+	$(PYTHON) -m venv --clear build/wheels-venv
+	build/wheels-venv/bin/python -m pip install "pip<24.1"
+	build/wheels-venv/bin/python -m pip wheel --no-deps --constraint constraints.txt --wheel-dir wheels $(WHEELS)

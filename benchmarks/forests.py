@@ -1,7 +1,7 @@
 """What a constituency parser's forests are worth, and what they cost.
 
-python benchmarks/forests.py oracle PARSER GOLD_BRACKETS... [--margins 2 4 6]
-python benchmarks/forests.py cost PARSER TEXT [--repeats 5]
+python -m benchmarks.forests oracle PARSER GOLD_BRACKETS... [--margins 2 4 6]
+python -m benchmarks.forests cost PARSER TEXT [--repeats 5]
 """
 
 import argparse

@@ -1,0 +1,102 @@
+"""The same weights and sentences on the CPU and on another device. Each figure is a relative error."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import utils
+from fairseq.logging import metrics
+
+from benchmarks.speed.contenders import ARCHITECTURES, Contender, ours
+from benchmarks.speed.training import typical_batches
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.modules.records import unpack_strings
+from fairseq_syntax.parsing.storage import load_parser
+
+UPDATES = 10  # so that each input matters to the output
+SENTENCES = 16
+HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --amp-init-scale 1"}
+TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, **dict.fromkeys(HALF_PRECISIONS, 0.05)}
+TOLERANCES |= {"other trees": 0.02}  # near ties may fall either way
+VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
+    ("lstm_baseline", "--rnn-cell gru"),
+    ("lstm_baseline", "--no-input-feeding"),
+    ("lstm_sawr", "--live-parser --mix-parser-layers"),
+]
+
+
+def failures(row: dict[str, Any]) -> list[str]:
+    """A NaN fails too."""
+    return [name for name, most in TOLERANCES.items() if name in row and not row[name] <= most]
+
+
+def compare_model(arch: str, flags: str, data: Path, device: str, precisions: list[str]) -> dict[str, Any]:
+    no_dropout = "--dropout 0" + " --decoder-dropout-out 0" * (not arch.startswith("transformer"))
+    contender = ours(f"{arch}_small", f"{flags} {no_dropout}")
+    tested, reference = contender.trainer(data, device), contender.trainer(data, "cpu")
+    dataset = tested.task.dataset("train")
+    samples = [dataset.collater([dataset[i] for i in batch]) for batch in typical_batches(dataset, UPDATES, SENTENCES)]
+    last_loss = _train(tested, samples)
+    reference.model.load_state_dict(tested.model.state_dict())
+
+    moved = utils.apply_to_sample(lambda tensor: tensor.to(device), samples[-1])
+    (loss, gradients), (cpu_loss, cpu_gradients) = _differentiate(tested, moved), _differentiate(reference, samples[-1])
+    row = {"model": f"{arch} {flags}".strip(), "loss": _error(loss, cpu_loss)}
+    row["gradients"] = _error(gradients, cpu_gradients)
+    best, cpu_best = _translate(tested, moved), _translate(reference, samples[-1])
+    row["translations"] = max(_error(a["score"], b["score"]) for a, b in zip(best, cpu_best, strict=True))
+    row["other words"] = sum(a["tokens"].tolist() != b["tokens"].tolist() for a, b in zip(best, cpu_best, strict=True))
+    for name in precisions:
+        half: Contender = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
+        row[name] = abs(_train(half.trainer(data, device), samples) / last_loss - 1)
+    return row
+
+
+def compare_parsers(data: Path, device: str) -> Iterator[dict[str, Any]]:
+    data_bin = DataBin.prepared(data)
+    store = data_bin.store("valid", WORDS)
+    sentences = [unpack_strings(store[index]["words"]) for index in range(min(len(store), 200))]
+    for kind, fingerprint in data_bin.manifest.parsers.items():
+        parser = load_parser(data / data_bin.manifest.parser_folder(fingerprint))
+        on_cpu, on_device = (list(map(_shape, parser.to(place).parse(sentences))) for place in ("cpu", device))
+        yield {"parser": kind, "other trees": sum(map(tuple.__ne__, on_cpu, on_device)) / len(sentences)}
+
+
+def _shape(tree: Any) -> tuple:
+    return (tree.heads, tree.relations) if hasattr(tree, "heads") else tuple(tree.nodes)
+
+
+def _train(trainer: Any, samples: list[dict[str, Any]]) -> float:
+    """The loss of the last update. It is infinite if fairseq skipped one for an overflow."""
+    for sample in samples:
+        with metrics.aggregate("train_inner"):
+            log = trainer.train_step([sample], raise_oom=True)
+    return log["loss"] if trainer.get_num_updates() == len(samples) else math.inf
+
+
+def _differentiate(trainer: Any, sample: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
+    """On a GPU, a pass that waits for the device is an error."""
+    watch = torch.cuda.set_sync_debug_mode if sample["target"].is_cuda else lambda mode: None
+    weights = [weight for weight in trainer.model.train().parameters() if weight.requires_grad]
+    watch("error")
+    try:
+        loss = trainer.criterion(trainer.model, sample)[0]
+        gradients = torch.autograd.grad(loss, weights)
+    finally:
+        watch("default")
+    return loss.detach(), torch.cat([gradient.flatten() for gradient in gradients])
+
+
+def _translate(trainer: Any, sample: dict[str, Any]) -> list[dict[str, torch.Tensor]]:
+    trainer.cfg.generation.max_len_b = 12
+    models = [trainer.model.eval()]
+    generator = trainer.task.build_generator(models, trainer.cfg.generation)
+    return [hypotheses[0] for hypotheses in trainer.task.inference_step(generator, models, sample)]
+
+
+def _error(found: torch.Tensor, expected: torch.Tensor) -> float:
+    return ((found.cpu() - expected).norm() / expected.norm()).item()

@@ -1,0 +1,59 @@
+"""Write the files that test_stored.py opens: python tests/make_stored.py tests/stored/VERSION
+
+Run it once for each new format version. The folders of released versions never change.
+"""
+
+import contextlib
+import json
+import re
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+from helpers import FUSED, PAIR, generate, scores, syntax, train, translations
+
+from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.parsing.config import SIZES
+
+ARCHITECTURES = {"recurrent": "forest_soa", "transformer": "transformer_sawr"}
+PARSER_SIZES = {"word_dim": 12, "piece_dim": 8, "hidden_size": 12, "structure_dim": 12, "label_dim": 8, "dropout": 0.0}
+
+
+def write_data_bin():
+    write_corpus(Path("text"), {"treebank": 200, "train": 8, "valid": 2})
+    for path in (Path("text/train.en"), Path("text/valid.en")):
+        path.write_text(re.sub(r"(\w{3})(?=\w{3})", r"\1@@ ", path.read_text()))
+    tiny = replace(SIZES["small"], config=replace(SIZES["small"].config, **PARSER_SIZES), learning_rate=0.02)
+    treebanks = ["--train", "text/treebank.en.conllu", "--dev", "text/valid.en.conllu", "--epochs", 3]
+    with mock.patch.dict(SIZES, small=tiny):
+        for kind in ("dependency", "constituency"):
+            syntax("train-parser", kind, *treebanks, "--out", kind)
+    parsers = ["--dependency-parser", "dependency", "--constituency-parser", "constituency"]
+    syntax("prepare", *PAIR, "--trainpref", "text/train", "--validpref", "text/valid", *parsers, "--destdir", "bin")
+    manifest = Path("bin/syntax/manifest.json")
+    manifest.write_text(manifest.read_text().replace(f"{Path.cwd()}/", ""))
+    shutil.copy("text/train.en", "train.en")
+    shutil.rmtree("text")
+    for leftover in ("bin/preprocess.log", "bin/syntax/lock"):
+        Path(leftover).unlink(missing_ok=True)
+
+
+def write_checkpoints():
+    for name, arch in ARCHITECTURES.items():
+        train("bin", arch, Path("run"), *FUSED, updates=400).rename(f"{name}.pt")
+        shutil.rmtree("run")
+        output = generate("bin", f"{name}.pt", "--gen-subset", "train")
+        yield name, {"translations": translations(output), "scores": scores(output)}
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir(parents=True)
+    with contextlib.chdir(sys.argv[1]):  # so that no absolute path is stored
+        write_data_bin()
+        expected = dict(write_checkpoints())
+        expected["show"] = syntax("show", "bin", "--split", "train", "--index", 0)
+        for kind, file_format in (("dependency", "conllu"), ("constituency", "ptb")):
+            expected[kind] = syntax("parse", "--parser", kind, "--format", file_format, "train.en")
+        Path("expected.json").write_text(json.dumps(expected, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -1,0 +1,51 @@
+"""What each format version stored still opens and gives the same results. make_stored.py generated these files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import FUSED, generate, interactive, scores, syntax, train, translations
+from make_stored import ARCHITECTURES
+
+from fairseq_syntax.data.manifest import FORMAT_VERSION
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request, tmp_path):
+    return shutil.copytree(STORED / str(request.param), tmp_path / "stored")
+
+
+@pytest.fixture
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+
+
+def test_the_data_bin_is_whole_and_takes_a_new_layer(folder, expected):
+    assert syntax("show", folder / "bin", "--split", "train", "--index", 0) == expected["show"]
+    parser = ["--dependency-parser", folder / "dependency"]
+    syntax("prepare", "--destdir", folder / "bin", "--layers", "states:second", *parser)
+    assert "all 8 sentences are right" in syntax("check", folder / "bin")
+
+
+@pytest.mark.parametrize(("kind", "file_format"), [("dependency", "conllu"), ("constituency", "ptb")])
+def test_parsers_give_the_same_trees(folder, expected, kind, file_format):
+    assert syntax("parse", "--parser", folder / kind, "--format", file_format, folder / "train.en") == expected[kind]
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_checkpoints_give_the_same_translations_from_stored_layers_and_from_parsers(folder, expected, name):
+    model = (folder / "bin", folder / f"{name}.pt")
+    for output in (generate(*model, "--gen-subset", "train"), interactive(*model, folder / "train.en")):
+        assert translations(output) == expected[name]["translations"]
+        assert scores(output) == pytest.approx(expected[name]["scores"], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_training_goes_on(folder, name):
+    (folder / f"{name}.pt").rename(folder / "checkpoint_last.pt")
+    state = torch.load(train(folder / "bin", ARCHITECTURES[name], folder, *FUSED, updates=401))
+    assert {moments["step"].item() for moments in state["last_optimizer_state"]["state"].values()} == {401}
