@@ -96,7 +96,7 @@ def test_training_skips_long_sentences_and_combines_and_shards_its_data(corpus, 
     syntax("prepare", "--like", data_bin, *text, "--layers", "dependency", "--destdir", tmp_path / "second")
     flags = ["--upsample-primary", 2, "--max-source-positions", 14, "--skip-invalid-size-inputs-valid-test"]
     path = train(f"{data_bin}:{tmp_path / 'second'}", "tree_gru", tmp_path, *flags, "--batch-size", 99, updates=2)
-    meters = {name: state for _, name, _, state, _ in torch.load(path)["extra_state"]["metrics"]["train"]}
+    meters = {name: state for _, name, _, state in torch.load(path)["extra_state"]["metrics"]["train"]}
     valid, test = (
         [len(line.split()) < 14 for line in (corpus / f"{n}.en").read_text().splitlines()] for n in ("valid", "test")
     )

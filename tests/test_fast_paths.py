@@ -216,7 +216,7 @@ def test_impossible_precisions_are_named(data_bin, options, message):
 
 @pytest.mark.parametrize("flags", [["--precision", "bf16"], ["--fp16", "--fp16-init-scale", 1]])
 def test_half_precision_trains_through_fairseq(data_bin, tmp_path, monkeypatch, flags):
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)  # --fp16 names its flat weights after it
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: None)  # the CPU's index, by which --fp16 finds weights
     common = [*FUSED, "--adam-eps", 0.01]
     exact, rough = (weights(train(data_bin, "forest_soa", tmp_path / str(len(f)), *common, *f)) for f in ([], flags))
     assert not torch.equal(exact["decoder.embed_tokens.weight"], rough["decoder.embed_tokens.weight"].float())

@@ -1,0 +1,55 @@
+"""The benchmarks still run, and their checks can fail. Nothing here is timed."""
+
+import json
+import math
+
+import pytest
+import torch
+from helpers import AWKWARD
+
+from benchmarks import fuzz
+from benchmarks.gpu import __main__ as gpu_check
+from benchmarks.gpu import agreement
+from benchmarks.speed import __main__ as speed
+from benchmarks.speed.instruments import count_flops
+
+
+def test_the_speed_benchmark_compares_with_a_stock_model_of_our_size(data_bin, tmp_path):
+    extent = ["--only", "small lstm", "--batches", "1", "--rounds", "1", "--batch-size", "2", "--cpu"]
+    speed.main(["--small", str(data_bin), *extent, "--json", str(tmp_path / "figures.json")])
+    figures = json.loads((tmp_path / "figures.json").read_text())
+    stock, ours = figures["small lstm training"][:2]
+    assert ours["million parameters"] == pytest.approx(stock["million parameters"], rel=0.2)
+    assert [row["contender"] for row in figures["small lstm decoding"]] == ["stock lstm", "lstm_baseline_small"]
+
+
+def test_a_fused_recurrent_call_counts_its_products():
+    with torch.no_grad():
+        flops = count_flops(lambda: torch.nn.LSTM(3, 5)(torch.zeros(7, 2, 3)))
+    assert flops == 2 * 7 * 2 * (3 + 5) * 4 * 5
+
+
+def test_the_gpu_check_fails_without_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(SystemExit, match="finds no GPU"):
+        gpu_check.main([])
+
+
+def test_the_gpu_check_notices_a_device_that_computes_otherwise(data_bin, monkeypatch):
+    monkeypatch.setattr(agreement, "UPDATES", 2)
+    assert agreement.failures(agreement.compare_model("lstm_sawr", "", data_bin, "cpu", ["bf16"])) == []
+    monkeypatch.setattr(torch.nn.Module, "load_state_dict", lambda *args, **options: None)
+    assert agreement.failures(agreement.compare_model("lstm_sawr", "", data_bin, "cpu", [])) == [
+        "loss",
+        "gradients",
+        "translations",
+    ]
+    assert agreement.failures({"fp16": math.nan}) == ["fp16"]
+
+
+def test_the_fuzzer_shows_the_input_that_crashed_a_reader(monkeypatch):
+    samples = [(AWKWARD / "john.forest").read_bytes()]
+    assert fuzz.fuzz("forest", samples, seconds=0, seed=1).total() == 1
+    monkeypatch.setattr(fuzz, "read_phrases", lambda *args: 1 / 0)
+    with pytest.raises(ZeroDivisionError, match="on b'"):
+        fuzz.fuzz("forest", samples, seconds=0, seed=1)
