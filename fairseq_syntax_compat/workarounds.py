@@ -1,4 +1,4 @@
-"""Every workaround for fairseq 0.12.2 and Hydra 1.0. Each has a test in tests/test_compat.py that fails without it."""
+"""Every workaround for fairseq 0.12.2 and Hydra 1.0. tests/test_compat.py says which test fails without each."""
 
 import argparse
 import ast
@@ -7,6 +7,8 @@ import functools
 import importlib
 import itertools
 import logging
+import pickle
+import struct
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,6 +53,46 @@ def allow_checkpoint_types(checkpoint_utils: Any) -> None:
     rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0]
     types: list[Any] = [argparse.Namespace, np.ndarray, np.dtype, rebuild_array, rebuild_scalar, *dtypes]
     torch.serialization.add_safe_globals(types)
+
+
+def name_bad_checkpoints(checkpoint_utils: Any) -> None:
+    """A cut or foreign file ends in a traceback from inside torch, which does not say which file it was."""
+    read, restore = checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint
+
+    @functools.wraps(read)
+    def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return read(path, *args, **kwargs)
+        except (RuntimeError, EOFError, LookupError, UnicodeError, OSError, pickle.PickleError, struct.error) as error:
+            if getattr(error, "filename", None):
+                raise
+            raise _input_error(
+                f"{path} is damaged, is no checkpoint, or holds objects that could run code. Copy it again."
+            ) from error
+
+    @functools.wraps(restore)
+    def load_checkpoint(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return restore(*args, **kwargs)
+        except ValueError as error:
+            if str(error).startswith("--finetune-from-model"):  # a missing file, or flags that conflict
+                raise _input_error(str(error)) from None
+            raise
+
+    checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint = load_checkpoint_to_cpu, load_checkpoint
+
+
+def unscale_amp_gradients_once(amp_optimizer: Any) -> None:
+    """--amp clips on torch's optimizer and steps on fairseq's. The scaler takes them for two, and divides twice."""
+    original = amp_optimizer.AMPOptimizer.__init__
+
+    @functools.wraps(original)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        unscale = self.scaler.unscale_
+        self.scaler.unscale_ = lambda optimizer: unscale(self.fp32_optimizer)
+
+    amp_optimizer.AMPOptimizer.__init__ = __init__
 
 
 def mute_tensorboard_advice(fairseq_logging: Any) -> None:
@@ -146,16 +188,21 @@ def evaluate_plain_values(source: str) -> Any:
     """fairseq passes settings to `eval`, also those in a checkpoint. This one takes only literals and arithmetic."""
     tree = ast.parse(source.strip(), mode="eval")
     if not all(isinstance(node, PLAIN_SYNTAX) for node in ast.walk(tree)):
-        from fairseq_syntax.errors import InputError
-
-        raise InputError(f"the setting {source!r} is code, which is never run. Give a plain value.")
+        raise _input_error(f"the setting {source!r} is code, which is never run. Give a plain value.")
     return eval(compile(tree, "<setting>", "eval"))
+
+
+def _input_error(message: str) -> Exception:
+    from fairseq_syntax.errors import InputError  # late, because the plugin imports fairseq
+
+    return InputError(message)
 
 
 DURING_IMPORT = {"fairseq": hashable_configs, "hydra": hashable_configs}
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
-    "fairseq.checkpoint_utils": [allow_checkpoint_types],
+    "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
     "fairseq.logging": [mute_tensorboard_advice],
+    "fairseq.optim.amp_optimizer": [unscale_amp_gradients_once],
     "fairseq.options": [give_validation_a_default_task],
     "fairseq.utils": [find_installed_plugin],
     "fairseq.modules.transformer_layer": [avoid_transformer_fast_path],

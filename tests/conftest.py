@@ -13,6 +13,7 @@ settings.load_profile("repeatable")
 # Threads only wait for each other on tensors this small.
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # tests fork, which CUDA does not survive; `make gpu-check` covers it
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,14 @@ test_install.py covers --user-dir, and test_safe_loading.py the settings that fa
 
 import subprocess
 import sys
+from argparse import Namespace
+from functools import partial
 
 import pytest
-from helpers import interactive, rows
+import torch
+from fairseq.dataclass.configs import CommonConfig
+from fairseq.optim.amp_optimizer import AMPOptimizer
+from helpers import generate, interactive, rows, train
 
 from fairseq_syntax.errors import InputError
 
@@ -53,3 +58,29 @@ def test_interactive_lines_end_only_at_newlines(data_bin, checkpoint, tmp_path):
     (tmp_path / "text").write_bytes(b"a\ncaf\xe9\n")
     with pytest.raises(InputError, match="text:2: this line is not UTF-8"):
         interactive(data_bin, checkpoint("lstm_baseline"), tmp_path / "text")
+
+
+@pytest.mark.parametrize("kept", [0, 1, 100, 5000, -100])
+def test_a_cut_checkpoint_is_named(data_bin, tmp_path, kept):
+    torch.save({"model": torch.zeros(5000)}, tmp_path / "cut.pt")
+    (tmp_path / "cut.pt").write_bytes((tmp_path / "cut.pt").read_bytes()[:kept])
+    with pytest.raises(InputError, match="cut.pt is damaged"):
+        generate(data_bin, tmp_path / "cut.pt")
+
+
+def test_a_missing_or_foreign_model_to_finetune_is_named(data_bin, tmp_path):
+    with pytest.raises(InputError, match="nowhere.pt does not exist"):
+        train(data_bin, "lstm_baseline", tmp_path, "--finetune-from-model", "nowhere.pt")
+    with pytest.raises(InputError, match="dict.en.txt is damaged, is no checkpoint"):
+        train(data_bin, "lstm_baseline", tmp_path, "--finetune-from-model", data_bin / "dict.en.txt")
+
+
+def test_amp_steps_on_the_true_gradient(monkeypatch):
+    monkeypatch.setattr(torch.cuda.amp, "GradScaler", partial(torch.amp.GradScaler, "cpu"))
+    weight = torch.nn.Parameter(torch.zeros(1))
+    sgd = Namespace(_name="sgd", optimizer="sgd", lr=[1.0], momentum=0, weight_decay=0)
+    optimizer = AMPOptimizer.build_optimizer(Namespace(optimizer=sgd, common=CommonConfig()), [weight])
+    optimizer.backward(3 * weight.sum())
+    assert optimizer.clip_grad_norm(0) == 3
+    optimizer.step()
+    assert weight.item() == -3

@@ -165,3 +165,29 @@ def test_a_shard_with_another_dictionary_is_refused(data_bin, folder):
     swap_lines(folder / "dict.xx.txt")
     with pytest.raises(InputError, match="dict.xx.txt is another dictionary than"):
         make_task(f"{data_bin}:{folder}")
+
+
+@pytest.mark.parametrize("reordered", [False, True])
+def test_check_finds_a_lost_or_reordered_target(corpus, data_bin, folder, tmp_path, reordered):
+    for path in folder.glob("valid.en-xx.xx.*"):
+        path.unlink()
+    if reordered:
+        shutil.copy(corpus / "valid.en", tmp_path / "new.en")
+        (tmp_path / "new.xx").write_text("".join((corpus / "valid.xx").read_text().splitlines(keepends=True)[::-1]))
+        dictionaries = ["--srcdict", folder / "dict.en.txt", "--tgtdict", folder / "dict.xx.txt"]
+        fairseq("preprocess", *PAIR, "--validpref", tmp_path / "new", *dictionaries, "--destdir", folder)
+    assert "valid.en-xx.xx.bin is missing, or changed" in check_error(folder)
+    if not reordered:
+        follow_advice(check_error(folder))
+        assert contents(folder) == contents(data_bin)
+
+
+@pytest.mark.parametrize("split", ["valid", "test"])
+def test_the_advice_holds_beside_a_split_without_a_target(corpus, tmp_path, split):
+    shutil.copy(corpus / "test.en", tmp_path)
+    command = ["prepare", *PAIR, "--destdir", tmp_path / "bin"]
+    syntax(*command, "--trainpref", corpus / "train", "--validpref", corpus / "valid")
+    syntax(*command, "--testpref", tmp_path / "test", "--only-source")
+    truncate(next(tmp_path.glob(f"bin/syntax/splits/{split}/words-*/words.bin")))
+    follow_advice(check_error(tmp_path / "bin"))
+    assert syntax("check", tmp_path / "bin").count("are right") == 3

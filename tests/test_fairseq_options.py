@@ -16,9 +16,10 @@ from helpers import (
     train,
     translations,
     weights,
+    write_pair,
 )
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, message_for
 
 
 @pytest.fixture(scope="module")
@@ -141,3 +142,25 @@ def test_other_dataset_formats_serve_baselines_and_are_refused_with_layers(
     make_model(task, "tree_gru")
     with pytest.raises(InputError, match=f"--dataset-impl {implementation} is not supported"):
         task.load_dataset("train")
+
+
+def test_several_training_texts_share_the_dictionaries_and_need_no_flag(tmp_path):
+    prefixes = [write_pair(tmp_path / name, lines) for name, lines in (("a", ["one"]), ("b", ["two", "three four"]))]
+    text = ["--trainpref", ",".join(map(str, prefixes)), "--validpref", prefixes[0]]
+    assert syntax("prepare", *PAIR, *text, "--destdir", tmp_path / "bin").count(" 0.0% unknown") == 3
+    assert "1 1" in (tmp_path / "bin/dict.xx.txt").read_text().splitlines()
+    task = make_task(tmp_path / "bin")
+    task.load_dataset("train", combine=True)
+    assert [task.src_dict.string(task.dataset("train")[i]["source"]) for i in range(3)] == ["one", "two", "three four"]
+    assert len(task.dataset("train")) == 3
+
+
+def test_what_needs_references_says_so(corpus, data_bin, checkpoint, tmp_path):
+    text = [f"--{split}pref={corpus / split}" for split in ("train", "valid", "test")]
+    syntax("prepare", "--like", data_bin, *text, "--only-source", "--layers", "words", "--destdir", tmp_path)
+    for flags in (["--score-reference"], ["--prefix-size", 1]):
+        with pytest.raises(InputError, match=f"the test split .* has no translations, which {flags[0]} needs"):
+            generate(tmp_path, checkpoint("lstm_baseline"), *flags)
+    with pytest.raises(Exception) as error:
+        train(tmp_path, "lstm_baseline", tmp_path)
+    assert "has no translations, which training needs" in message_for(error.value)

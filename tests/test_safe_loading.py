@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import shutil
 from argparse import Namespace
 
@@ -24,7 +23,7 @@ class MakesFolder:
 
 def test_a_checkpoints_pickle_is_not_run(data_bin, tmp_path):
     torch.save({"model": MakesFolder(tmp_path / "ran")}, tmp_path / "bad.pt")
-    with pytest.raises(pickle.UnpicklingError):
+    with pytest.raises(InputError, match="bad.pt .* could run code"):
         generate(data_bin, tmp_path / "bad.pt")
     assert not (tmp_path / "ran").exists()
 

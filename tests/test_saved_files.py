@@ -103,3 +103,17 @@ def test_escaped_and_segmented_text_gets_the_same_trees(clean, copy):
 def test_a_treebank_of_three_sentences_trains_a_parser(clean, tmp_path, kind):
     treebank = clean / ("x.en.conllu" if kind == "dependency" else "x.en.ptb")
     assert syntax("train-parser", kind, "--train", treebank, "--dev", treebank, "--epochs", 2, "--out", tmp_path)
+
+
+def test_parse_does_not_take_pieces_for_words(dependency_parser, tmp_path):
+    (tmp_path / "text").write_text("▁a ▁pi lot\n", encoding="utf-8")
+    message = syntax_error("parse", "--parser", dependency_parser, "--format", "conllu", tmp_path / "text")
+    assert "Give --subwords sentencepiece" in message
+
+
+@pytest.mark.parametrize("suffix", ["conll", "conllx"])
+def test_prepare_finds_conll_files_by_their_other_names(corpus, tmp_path, suffix):
+    prefix = write_pair(tmp_path / "train", (corpus / "valid.en").read_text().splitlines())
+    shutil.copy(corpus / "valid.en.conllu", f"{prefix}.en.{suffix}")
+    report = syntax("prepare", *PAIR, "--trainpref", prefix, "--layers", "dependency", "--destdir", tmp_path / "bin")
+    assert "train dependency: from" in report

@@ -6,12 +6,13 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from benchmarks.generated import generate_data_bin
-from benchmarks.gpu.agreement import HALF_PRECISIONS, VARIANTS, compare_model, compare_parsers, failures
+from benchmarks.gpu.agreement import HALF_PRECISIONS, VARIANTS, compare_model, compare_parser, failures
 from benchmarks.speed.__main__ import main as benchmark
 from benchmarks.tables import table
 from fairseq_syntax.progress import progress
@@ -28,18 +29,21 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def agreement(data: Path, device: str) -> list[str]:
-    """Print the errors, and return what is out of tolerance. One model's crash does not hide the others."""
+    """Print the errors, and return what is out of tolerance. One crash does not hide the others."""
     precisions = list(HALF_PRECISIONS) if device == "cuda" else ["bf16"]
-    parsers, models, failed = list(compare_parsers(data, device)), [], []
+    tables: dict[str, list[dict]] = {"parsers": [], "models": []}
+    checks = [("parsers", partial(compare_parser, kind, data, device)) for kind in ("dependency", "constituency")]
+    checks += [("models", partial(compare_model, arch, flags, data, device, precisions)) for arch, flags in VARIANTS]
+    failed = []
     # By default cuDNN rounds float32 to ten bits.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        for arch, flags in progress(VARIANTS, "comparing"):
+        for title, check in progress(checks, "comparing"):
             try:
-                models.append(compare_model(arch, flags, data, device, precisions))
-            except RuntimeError:
-                logging.exception("%s %s crashed", arch, flags)
-                failed.append(f"{arch} {flags}: crashed")
-    for title, rows in (("parsers", parsers), ("models", models)):
+                tables[title].append(check())
+            except Exception:
+                failed.append(f"{check.args[:2]}: crashed")
+                logging.exception(failed[-1])
+    for title, rows in tables.items():
         failed += [f"{next(iter(row.values()))}: {name}" for row in rows for name in failures(row)]
         shown = [{name: f"{x:.1e}" if isinstance(x, float) else x for name, x in row.items()} for row in rows]
         if shown:

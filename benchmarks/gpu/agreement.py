@@ -1,7 +1,6 @@
 """The same weights and sentences on the CPU and on another device. Each figure is a relative error."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,10 @@ from benchmarks.speed.training import typical_batches
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.parsing.storage import load_parser
 
 UPDATES = 10  # so that each input matters to the output
 SENTENCES = 16
-HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --amp-init-scale 1"}
+HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
 TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, **dict.fromkeys(HALF_PRECISIONS, 0.05)}
 TOLERANCES |= {"other trees": 0.02}  # near ties may fall either way
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
@@ -56,14 +54,12 @@ def compare_model(arch: str, flags: str, data: Path, device: str, precisions: li
     return row
 
 
-def compare_parsers(data: Path, device: str) -> Iterator[dict[str, Any]]:
+def compare_parser(kind: str, data: Path, device: str) -> dict[str, Any]:
     data_bin = DataBin.prepared(data)
-    store = data_bin.store("valid", WORDS)
+    store, parser = data_bin.store("valid", WORDS), data_bin.parser(data_bin.manifest.parsers[kind])
     sentences = [unpack_strings(store[index]["words"]) for index in range(min(len(store), 200))]
-    for kind, fingerprint in data_bin.manifest.parsers.items():
-        parser = load_parser(data / data_bin.manifest.parser_folder(fingerprint))
-        on_cpu, on_device = (list(map(_shape, parser.to(place).parse(sentences))) for place in ("cpu", device))
-        yield {"parser": kind, "other trees": sum(map(tuple.__ne__, on_cpu, on_device)) / len(sentences)}
+    on_cpu, on_device = (list(map(_shape, parser.to(place).parse(sentences))) for place in ("cpu", device))
+    return {"parser": kind, "other trees": sum(a != b for a, b in zip(on_cpu, on_device, strict=True)) / len(sentences)}
 
 
 def _shape(tree: Any) -> tuple:

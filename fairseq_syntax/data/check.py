@@ -16,6 +16,7 @@ from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import Record, unpack_strings
 from fairseq_syntax.progress import progress
+from fairseq_syntax.storage import fingerprint_files
 from fairseq_syntax.syntax.alignment import TextMismatchError, align
 from fairseq_syntax.syntax.words import Sentence, split_sentence
 
@@ -42,7 +43,14 @@ def _open(data_bin: DataBin, files: list[str]) -> tuple[MMapIndexedDataset, Dict
 
 
 def _check_target(data_bin: DataBin, split: str) -> None:
-    files = target_files(*data_bin.languages, split)
+    """Training takes a target that was binarized anew, but nothing here could vouch for its order."""
+    files, recorded = target_files(*data_bin.languages, split), data_bin.manifest.splits[split].binarized
+    for path in (data_bin.path / name for name in files if files[0] in recorded):
+        if not path.exists() or fingerprint_files(path) != recorded[path.name]:
+            raise InputError(
+                f"{path} is missing, or changed after it was prepared. Copy it again, or prepare it from the "
+                f"text that you mean with: {data_bin.prepare_command(split=split)}"
+            )
     if (data_bin.path / files[0]).exists():
         text, dictionary = _open(data_bin, files)
         for index in range(len(text)):

@@ -131,14 +131,20 @@ class DataBin:
         """The command that a message suggests. It names text only where the data-bin does not hold that already."""
         text = []
         if split or not self.manifest.splits:
-            prefixes = {name: entry.prefix for name, entry in self.manifest.splits.items()}  # others may be stale too
+            splits, only_source = self.manifest.splits, self._lacks_target(split)
+            # The others may be stale too, but one command cannot mix splits with and without a target.
+            prefixes = {name: entry.prefix for name, entry in splits.items() if self._lacks_target(name) == only_source}
             for name in [split] if split else ["train", "valid", "test"]:
                 prefixes.setdefault(name, name.upper())
-            text = ["-s", self.languages[0], "-t", self.languages[1]]
+            text = ["-s", self.languages[0], "-t", self.languages[1]] + ["--only-source"] * only_source
             for group in ("train", "valid", "test"):
                 if names := sorted((name for name in prefixes if name.startswith(group)), key=lambda n: (len(n), n)):
                     text += [f"--{group}pref", ",".join(prefixes[name] for name in names)]
         return shlex.join(["fairseq-syntax", "prepare", *text, "--destdir", str(self.path), *options])
+
+    def _lacks_target(self, split: str | None) -> bool:
+        entry = self.manifest.splits.get(split or "")
+        return entry is not None and target_files(*self.languages, split or "")[0] not in entry.binarized
 
     def _check_direction(self) -> None:
         if (prepared := (self.manifest.source_lang, self.manifest.target_lang)) != self.languages:

@@ -43,6 +43,7 @@ class SyntaxDataset(BaseWrapperDataset):
     def __init__(self, pairs: LanguagePairDataset, feeds: Sequence[Feed], stores: dict[str, Any]) -> None:
         super().__init__(pairs)
         self.feeds, self.stores = feeds, stores
+        self.has_target = pairs.tgt is not None
         lengths = [feed.encoder_lengths(stores[feed.layer.name].rows, pairs.src_sizes) for feed in feeds]
         self.encoder_lengths = np.max([pairs.src_sizes, *lengths], axis=0)
 

@@ -1,5 +1,7 @@
 """Operations on batches of right-padded sequences."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -39,6 +41,18 @@ def pad_on_the_right(tokens: Tensor, pad: int) -> Tensor:
     return tokens.gather(1, rotation(left_padding(tokens, pad), tokens.size(1)))
 
 
+def run_rnn(rnn: nn.Module, vectors: Tensor, state: Any = None) -> Any:
+    """Asked for bfloat16, autocast may still give cuDNN float16, which is unsafe without a loss scale."""
+    if not (
+        vectors.is_cuda and torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda") == torch.bfloat16
+    ):
+        return rnn(vectors, state)
+    if state is not None:
+        state = tuple(part.float() for part in state) if isinstance(state, tuple) else state.float()
+    with torch.autocast("cuda", enabled=False):
+        return rnn(vectors.float(), state)
+
+
 class BidirectionalRNN(nn.Module):
     """One exact bidirectional layer in two padded calls, because a packed LSTM runs step by step on a CPU."""
 
@@ -52,5 +66,5 @@ class BidirectionalRNN(nn.Module):
         """[batch, length, input_dim], [batch] -> [batch, length, 2 * hidden_size]. Padding holds no meaning."""
         width = vectors.size(1)
         mirror = (lengths[:, None] - 1 - torch.arange(width, device=lengths.device)) % width  # its own inverse
-        leftward = select(self.leftward(select(vectors, mirror))[0], mirror)
-        return torch.cat([self.rightward(vectors)[0], leftward], -1)
+        leftward = select(run_rnn(self.leftward, select(vectors, mirror))[0], mirror)
+        return torch.cat([run_rnn(self.rightward, vectors)[0], leftward], -1)

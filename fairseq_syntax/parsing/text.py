@@ -11,7 +11,7 @@ from fairseq_syntax.syntax.brackets import format_brackets
 from fairseq_syntax.syntax.conllu import format_conllu
 from fairseq_syntax.syntax.egret import format_forest
 from fairseq_syntax.syntax.pruning import Pruning
-from fairseq_syntax.syntax.words import read_sentences
+from fairseq_syntax.syntax.words import check_subwords, read_sentences
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +22,8 @@ def parse_text(parser: Any, path: Path, file_format: str, subwords: str, pruning
     """One record for each line, empty lines included."""
     lines = in_pieces = tightened = 0
     for chunk in chunks(progress(read_sentences(path, subwords), "parsing")):
+        if not lines:
+            check_subwords(chunk, subwords, path)
         words = [sentence.words for sentence in chunk]
         if file_format == "conllu":
             yield from (format_conllu(tree, number) for number, tree in enumerate(parser.parse(words), lines + 1))

@@ -18,7 +18,7 @@ READERS: dict[str, Callable[[Path], Iterator[tuple[Place, Annotation]]]] = {
     "ptb": read_brackets,
     "forest": read_forests,
 }
-SUFFIXES = {".conllu": "conllu", ".conll": "conllu", ".conllx": "conllu", ".forest": "forest"}
+SUFFIXES = {".conllu": "conllu", ".conll": "conllu", ".conllx": "conllu", ".ptb": "ptb", ".forest": "forest"}
 
 
 def format_of(path: Path) -> str:

@@ -36,6 +36,16 @@ def read_sentences(path: Path, subwords: str) -> Iterator[Sentence]:
     return (checked_sentence(line, subwords, path, number) for number, line in read_lines(path))
 
 
+def check_subwords(sample: list[Sentence], subwords: str, path: Path) -> None:
+    """Under the wrong scheme, a parser would take pieces for words, or a whole line for one."""
+    starts = [sentence.tokens[0] for sentence in sample if sentence.tokens]
+    marked = sum(token.startswith(SENTENCEPIECE_MARKER) for token in starts)
+    if subwords == "bpe" and marked > len(starts) / 2:
+        raise InputError(f"{path} is SentencePiece text. Give --subwords sentencepiece, or its pieces pass for words.")
+    if subwords == "sentencepiece" and starts and not marked:
+        raise InputError(f"{path} has no line that starts with ▁. Leave out --subwords sentencepiece.")
+
+
 def checked_sentence(line: str, subwords: str, path: Path | str, number: int) -> Sentence:
     """`split_sentence` for a line of the user's, which may be over the limits."""
     if len(line.split(maxsplit=limits.TOKENS.most)) > limits.TOKENS.most:

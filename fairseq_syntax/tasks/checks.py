@@ -65,6 +65,13 @@ def check_options(cfg: Any, has_layers: bool) -> None:
         raise InputError(f"{flag} is not supported by syntax_translation. Leave it out.")
 
 
+def check_targets(datasets: dict[str, Any], data: str, purpose: str) -> None:
+    for split in (split for split, dataset in datasets.items() if not dataset.has_target):
+        raise InputError(
+            f"the {split} split of {data} has no translations, which {purpose} needs. Prepare it without --only-source."
+        )
+
+
 def check_shard(shard: DataBin, first: DataBin, layer: str) -> None:
     if layer == WORDS:
         return

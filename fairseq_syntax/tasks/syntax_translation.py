@@ -33,6 +33,7 @@ from fairseq_syntax.tasks.checks import (
     check_folders,
     check_options,
     check_shard,
+    check_targets,
     refuse_replace_unk,
 )
 from fairseq_syntax.tasks.interactive import BatchRelay
@@ -47,6 +48,7 @@ logger = logging.getLogger(__name__)
 class SyntaxTranslationConfig(TranslationConfig):
     annotation: Optional[str] = option(None, "for fairseq-interactive: the input's own annotation, as FILE[:FILE]")
     precision: str = option("fp32", "of training: fp32, bf16, or auto for bf16 where the hardware has it natively")
+    upsample_primary: int = option(1, "how often train comes beside train1 and so on")  # fairseq's -1 crashes
     cpu: bool = II("common.cpu")
     fp16: bool = II("common.fp16")
     bf16: bool = II("common.bf16")
@@ -132,9 +134,20 @@ class SyntaxTranslationTask(TranslationTask):
         return keep_every_line(indices, dataset, max_positions, self._model_limits, self._lines_before + 1)
 
     def train_step(self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
+        check_targets(self.datasets, self.cfg.data, "training")
         # Around the criterion alone, because fairseq turns autocast off before it calls that.
         criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
         return super().train_step(sample, model, criterion, *args, **kwargs)
+
+    def valid_step(self, sample: dict[str, Any], model: Any, criterion: Any) -> Any:
+        check_targets(self.datasets, self.cfg.data, "validation")
+        return super().valid_step(sample, model, criterion)
+
+    def build_generator(self, models: list[Any], args: Any, *rest: Any, **options: Any) -> Any:
+        for name in ("score_reference", "prefix_size"):
+            if getattr(args, name, None):
+                check_targets(self.datasets, self.cfg.data, "--" + name.replace("_", "-"))
+        return super().build_generator(models, args, *rest, **options)
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]

@@ -13,6 +13,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
 from fairseq_syntax.parsing.storage import PARSERS, fingerprint_parser, load_parser
 from fairseq_syntax.syntax.files import find_file
+from fairseq_syntax.syntax.formats import SUFFIXES
 from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
 
 logger = logging.getLogger(__name__)
@@ -29,8 +30,8 @@ class Plan:
     def annotation_file(self, split: str, layer: str) -> Path:
         kind = LAYERS[kind_of(layer)]
         stem = f"{self.manifest.splits[split].prefix}.{self.manifest.source_lang}"
-        for suffix in kind.formats:
-            if path := find_file(Path(f"{stem}.{suffix}")):
+        for suffix in (suffix for name in kind.formats for suffix in SUFFIXES if SUFFIXES[suffix] == name):
+            if path := find_file(Path(stem + suffix)):
                 return path
         raise InputError(
             f"{stem}.{kind.formats[0]}: no such file. The {layer} layer needs this annotation, "
@@ -57,6 +58,8 @@ def make_plan(options: PrepareOptions) -> Plan:
     if options.dataset_impl != "mmap" or options.dict_only:
         flag = "--dict-only" if options.dict_only else f"--dataset-impl {options.dataset_impl}"
         raise InputError(f"{flag} is not supported, since layers go beside mmap data. Use fairseq-preprocess for it.")
+    if options.workers < 1:
+        raise InputError(f"--workers {options.workers} would leave the text unread. Give 1 or more.")
     like = DataBin.prepared(options.like).manifest if options.like else None
     plan = Plan(_starting_manifest(options, like))
     manifest = plan.manifest

@@ -2,9 +2,11 @@
 
 import filecmp
 import logging
+import shutil
 from argparse import Namespace
 from contextlib import chdir
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 
 from fairseq_syntax.data.binarized import load_dictionary, source_files
@@ -13,7 +15,9 @@ from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import find_file, read_lines
-from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER, read_sentences
+from fairseq_syntax.syntax.words import check_subwords, read_sentences
+
+SAMPLE_LINES = 1000
 
 
 def text_file(prefix: str, language: str) -> Path:
@@ -26,19 +30,12 @@ def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
     source = text_file(prefix, manifest.source_lang)
     split = Split(str(Path(prefix).absolute()), sentences=0, words=0)
-    marked = 0  # lines that start as SentencePiece text does
+    check_subwords(list(islice(read_sentences(source, manifest.subwords), SAMPLE_LINES)), manifest.subwords, source)
     for sentence in read_sentences(source, manifest.subwords):
-        marked += "".join(sentence.tokens[:1]).startswith(SENTENCEPIECE_MARKER)
         split.sentences += 1
         split.words += len(sentence.words)
     if not split.sentences:
         raise InputError(f"{source} is empty. Leave this split out, or check the path.")
-    if manifest.subwords == "bpe" and marked > split.sentences / 2:
-        raise InputError(
-            f"{source} is SentencePiece text. Give --subwords sentencepiece, or its pieces pass for words."
-        )
-    if manifest.subwords == "sentencepiece" and split.words and not marked:
-        raise InputError(f"{source} has no line that starts with ▁. Leave out --subwords sentencepiece.")
     if not only_source:
         target = text_file(prefix, manifest.target_lang)
         if (lines := sum(1 for _ in read_sentences(target, "none"))) != split.sentences:
@@ -63,20 +60,30 @@ def binarize(options: PrepareOptions, manifest: Manifest, staging: Path) -> list
             with (copies / f"{split}.{suffix}").open("w", encoding="utf-8", newline="\n") as copy:
                 copy.writelines(clean_line(line.split()) + "\n" for _, line in read_lines(text_file(prefix, suffix)))
     _choose_dictionaries(args, options)
-    # fairseq-preprocess takes one training text, so further ones pass for validation text and are renamed.
-    as_valid = [split for split in prefixes if split != "train" and not split.startswith("test")]
-    args.trainpref, args.validpref = options.trainpref and "train", ",".join(as_valid)
+    # fairseq-preprocess takes one training text. Several are joined for the dictionaries' sake,
+    # and each passes for validation text and is renamed.
+    parts = [split for split in prefixes if split.startswith("train")]
+    as_valid = parts * (len(parts) > 1) + [split for split in prefixes if split.startswith("valid")]
+    args.trainpref = _join(parts, copies) if len(parts) > 1 else options.trainpref and "train"
+    args.validpref = ",".join(as_valid)
     args.testpref = ",".join(split for split in prefixes if split.startswith("test"))
     _preprocess(args, copies)
     for index, split in enumerate(as_valid):
         for path in list(staging.glob(f"valid{index or ''}.*")):
-            path.rename(staging / f"{split}.{path.name.partition('.')[2]}")
+            path.replace(staging / f"{split}.{path.name.partition('.')[2]}")
     if options.only_source and args.tgtdict:  # decoding needs it all the same
         (staging / f"dict.{args.target_lang}.txt").write_bytes(Path(args.tgtdict).read_bytes())
 
     made = sorted(path for path in staging.iterdir() if path.is_file())
     _check_nothing_is_replaced(made, destination, manifest)
     return made
+
+
+def _join(splits: list[str], copies: Path) -> str:
+    for path in [path for split in splits for path in copies.glob(f"{split}.*")]:
+        with path.open("rb") as part, (copies / f"joined.{path.name.partition('.')[2]}").open("ab") as joined:
+            shutil.copyfileobj(part, joined)
+    return "joined"
 
 
 def _preprocess(args: Namespace, folder: Path) -> None:
@@ -125,6 +132,10 @@ def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
         elif existing.is_file() and (options.like or not builds_anew):
             setattr(args, flag, str(existing))
     if options.joined_dictionary:
+        if options.only_source and not (args.srcdict or args.tgtdict):
+            raise InputError(
+                "--joined-dictionary is built from both sides. Drop --only-source, or give --srcdict."
+            )
         if options.srcdict and options.tgtdict:
             raise InputError("--joined-dictionary makes one dictionary. Give --srcdict or --tgtdict, not both.")
         args.joined_dictionary = not (args.srcdict and args.tgtdict)

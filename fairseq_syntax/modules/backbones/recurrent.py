@@ -12,7 +12,7 @@ from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Deco
 from fairseq_syntax.modules.backbones.cells import gru_update, lstm_update
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import option
-from fairseq_syntax.modules.sequences import BidirectionalRNN
+from fairseq_syntax.modules.sequences import BidirectionalRNN, run_rnn
 from fairseq_syntax.modules.steps import StepProducts
 
 CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
@@ -97,7 +97,7 @@ class RecurrentDecoder(Decoder):
         for index, layer in enumerate(self.layers):
             names = (f"hidden{index}", f"cell{index}")[: 1 + self.is_lstm]
             old = tuple(state[name][None].contiguous() for name in names)
-            x, new = layer(self.dropout(x) if index else x, old if self.is_lstm else old[0])
+            x, new = run_rnn(layer, self.dropout(x) if index else x, old if self.is_lstm else old[0])
             state.update(zip(names, [part[0] for part in new] if self.is_lstm else new, strict=True))
         return x, _attention(x, memory) @ memory["values"]
 
