@@ -8,11 +8,13 @@ import importlib
 import itertools
 import logging
 import pickle
+import pkgutil
 import struct
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 PLUGIN = "fairseq_syntax"
@@ -162,6 +164,16 @@ def register_plugin_before_hydra_composes(hydra_train: Any) -> None:
             importlib.import_module("fairseq.utils").import_user_module(argparse.Namespace(user_dir=folder))
 
 
+def import_hydra_plugins_plainly(plugins: Any) -> None:
+    """Hydra loads its own plugins through `find_module`, which Python 3.12 removed."""
+    finder = SimpleNamespace(find_module=lambda name: SimpleNamespace(load_module=importlib.import_module))
+
+    def walk_packages(**options: Any) -> Iterator[tuple[Any, str, bool]]:
+        return ((finder, found.name, found.ispkg) for found in pkgutil.walk_packages(**options))
+
+    plugins.pkgutil = SimpleNamespace(walk_packages=walk_packages)
+
+
 def let_hydra_errors_through(hydra_utils: Any) -> None:
     """Hydra's error printer passes an argument that Python 3.10 removed, and its crash hides the real error."""
 
@@ -209,5 +221,6 @@ AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.models": [complete_legacy_model_config],
     "fairseq_cli.hydra_train": [register_plugin_before_hydra_composes],
     "fairseq_cli.interactive": [split_input_at_newlines_only],
+    "hydra.core.plugins": [import_hydra_plugins_plainly],
     "hydra._internal.utils": [let_hydra_errors_through],
 }

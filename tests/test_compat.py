@@ -84,3 +84,13 @@ def test_amp_steps_on_the_true_gradient(monkeypatch):
     assert optimizer.clip_grad_norm(0) == 3
     optimizer.step()
     assert weight.item() == -3
+
+
+def test_hydra_finds_its_plugins_without_what_python_3_12_removed():
+    code = """
+from importlib.machinery import FileFinder
+FileFinder.find_module = None
+from hydra.core.plugins import Plugins
+print(*[plugin.__name__ for plugin in Plugins.instance().discover()])
+"""
+    assert "BasicLauncher" in python(code)

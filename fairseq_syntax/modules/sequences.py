@@ -43,9 +43,8 @@ def pad_on_the_right(tokens: Tensor, pad: int) -> Tensor:
 
 def run_rnn(rnn: nn.Module, vectors: Tensor, state: Any = None) -> Any:
     """Asked for bfloat16, autocast may still give cuDNN float16, which is unsafe without a loss scale."""
-    if not (
-        vectors.is_cuda and torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda") == torch.bfloat16
-    ):
+    under_autocast = vectors.is_cuda and torch.is_autocast_enabled("cuda")
+    if not (under_autocast and torch.get_autocast_dtype("cuda") == torch.bfloat16):
         return rnn(vectors, state)
     if state is not None:
         state = tuple(part.float() for part in state) if isinstance(state, tuple) else state.float()
