@@ -40,7 +40,7 @@ OVERSIZED = {
     "nesting": ("src.ptb", "", "(S\n"),
     "words in a tree": ("src.ptb", "(S\n", "(A a)\n"),
     "hyperedges": ("src.forest", FOREST, "A[0,0] => a ||| 0\n"),
-    "tails": ("src.forest", FOREST, "A[0,0] =>" + " A[0,0]" * 1000 + " ||| 0\n"),
+    "tails": ("src.forest", FOREST, "A[0,0] =>" + " A[0,0]" * 1_000_001 + " ||| 0\n"),
 }
 
 
