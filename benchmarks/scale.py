@@ -20,7 +20,7 @@ from typing import Any
 
 from fairseq import tasks
 
-from benchmarks.speed.contenders import Contender, ours, stock
+from benchmarks.speed.contenders import ours, stock
 from benchmarks.speed.instruments import hardware, in_turns, spread
 from benchmarks.tables import table
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
@@ -106,8 +106,7 @@ def growth(args: argparse.Namespace, folder: Path) -> Iterator[dict[str, Any]]:
 def opening(data: Path) -> list[dict[str, Any]]:
     """From the task's set-up to the first batch, as fairseq-train does it."""
 
-    def first_batch(contender: Contender) -> None:
-        cfg = contender.config(data, "cpu")
+    def first_batch(cfg: Any) -> None:
         task = tasks.setup_task(cfg.task)
         task.build_model(cfg.model)
         task.load_dataset("train", combine=True)
@@ -115,7 +114,7 @@ def opening(data: Path) -> list[dict[str, Any]]:
         next(batches.next_epoch_itr())
 
     contenders = [stock("lstm_baseline_small"), *(ours(f"{a}_small") for a in ("lstm_sawr", "tree_gru", "forest_soa"))]
-    times = in_turns({contender.name: partial(first_batch, contender) for contender in contenders}, "cpu", 5)
+    times = in_turns({one.name: partial(first_batch, one.config(data, "cpu")) for one in contenders}, "cpu", 5)
     first = next(iter(times.values()))
     return [
         {

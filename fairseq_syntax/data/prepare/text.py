@@ -133,9 +133,7 @@ def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
             setattr(args, flag, str(existing))
     if options.joined_dictionary:
         if options.only_source and not (args.srcdict or args.tgtdict):
-            raise InputError(
-                "--joined-dictionary is built from both sides. Drop --only-source, or give --srcdict."
-            )
+            raise InputError("--joined-dictionary is built from both sides. Drop --only-source, or give --srcdict.")
         if options.srcdict and options.tgtdict:
             raise InputError("--joined-dictionary makes one dictionary. Give --srcdict or --tgtdict, not both.")
         args.joined_dictionary = not (args.srcdict and args.tgtdict)
