@@ -1,6 +1,5 @@
 """The same weights and sentences on the CPU and on another device. Each figure is a relative error."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import torch
 from fairseq import utils
 from fairseq.logging import metrics
+from torch.nn.utils import parameters_to_vector
 
-from benchmarks.speed.contenders import ARCHITECTURES, Contender, ours
+from benchmarks.speed.contenders import ARCHITECTURES, ours
 from benchmarks.speed.training import typical_batches
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS
@@ -18,8 +18,9 @@ from fairseq_syntax.modules.records import unpack_strings
 UPDATES = 10  # so that each input matters to the output
 SENTENCES = 16
 HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
-TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, **dict.fromkeys(HALF_PRECISIONS, 0.05)}
-TOLERANCES |= {"other trees": 0.02}  # near ties may fall either way
+TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02}
+# Of the weights' change. Adam magnifies the noise in small gradients, and no change at all would score 1.
+TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5)
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
     ("lstm_baseline", "--rnn-cell gru"),
     ("lstm_baseline", "--no-input-feeding"),
@@ -38,7 +39,7 @@ def compare_model(arch: str, flags: str, data: Path, device: str, precisions: li
     tested, reference = contender.trainer(data, device), contender.trainer(data, "cpu")
     dataset = tested.task.dataset("train")
     samples = [dataset.collater([dataset[i] for i in batch]) for batch in typical_batches(dataset, UPDATES, SENTENCES)]
-    last_loss = _train(tested, samples)
+    change = _train(tested, samples)
     reference.model.load_state_dict(tested.model.state_dict())
 
     moved = utils.apply_to_sample(lambda tensor: tensor.to(device), samples[-1])
@@ -49,8 +50,8 @@ def compare_model(arch: str, flags: str, data: Path, device: str, precisions: li
     row["translations"] = max(_error(a["score"], b["score"]) for a, b in zip(best, cpu_best, strict=True))
     row["other words"] = sum(a["tokens"].tolist() != b["tokens"].tolist() for a, b in zip(best, cpu_best, strict=True))
     for name in precisions:
-        half: Contender = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
-        row[name] = abs(_train(half.trainer(data, device), samples) / last_loss - 1)
+        half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
+        row[name] = _error(_train(half.trainer(data, device), samples), change)
     return row
 
 
@@ -66,12 +67,13 @@ def _shape(tree: Any) -> tuple:
     return (tree.heads, tree.relations) if hasattr(tree, "heads") else tuple(tree.nodes)
 
 
-def _train(trainer: Any, samples: list[dict[str, Any]]) -> float:
-    """The loss of the last update. It is infinite if fairseq skipped one for an overflow."""
+def _train(trainer: Any, samples: list[dict[str, Any]]) -> torch.Tensor:
+    """How the weights changed."""
+    before = parameters_to_vector(trainer.model.parameters()).detach().float().cpu()
     for sample in samples:
         with metrics.aggregate("train_inner"):
-            log = trainer.train_step([sample], raise_oom=True)
-    return log["loss"] if trainer.get_num_updates() == len(samples) else math.inf
+            trainer.train_step([sample], raise_oom=True)
+    return parameters_to_vector(trainer.model.parameters()).detach().float().cpu() - before
 
 
 def _differentiate(trainer: Any, sample: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:

@@ -13,6 +13,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from fairseq_syntax.progress import progress
+from fairseq_syntax.training.loss import HAS_TWO_LIBRARIES, linear
 
 aten = torch.ops.aten
 
@@ -72,8 +73,9 @@ FORMULAS = {
     aten._cudnn_rnn_backward: lambda x, weights, *_, **__: 2 * _recurrent(x, weights),
     aten._scaled_dot_product_flash_attention_for_cpu: lambda query, key, *_, **__: 2 * _attention(query, key),
     aten._scaled_dot_product_flash_attention_for_cpu_backward: lambda _, q, key, *r, **o: 5 * _attention(q, key),
-    aten.addmm_: lambda _, left, right, **__: 2 * math.prod(left) * right[1],
 }
+if HAS_TWO_LIBRARIES:
+    FORMULAS[torch.ops.mkldnn._linear_pointwise] = lambda x, weight, *_, **__: 2 * math.prod(x) * weight[0]
 
 
 def count_flops(work: Callable[[], Any]) -> int:
@@ -96,10 +98,11 @@ def peak_bytes(work: Callable[[], Any], device: str) -> int:
 
 
 def matrix_peak(device: str, dtype: torch.dtype) -> float:
-    """FLOP/s of the best of a few large square products."""
+    """FLOP/s of the best of a few large square products, by the faster of torch's libraries."""
     size = 8192 if device == "cuda" else 2048
     matrix = torch.randn(size, size, device=device).to(dtype)
-    return 2 * size**3 / min(seconds(lambda: matrix @ matrix, device) for _ in range(6))
+    products = [lambda: matrix @ matrix, lambda: linear(matrix, matrix)]
+    return 2 * size**3 / min(seconds(product, device) for product in products * 6)
 
 
 def hardware(device: str) -> dict[str, Any]:

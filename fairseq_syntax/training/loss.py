@@ -4,9 +4,11 @@ import math
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 CHUNK_ROWS = 640
+HAS_TWO_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
 def smoothed_loss(
@@ -42,12 +44,12 @@ class _SmoothedLoss(torch.autograd.Function):
         floor = smoothing / (len(weight) - 1)
         peak = 1 - smoothing - floor
         cross_entropy, uniform = features.new_zeros(2, dtype=wide).unbind()
-        to_features, to_weight, to_bias = [], None, torch.zeros_like(bias, dtype=wide)
+        to_features, to_weight, to_bias = [], torch.zeros_like(weight, dtype=wide), torch.zeros_like(bias, dtype=wide)
         columns = (features, targets[:, None], counted[:, None].to(wide))
         chunks = (column.chunk(math.ceil(len(features) / CHUNK_ROWS)) for column in columns)
         for rows, right, share in zip(*chunks, strict=True):
             # One buffer [rows, vocabulary] holds the logits, then their exponentials, then their gradient.
-            buffer = torch.addmm(bias, rows, weight.T).to(wide)
+            buffer = linear(rows, weight, bias).to(wide)
             buffer -= buffer.amax(1, keepdim=True)
             right_logit, all_logits = buffer.gather(1, right), buffer.sum(1, keepdim=True)
             total = buffer.exp_().sum(1, keepdim=True)
@@ -57,8 +59,8 @@ class _SmoothedLoss(torch.autograd.Function):
                 buffer.mul_(share / total).sub_(floor * share).scatter_add_(1, right, -peak * share)
                 to_bias += buffer.sum(0)
                 buffer = buffer.to(narrow)
-                to_features.append(buffer @ weight)
-                to_weight = _add_product(to_weight, buffer.T, rows, wide)
+                to_features.append(linear(buffer, weight.T))
+                to_weight += linear(buffer.T, rows.T)
             del buffer
         if training:
             ctx.save_for_backward(torch.cat(to_features), to_weight, to_bias)
@@ -70,7 +72,8 @@ class _SmoothedLoss(torch.autograd.Function):
         return *(gradient * scale for gradient in ctx.saved_tensors), None, None, None, None
 
 
-def _add_product(total: Tensor | None, left: Tensor, right: Tensor, dtype: torch.dtype) -> Tensor:
-    if total is None:
-        return (left @ right).to(dtype)
-    return total.addmm_(left, right) if left.dtype == dtype else total.add_(left @ right)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, outside autograd. torch gives float32 to MKL, which has half of oneDNN's speed on AMD processors."""
+    if x.is_cpu and x.dtype == torch.float32 and HAS_TWO_LIBRARIES:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return F.linear(x, weight, bias)

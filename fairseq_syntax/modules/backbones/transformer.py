@@ -70,6 +70,9 @@ class Layer(nn.Module):
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False) -> Tensor:
         """3 x [batch, heads, length, dim / heads] -> [batch, length, dim]"""
         dropout = self.attention_dropout if self.training else 0.0
+        if query.is_cpu and query.dtype == torch.bfloat16:  # whose backward kernel is far slower than float32's
+            with torch.autocast("cpu", enabled=False):
+                return self.attend(query.float(), key.float(), value.float(), mask, causal).to(query.dtype)
         return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal).transpose(1, 2).flatten(2)
 
 
