@@ -117,3 +117,10 @@ def test_prepare_finds_conll_files_by_their_other_names(corpus, tmp_path, suffix
     shutil.copy(corpus / "valid.en.conllu", f"{prefix}.en.{suffix}")
     report = syntax("prepare", *PAIR, "--trainpref", prefix, "--layers", "dependency", "--destdir", tmp_path / "bin")
     assert "train dependency: from" in report
+
+
+@pytest.mark.parametrize("suffix", ["en.conllu", "en.forest"])
+def test_carriage_returns_alone_are_named(clean, tmp_path, suffix):
+    path = tmp_path / f"x.{suffix}"
+    path.write_bytes((clean / path.name).read_bytes().replace(b"\n", b"\r"))
+    assert f"{path}:1: its lines end in a carriage return" in syntax_error("linearize", "--scheme", "mixed", path)

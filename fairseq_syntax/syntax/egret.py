@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq_syntax.syntax import limits
-from fairseq_syntax.syntax.files import Place, read_lines
+from fairseq_syntax.syntax.files import Place, read_rows
 from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, visiting_order
 
 HEADER = re.compile(r"sentence\s+[0-9]+\s*:")
@@ -19,7 +19,7 @@ LARGEST_SCORE = 3e38  # that float32 can store
 def read_forests(path: Path) -> Iterator[tuple[Place, Forest]]:
     """Forests with their hyperedges in file order and natural-log scores."""
     record: _Record | None = None
-    lines = read_lines(path)
+    lines = read_rows(path)
     for number, line in lines:
         line = line.strip()
         if HEADER.fullmatch(line):

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
@@ -44,9 +44,18 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"{path}: cannot be unpacked ({error}). Copy or compress it again.") from None
 
 
+def read_rows(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines of a format that needs several for each record."""
+    lines = read_lines(path)
+    start = list(islice(lines, 2))
+    if len(start) == 1 and "\r" in start[0][1]:
+        raise InputError(f"{path}:1: its lines end in a carriage return alone. Save it with LF or CRLF.")
+    yield from chain(start, lines)
+
+
 def read_blocks(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
     """Runs of numbered lines between blank lines."""
-    return (block for blank, block in groupby(read_lines(path), key=lambda row: not row[1].strip()) if not blank)
+    return (block for blank, block in groupby(read_rows(path), key=lambda row: not row[1].strip()) if not blank)
 
 
 def find_file(path: Path) -> Path | None:
