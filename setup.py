@@ -29,7 +29,7 @@ setup(
     install_requires=[
         "fairseq==0.12.2",
         "supar==1.1.4",
-        "torch>=2.11,<3",
+        "torch>=2.11,<2.17",  # fairseq uses what torch removes, so the bound follows what has been tested
         "hydra-core>=1.0.7,<1.1",
         "numpy>=2,<3",
         "sacrebleu>=2.4,<3",

@@ -13,8 +13,9 @@ class MendingLoader(SourceFileLoader):
         if self.name.startswith("fairseq."):
             vars(module)["eval"] = workarounds.evaluate_plain_values
         with ExitStack() as stack:
-            if during := workarounds.DURING_IMPORT.get(self.name.partition(".")[0]):
-                stack.enter_context(during())
+            for name, during in workarounds.DURING_IMPORT.items():
+                if f"{self.name}.".startswith(f"{name}."):
+                    stack.enter_context(during())
             super().exec_module(module)
         for mend in workarounds.AFTER_IMPORT.get(self.name, []):
             mend(module)

@@ -46,6 +46,20 @@ def hashable_configs() -> Iterator[None]:
         dataclasses.dataclass = original
 
 
+@contextmanager
+def optional_torchscript() -> Iterator[None]:
+    """torch 2.16 has no `jit.script`, which decorates a few of fairseq's helpers. They run as plain Python too."""
+    jit = vars(importlib.import_module("torch.jit"))
+    if "script" in jit:
+        yield
+        return
+    jit["script"] = lambda function: function
+    try:
+        yield
+    finally:
+        del jit["script"]
+
+
 def allow_checkpoint_types(checkpoint_utils: Any) -> None:
     """torch 2.6 loads only listed types. Checkpoints hold argument namespaces and, with --eval-bleu, numpy values."""
     import numpy as np
@@ -210,7 +224,12 @@ def _input_error(message: str) -> Exception:
     return InputError(message)
 
 
-DURING_IMPORT = {"fairseq": hashable_configs, "hydra": hashable_configs}
+# A package's entry also holds for each module in it.
+DURING_IMPORT = {
+    "fairseq": hashable_configs,
+    "fairseq.models.model_utils": optional_torchscript,
+    "hydra": hashable_configs,
+}
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
     "fairseq.logging": [mute_tensorboard_advice],

@@ -43,6 +43,16 @@ print(dataclasses.dataclass is original, Mine.__hash__, "fairseq_syntax" in sys.
     assert python(code) == "True None False"
 
 
+def test_fairseq_imports_without_torchscript():
+    code = """
+import torch
+vars(torch.jit).pop("script", None)
+from fairseq.models.model_utils import coalesce
+print(coalesce(None, torch.tensor(3)).item(), hasattr(torch.jit, "script"))
+"""
+    assert python(code) == "3 False"
+
+
 def test_hydra_is_mended_under_pytest(tmp_path):
     (tmp_path / "test_nothing.py").write_text("def test_hydra():\n    import hydra\n")
     result = subprocess.run(
