@@ -11,12 +11,14 @@ import pytest
 import torch
 from conftest import train_parser
 from helpers import AWKWARD, syntax, syntax_error, syntax_log
+from supar.structs.fn import mst
 
 from fairseq_syntax.parsing.batching import WINDOW, sorted_batches, split_to_window
 from fairseq_syntax.parsing.chart.labels import labelled_spans
 from fairseq_syntax.parsing.constituency import ConstituencyParser
-from fairseq_syntax.parsing.dependency import DependencyParser, best_single_rooted_tree
+from fairseq_syntax.parsing.dependency import DependencyParser
 from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
+from fairseq_syntax.parsing.spanning_tree import best_single_rooted_tree
 from fairseq_syntax.parsing.storage import load_parser
 from fairseq_syntax.syntax.brackets import read_brackets
 from fairseq_syntax.syntax.conllu import read_conllu
@@ -102,6 +104,19 @@ def test_the_best_single_rooted_tree_equals_enumeration(seed):
     s_arc[:, 0] += 1
     trees = [h for h in map(list, itertools.product(range(5), repeat=4)) if h.count(0) == 1 and not find_cycle(h)]
     assert best_single_rooted_tree(s_arc)[1:].tolist() == max(trees, key=lambda heads: s_arc[range(1, 5), heads].sum())
+
+
+@pytest.mark.parametrize("words", [1, 2, 7, 20, 60])
+def test_the_best_single_rooted_tree_equals_supars(words):
+    scores = torch.randn(10, words + 1, words + 1, generator=torch.Generator().manual_seed(words))
+    expected = mst(scores.clone(), (torch.arange(words + 1) > 0).expand(10, -1))
+    assert [best_single_rooted_tree(s_arc).tolist() for s_arc in scores] == expected.tolist()
+
+
+@pytest.mark.parametrize("score", [0, torch.nan, torch.inf, -torch.inf])
+def test_tied_or_broken_scores_still_give_a_tree(score):
+    heads = best_single_rooted_tree(torch.full((9, 9), score))[1:].tolist()
+    assert heads.count(0) == 1 and not find_cycle(heads)
 
 
 def test_a_parse_does_not_depend_on_its_batch(corpus, dependency_parser, constituency_parser):

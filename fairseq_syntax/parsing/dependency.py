@@ -7,7 +7,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from supar.models import BiaffineDependencyModel
-from supar.structs.fn import chuliu_edmonds
 from supar.utils.common import MIN
 from torch import Tensor
 
@@ -16,6 +15,7 @@ from fairseq_syntax.parsing.batching import Words, in_pieces, in_sorted_batches
 from fairseq_syntax.parsing.lexicon import PAD, Lexicon
 from fairseq_syntax.parsing.parser import Parser, score_pairs, supar_arguments
 from fairseq_syntax.parsing.scores import attachment_scores
+from fairseq_syntax.parsing.spanning_tree import best_single_rooted_tree
 from fairseq_syntax.syntax.conllu import read_conllu
 from fairseq_syntax.syntax.dependency import DependencyTree
 
@@ -99,17 +99,6 @@ def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
     for _ in range(heads.size(1).bit_length()):
         ancestors = ancestors.gather(1, ancestors)
     return ancestors.eq(0).all(1) & (heads.eq(0) & mask).sum(1).eq(1)
-
-
-def best_single_rooted_tree(s_arc: Tensor) -> Tensor:
-    """[dependent, head] -> heads [n + 1]"""
-    s_arc = s_arc.double()
-    heads = chuliu_edmonds(s_arc.clone())
-    if heads[1:].eq(0).sum() > 1:
-        # A root now costs more than any tree can gain, so the best tree has only one.
-        s_arc[:, 0] -= len(s_arc) * (s_arc.max() - s_arc.min()) + 1
-        heads = chuliu_edmonds(s_arc)
-    return heads
 
 
 def _join(pieces: list[DependencyTree]) -> DependencyTree:
