@@ -1,5 +1,6 @@
 """A fairseq language pair dataset that carries layers along."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,7 +64,8 @@ class SyntaxDataset(BaseWrapperDataset):
 
     def ordered_indices(self) -> np.ndarray:
         indices = self.dataset.ordered_indices()
-        return indices[np.argsort(self.encoder_lengths[indices], kind="stable")]
+        narrow = np.min_scalar_type(self.encoder_lengths.max(initial=0))  # which numpy sorts in linear time
+        return indices[np.argsort(self.encoder_lengths.astype(narrow)[indices], kind="stable")]
 
     def batch_by_size(
         self,
@@ -80,7 +82,10 @@ class SyntaxDataset(BaseWrapperDataset):
         )
         if max_tokens or sizes.max(initial=0) <= LONG:
             return batches
-        return [part for batch in batches for part in self._without_outliers(batch)]
+        starts = np.cumsum([0, *map(len, batches[:-1])])
+        uneven = np.maximum.reduceat(sizes, starts) > np.maximum(LONG, 3 * np.minimum.reduceat(sizes, starts))
+        parts = (self._without_outliers(b) if check else [b] for b, check in zip(batches, uneven, strict=True))
+        return list(itertools.chain.from_iterable(parts))
 
     def _without_outliers(self, batch: np.ndarray) -> list[np.ndarray]:
         """A very long sentence gets a batch of its own, or all the others would be padded to its length."""
