@@ -52,14 +52,16 @@ def record(run: Path) -> Path:
 def _training(run: Path) -> Row:
     checkpoint = torch.load(run / "checkpoint_best.pt")
     cfg, attempts = checkpoint["cfg"], np.loadtxt(run / "seconds", ndmin=2)
-    losses = re.findall(r"valid on 'valid' subset \| loss (\S+)", (run / "train.log").read_text())
+    log = (run / "train.log").read_text()
+    losses = re.findall(r"valid on 'valid' subset \| loss (\S+)", log)
+    timed = len(attempts) >= log.count(" - training on ")  # an attempt that was killed leaves no time
+    seconds = {"clock": round(attempts[:, 0].sum()), "processor": round(attempts[:, 1:].sum())}
     return {
         "seed": cfg["common"]["seed"],
         "config": {group: {key: cfg[group][key] for key in keys or cfg[group]} for group, keys in SETTINGS.items()},
         "chosen_update": checkpoint["optimizer_history"][-1]["num_updates"],
         "dev_losses": list(map(float, losses)),
-        "seconds": {"clock": round(attempts[:, 0].sum()), "processor": round(attempts[:, 1:].sum())},
-    }
+    } | ({"seconds": seconds} if timed else {})
 
 
 def _scores(output: Path, text: Path, language: str) -> Row:

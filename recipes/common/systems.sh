@@ -52,6 +52,7 @@ describe() {
     *) arch=$method ;;
     esac
     [[ $size == paper || $method == stock ]] || arch+=_small
+    [[ ! -f $root/recipes/configs/tuned/$arch.yaml ]] || settings+=("+tuned=$arch")
     [[ $layer != states && $second_layer != states || -z $live_parser ]] || settings+=(+model.live_parser=true)
     local override
     for override in "${overrides[@]}"; do
