@@ -137,9 +137,16 @@ def test_other_options_get_layers_of_their_own_and_leave_no_old_report(recorded)
     assert recorded.having("--trainpref", "--dependency-parser") and recorded.having("+model.live_parser=true")
 
 
+def test_an_ensemble_trains_only_its_members(recorded):
+    recorded.run("en-ja", "--methods", "baseline,sawr,sawr", "--seeds", "1,2,3", "--studies", "ensembles", "--dev-only")
+    assert len(recorded.having("fairseq-hydra-train")) == 6 and len(recorded.having("generate", ".pt:")) == 2
+    recorded.run("en-ja", "--methods", "baseline", "--studies", "hybrid", "--dev-only")
+    assert len(recorded.having("fairseq-hydra-train")) == 2 and len(recorded.having("generate", ".pt:")) == 1
+
+
 def test_the_studies_and_the_controls(recorded):
-    studies = ["--studies", "finetune,ensembles,parser-quality,grid", "--seeds", "1,2,3", "--controls", "--dev-only"]
-    recorded.run("en-ja", *studies, "--updates", 7)
+    studies = "finetune,ensembles,hybrid,parser-quality,grid"
+    recorded.run("en-ja", "--studies", studies, "--seeds", "1,2,3", "--controls", "--dev-only", "--updates", 7)
     trainings = recorded.having("fairseq-hydra-train")
     assert len(trainings) == 3 * 23 == len(recorded.having("max_update=7", "dataset.batch_size=80 "))
     assert len(recorded.having("/sawr-finetuned/", "+model.finetune_parser=true")) == 3

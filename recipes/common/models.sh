@@ -54,9 +54,9 @@ add_ensemble() {
 generate_stage() {
     local system id index three=("${seed_list[@]:0:3}")
     if studying ensembles; then
-        for system in baseline "${HYBRID[@]}"; do add_ensemble "$system-x3" "${three[@]/#/$system/}"; done
-        add_ensemble hybrid "${HYBRID[@]/%//${seed_list[0]}}"
+        for system in "${chosen[@]}"; do add_ensemble "$system-x3" "${three[@]/#/$system/}"; done
     fi
+    if studying hybrid; then add_ensemble hybrid "${HYBRID[@]/%//${seed_list[0]}}"; fi
     sets=(valid)
     [[ -n $dev_only ]] || sets+=("${test_sets[@]}")
     splits=(valid test) # fairseq's names for them

@@ -5,9 +5,10 @@ usage() {
     cat <<'END'
 
 What to compare
-  --methods A,B      the first is the baseline (default: baseline,sawr,tree_gru,tree_linear)
+  --methods A,B      the first is the baseline (default: baseline,sawr,tree_gru,tree_linear;
+                     for en-ja and en-zh at paper size, baseline,forest_soa)
   --controls         add each method's control, which has its size and no syntax
-  --studies A,B      finetune, ensembles, parser-quality, grid
+  --studies A,B      finetune, ensembles, hybrid, parser-quality, grid
   --backbone NAME    lstm (default) or transformer
   --size NAME        small (default) or paper
   --seeds 1,2,3      default: 1
@@ -47,12 +48,12 @@ read_options() {
     expect --size "$size" 'small|paper'
     methods=baseline,sawr,tree_gru,tree_linear studies='' backbone=lstm seeds=1 controls=''
     data='' treebanks='' dependency_parser='' constituency_parser='' parser_epochs='' parser_encoder='' live_parser=''
-    updates='' devices='' work=work name='' dev_only='' until=compare
+    max_length=100 updates='' devices='' work=work name='' dev_only='' until=compare
     batch_size=$(sed -n 's/^  batch_size: //p' "$root/recipes/configs/base.yaml")
     if [[ $size == small ]]; then
-        max_length=100 preprocess=(--target-merges 4000) prepare=(--thresholdsrc 2)
+        preprocess=(--target-merges 4000) prepare=(--thresholdsrc 2)
     else
-        max_length=100 preprocess=(--target-merges 32000) prepare=(--nwordssrc 50000 --nwordstgt 32000)
+        preprocess=(--target-merges 32000) prepare=(--nwordssrc 50000 --nwordstgt 32000)
     fi
     overrides=() scoring=() definitions=() user_dir=fairseq_syntax
     "$size"
@@ -91,7 +92,7 @@ parse_options() {
 expect() { [[ $2 =~ ^($3)$ ]] || die "$1 cannot be \"$2\". See $0 --help"; }
 
 check_options() {
-    local number='[1-9][0-9]*' word='[A-Za-z0-9_]+' study='(finetune|ensembles|parser-quality|grid)' option
+    local number='[1-9][0-9]*' word='[A-Za-z0-9_]+' study='(finetune|ensembles|hybrid|parser-quality|grid)' option
     [[ -n ${source-} && -n ${target-} ]] || die "name the languages with --source and --target."
     name=${name:-$backbone}
     for option in source target corpus; do expect "--$option" "${!option}" "$word"; done

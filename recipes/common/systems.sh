@@ -75,7 +75,7 @@ add_systems() {
 }
 
 choose_systems() {
-    local chosen system override definition
+    local system override definition
     for definition in "${definitions[@]}"; do
         expect --define "$definition" '[a-z0-9_]+=(states|dependency|constituency|forest)'
         LAYER_OF[${definition%=*}]=${definition#*=}
@@ -83,13 +83,12 @@ choose_systems() {
     systems=()
     IFS=, read -ra chosen <<<"$methods"
     add_systems "${chosen[@]}"
+    chosen=("${systems[@]}") # each once
     if studying finetune; then add_systems sawr sawr-finetuned; fi
     if studying parser-quality; then add_systems sawr "${SHARES[@]/#/sawr-share}"; fi
     if studying grid; then add_systems forest_{noscore,soe,soa}-1best forest_{noscore,soe,soa}; fi
-    if studying ensembles; then
-        ((${#seed_list[@]} >= 3)) || die "three-of-a-kind ensembles need three seeds. Add --seeds 1,2,3"
-        add_systems baseline "${HYBRID[@]}"
-    fi
+    if studying hybrid; then add_systems "${HYBRID[@]}"; fi
+    ! studying ensembles || ((${#seed_list[@]} >= 3)) || die "three-of-a-kind ensembles need three seeds. Add --seeds 1,2,3"
     for system in "${systems[@]}"; do
         describe "$system"
         [[ -z $controls || -z $control ]] || add_systems "$control"
