@@ -25,11 +25,10 @@ from benchmarks.speed.instruments import hardware, in_turns, spread
 from benchmarks.tables import table
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
 from fairseq_syntax.parsing.storage import load_parser
-from fairseq_syntax.parsing.text import parse_text
+from fairseq_syntax.parsing.text import PARSER_KINDS, parse_text
 from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.syntax.pruning import Pruning
 
-FORMATS = {"conllu": "dependency", "ptb": "constituency", "forest": "constituency"}
 OVERSIZED_BYTES = 200_000_000
 FOREST = "sentence 1 :\na\n"
 # The file's suffix, its start, and what follows again and again.
@@ -74,7 +73,7 @@ def write_repeated(path: Path, records: Iterable[str], count: int) -> None:
 def growth(args: argparse.Namespace, folder: Path) -> Iterator[dict[str, Any]]:
     texts = {"src": args.source, "tgt": args.target}
     records = {suffix: [line + "\n" for _, line in read_lines(path)] for suffix, path in texts.items()}
-    for suffix, kind in FORMATS.items():
+    for suffix, kind in PARSER_KINDS.items():
         parser = load_parser(getattr(args, f"{kind}_parser"), kind)
         records[f"src.{suffix}"] = list(parse_text(parser, args.source, suffix, "bpe", Pruning(FOREST_MARGIN)))
     for size in args.sizes:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from fairseq_syntax.evaluation.formats import as_markdown
+from fairseq_syntax.evaluation.tables import Table
+
 
 def table(title: str, rows: list[dict[str, Any]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
-    return f"## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return as_markdown([Table(title, list(rows[0]), [[_cell(value) for value in row.values()] for row in rows])])
 
 
 def _cell(value: Any) -> str:

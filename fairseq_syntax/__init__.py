@@ -7,13 +7,14 @@ from fairseq_syntax import models, tasks, training  # noqa: F401
 from fairseq_syntax.errors import InputError, shorten_errors_of_fairseq_commands
 from fairseq_syntax.models import register_method
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, option
+from fairseq_syntax.modules.method import Coverage, EncoderInput, Feed, Method, option
 from fairseq_syntax.modules.methods.combined import combine
 from fairseq_syntax.modules.methods.sawr import Sawr
 from fairseq_syntax.modules.records import pad_rows, token_words
 from fairseq_syntax.portable.translator import Translator, load
 
 __all__ = [
+    "Coverage",
     "EncoderInput",
     "Feed",
     "InputError",

@@ -1,22 +1,12 @@
 """Carrying the user's own trees and forests through cleaning."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.egret import format_forest
 from fairseq_syntax.syntax.files import find_file
-from fairseq_syntax.syntax.formats import SUFFIXES, format_of
+from fairseq_syntax.syntax.formats import SUFFIXES, WRITERS, format_of
 from fairseq_syntax.syntax.matching import AnnotationFile
 from fairseq_syntax.syntax.words import split_sentence
-
-WRITERS: dict[str, Callable[[Any, int], str]] = {
-    "conllu": format_conllu,
-    "ptb": lambda tree, _: format_brackets(tree) + "\n",
-    "forest": format_forest,
-}
 
 
 def annotation_files(text: Path) -> dict[str, Path]:

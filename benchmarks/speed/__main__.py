@@ -20,7 +20,7 @@ from benchmarks.speed.parsing import compare_parsing
 from benchmarks.speed.training import compare_training
 from benchmarks.tables import table
 from fairseq_syntax.cli.arguments import add_cpu, at_least
-from fairseq_syntax.parsing.parser import best_device
+from fairseq_syntax.modules.hardware import best_device
 
 BATCHES = {"small": 16, "paper": 6}
 

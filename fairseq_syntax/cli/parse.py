@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords
+from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
-from fairseq_syntax.parsing.parser import best_device
 from fairseq_syntax.parsing.storage import load_parser
 from fairseq_syntax.parsing.text import PARSER_KINDS, parse_text
 from fairseq_syntax.syntax.files import STDIN

@@ -10,7 +10,7 @@ from fairseq.data.indexed_dataset import MMapIndexedDataset
 from fairseq_syntax.data.binarized import load_dictionary, source_files, target_files
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.layers.base import alignment_fields
+from fairseq_syntax.data.layers.base import alignment_fields, stored_sentence
 from fairseq_syntax.data.manifest import WORDS, kind_of
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
@@ -18,7 +18,7 @@ from fairseq_syntax.modules.records import Record, unpack_strings
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_files
 from fairseq_syntax.syntax.alignment import TextMismatchError, align
-from fairseq_syntax.syntax.words import Sentence, split_sentence
+from fairseq_syntax.syntax.words import Sentence
 
 
 def check_data_bin(path: Path) -> Iterator[str]:
@@ -66,7 +66,7 @@ def _check_sentences(data_bin: DataBin, split: str) -> None:
     layers = {name: LAYERS[kind_of(name)](spec) for name, spec in manifest.layers.items()}
     stores = {name: data_bin.store(split, name) for name in (WORDS, *layers)}
     for index in progress(range(len(text)), f"checking {split}"):
-        sentence = split_sentence(" ".join(unpack_strings(stores[WORDS][index]["tokens"])), manifest.subwords)
+        sentence = stored_sentence(stores[WORDS][index], manifest.subwords)
         ids = [*map(dictionary.index, clean_line(sentence.tokens).split()), dictionary.eos()]
         for name, store in stores.items():
             record, layer = store[index], layers.get(name)

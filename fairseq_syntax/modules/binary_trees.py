@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairseq_syntax.modules.levels import sort_by_depth
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch
-from fairseq_syntax.modules.records import Record, pad_rows, sort_by_depth
+from fairseq_syntax.modules.records import Record, pad_rows
 
 
 def binarize(record: Record) -> np.ndarray:

@@ -1,6 +1,10 @@
-"""What the device can do."""
+"""Which device to use, and what it can do."""
 
 import torch
+
+
+def best_device(cpu: bool = False) -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() and not cpu else "cpu")
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

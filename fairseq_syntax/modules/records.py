@@ -33,18 +33,6 @@ def parents(record: Record) -> np.ndarray:
     return (np.append(record["heads"], 0) - 1) % (len(record["heads"]) + 1)
 
 
-def sort_by_depth(depths: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Sort a batch's nodes into levels, with those that are `second` last in each.
-
-    Returns the order, each node's place in it and within its level, and each level's two counts.
-    """
-    order = np.lexsort((second, depths))
-    rank = np.argsort(order)
-    counts = np.bincount(2 * depths + second, minlength=2 * depths.max() + 2).reshape(-1, 2)
-    level_starts = np.cumsum(counts.sum(1)) - counts.sum(1)
-    return order, rank, rank - level_starts[depths], counts
-
-
 def pack_strings(strings: Sequence[str]) -> np.ndarray:
     return np.frombuffer("\n".join(strings).encode(), dtype=np.uint8)
 

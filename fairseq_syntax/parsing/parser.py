@@ -69,7 +69,3 @@ def score_pairs(weight: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """supar's label biaffine on given pairs only: [labels, dim + 1, dim + 1], 2 x [pairs, dim] -> [pairs, labels]."""
     left, right = (nn.functional.pad(side, (0, 1), value=1.0) for side in (left, right))
     return (left[:, :, None] * right[:, None, :]).flatten(1) @ weight.flatten(1).T
-
-
-def best_device(cpu: bool = False) -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() and not cpu else "cpu")

@@ -7,9 +7,7 @@ from typing import Any
 
 from fairseq_syntax.parsing.batching import WINDOW, chunks
 from fairseq_syntax.progress import progress
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.egret import format_forest
+from fairseq_syntax.syntax.formats import WRITERS
 from fairseq_syntax.syntax.pruning import Pruning
 from fairseq_syntax.syntax.words import check_subwords, read_sentences
 
@@ -25,14 +23,12 @@ def parse_text(parser: Any, path: Path, file_format: str, subwords: str, pruning
         if not lines:
             check_subwords(chunk, subwords, path)
         words = [sentence.words for sentence in chunk]
-        if file_format == "conllu":
-            yield from (format_conllu(tree, number) for number, tree in enumerate(parser.parse(words), lines + 1))
-        elif file_format == "ptb":
-            yield from (format_brackets(tree) + "\n" for tree in parser.parse(words))
+        if file_format == "forest":
+            parses, tight = zip(*parser.forests(words, pruning), strict=True)
+            tightened += sum(tight)
         else:
-            for number, (forest, tight) in enumerate(parser.forests(words, pruning), lines + 1):
-                tightened += tight
-                yield format_forest(forest, number)
+            parses = parser.parse(words)
+        yield from (WRITERS[file_format](parse, number) for number, parse in enumerate(parses, lines + 1))
         lines += len(words)
         in_pieces += sum(len(sentence) > WINDOW for sentence in words)
     fitted = f", {tightened} tightened to fit {pruning.max_symbols} symbols" if file_format == "forest" else ""

@@ -10,10 +10,11 @@ from pathlib import Path
 import torch
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import PRETRAINED, SIZES, ParserConfig, Size
 from fairseq_syntax.parsing.lexicon import Lexicon
-from fairseq_syntax.parsing.parser import Parser, best_device
+from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.pretrained import fetch_pretrained
 from fairseq_syntax.parsing.storage import PARSERS, TRAINING_STATE, claim_folder, load_parser, save_parser
 from fairseq_syntax.parsing.training_state import TrainingState

@@ -1,13 +1,14 @@
-"""Which reader a file needs."""
+"""Each annotation format's reader and writer, and which one a file needs."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-from fairseq_syntax.syntax.brackets import read_brackets
-from fairseq_syntax.syntax.conllu import read_conllu
+from fairseq_syntax.syntax.brackets import format_brackets, read_brackets
+from fairseq_syntax.syntax.conllu import format_conllu, read_conllu
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.egret import read_forests
+from fairseq_syntax.syntax.egret import format_forest, read_forests
 from fairseq_syntax.syntax.files import Place
 from fairseq_syntax.syntax.forest import Forest
 
@@ -17,6 +18,11 @@ READERS: dict[str, Callable[[Path], Iterator[tuple[Place, Annotation]]]] = {
     "conllu": read_conllu,
     "ptb": read_brackets,
     "forest": read_forests,
+}
+WRITERS: dict[str, Callable[[Any, int], str]] = {  # from the annotation and its line's number
+    "conllu": format_conllu,
+    "ptb": lambda tree, _: format_brackets(tree) + "\n",
+    "forest": format_forest,
 }
 SUFFIXES = {".conllu": "conllu", ".conll": "conllu", ".conllx": "conllu", ".ptb": "ptb", ".forest": "forest"}
 

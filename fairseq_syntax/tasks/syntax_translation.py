@@ -24,9 +24,9 @@ from fairseq_syntax.data.new_text import NewText, check_scores
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
-from fairseq_syntax.parsing.parser import best_device
 from fairseq_syntax.syntax.words import checked_sentence
 from fairseq_syntax.tasks.checks import (
     check_dictionaries,

@@ -8,10 +8,10 @@ import numpy as np
 
 from fairseq_syntax.data.manifest import LayerSpec
 from fairseq_syntax.modules.labels import UNKNOWN_LABEL
-from fairseq_syntax.modules.records import Record, pack_strings
+from fairseq_syntax.modules.records import Record, pack_strings, unpack_strings
 from fairseq_syntax.syntax.alignment import Alignment, own_alignment
 from fairseq_syntax.syntax.controls import control_for
-from fairseq_syntax.syntax.words import Sentence
+from fairseq_syntax.syntax.words import Sentence, split_sentence
 
 UNKNOWN_LABEL_NAME = "<unknown>"
 
@@ -32,6 +32,11 @@ def alignment_fields(words: list[str], alignment: Alignment) -> Record:
 def words_record(sentence: Sentence) -> Record:
     """The `words` layer, which every split has."""
     return {**alignment_fields(sentence.words, own_alignment(sentence)), "tokens": pack_strings(sentence.tokens)}
+
+
+def stored_sentence(words: Record, subwords: str) -> Sentence:
+    """The inverse of `words_record`."""
+    return split_sentence(" ".join(unpack_strings(words["tokens"])), subwords)
 
 
 class Layer(ABC):

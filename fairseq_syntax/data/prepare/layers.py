@@ -11,7 +11,7 @@ import numpy as np
 
 from fairseq_syntax.data.annotators import Annotator, FileAnnotator
 from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.layers.base import Layer, words_record
+from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
 from fairseq_syntax.data.manifest import FORMAT_VERSION, WORDS, StoredLayer, kind_of
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
@@ -21,13 +21,13 @@ from fairseq_syntax.data.prepare.staging import STAGING, UNFINISHED
 from fairseq_syntax.data.prepare.text import text_file
 from fairseq_syntax.data.store import Store
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.records import Record, unpack_strings
+from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.modules.records import Record
 from fairseq_syntax.parsing.batching import WINDOW, chunks
-from fairseq_syntax.parsing.parser import best_device
 from fairseq_syntax.parsing.storage import load_parser
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_files, fingerprint_values
-from fairseq_syntax.syntax.words import Sentence, read_sentences, split_sentence
+from fairseq_syntax.syntax.words import Sentence, read_sentences
 
 logger = logging.getLogger(__name__)
 
@@ -149,7 +149,7 @@ class LayerMaker:
         folder = draft.folder if draft else self.destination / self.manifest.layer_folder(split, WORDS)
         store = Store(folder, entry.layers[WORDS].fields, entry.sentences)
         for index in range(start, len(store)):
-            yield split_sentence(" ".join(unpack_strings(store[index]["tokens"])), self.manifest.subwords)
+            yield stored_sentence(store[index], self.manifest.subwords)
 
 
 def _describe(layer: Layer) -> str:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.modules.backbones.cells import gru_update
 from fairseq_syntax.modules.binary_trees import BinarySchedule, as_positions, upwards
+from fairseq_syntax.modules.levels import gru_of_children
 from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource, option
 from fairseq_syntax.modules.sequences import select
 from fairseq_syntax.modules.steps import StepProducts
@@ -78,15 +79,13 @@ class BidirectionalTree(Method):
         return refined
 
     def _bottom_up(self, states: Tensor, batch: LayerBatch) -> tuple[list[Tensor], Tensor]:
-        """h = zL*hL + zR*hR + z*tanh(U [rL*hL; rR*hR] + b). Returns each level, and each phrase's [hL; hR]."""
+        """Returns each level, and each phrase's [hL; hR]."""
         dim, sizes = states.size(2), [phrases for phrases, _ in batch["levels"]]
         to_gates, to_candidate = (StepProducts.of_layer(layer, sizes, states) for layer in (self.gates, self.candidate))
         levels, pairs = [states.new_zeros(0, dim)], []
         for depth, tokens, children in upwards(states, batch):
             pairs.append(pair := levels[-1].index_select(0, children).view(-1, 2 * dim))
-            reset, carry, update = to_gates(depth, pair).sigmoid().split([2 * dim, 2 * dim, dim], 1)
-            phrases = (carry * pair).view(-1, 2, dim).sum(1) + update * to_candidate(depth, reset * pair).tanh()
-            levels.append(torch.cat([phrases, tokens]))
+            levels.append(torch.cat([gru_of_children(pair, depth, to_gates, to_candidate), tokens]))
         return levels[:0:-1], torch.cat(pairs[::-1])
 
     def _top_down(self, roots: Tensor, pairs: Tensor, batch: LayerBatch) -> Tensor:

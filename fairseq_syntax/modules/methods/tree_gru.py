@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
+from fairseq_syntax.modules.levels import gru_of_children, sort_by_depth
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
-from fairseq_syntax.modules.records import Record, pad_rows, sort_by_depth, token_words, word_tokens
+from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
 from fairseq_syntax.modules.steps import StepProducts
 
@@ -64,10 +65,7 @@ class BottomUp(nn.Module):
             sums = x.new_zeros(2 * sizes[depth], self.dim)
             if states:
                 sums = sums.index_add(0, slots[depth + 1], states[-1].to(sums.dtype))
-            sums = sums.view(-1, 2 * self.dim)  # [L; R]
-            reset, carry, update = to_gates(depth, sums).sigmoid().split([2 * self.dim] * 2 + [self.dim], 1)
-            candidate = to_candidate(depth, reset * sums).tanh()
-            states.append((carry * sums).view(-1, 2, self.dim).sum(1) + update * candidate)
+            states.append(gru_of_children(sums.view(-1, 2 * self.dim), depth, to_gates, to_candidate))
         return torch.cat(states[::-1])
 
 
