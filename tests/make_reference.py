@@ -19,12 +19,15 @@ from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "reference.md"
+REFUSED = ("dict_only", "dataset_impl")  # of fairseq-preprocess
 
 
 def command_section(title, about, parser):
-    inherited = [a for group in parser._action_groups if group.title == "Preprocessing" for a in group._group_actions]
+    actions = [action for action in parser._actions[1:] if action.dest not in REFUSED]
+    theirs = [a for group in parser._action_groups if group.title == "Preprocessing" for a in group._group_actions]
+    inherited = [action for action in actions if action in theirs]
     rows = []
-    for action in (action for action in parser._actions[1:] if action not in inherited):
+    for action in (action for action in actions if action not in inherited):
         value = (
             "|".join(action.choices)
             if action.choices
@@ -45,15 +48,13 @@ def default_of(field):
     return "" if field.default is None or field.default is False else str(field.default)
 
 
-def config_section(title, config_fields, small=None):
+def config_section(title, config_fields, small=None, preset="Small"):
     rows = [
         [f"--{field.name.replace('_', '-')}", field.metadata["help"], default_of(field)]
         + [str(small.get(field.name, "")) for _ in range(bool(small))]
         for field in config_fields
     ]
-    return f"### {title}\n\n" + markdown_table(
-        Table("", ["Flag", "Meaning", "Default"] + ["Small"] * bool(small), rows)
-    )
+    return f"### {title}\n\n" + markdown_table(Table("", ["Flag", "Meaning", "Default"] + [preset] * bool(small), rows))
 
 
 def training_sections():
@@ -69,8 +70,11 @@ def training_sections():
         if ours and not name.endswith("_small"):
             methods.setdefault(model.method_class.Config, []).append(name)
     for config, names in methods.items():
-        if fields(config):
-            yield config_section(", ".join(names), fields(config))
+        if "lower_layer" in config.__annotations__:
+            yield f"### {', '.join(names)}\n\nBoth methods' flags, with `--lower-layer` for the first one's layer.\n"
+        elif fields(config):
+            tuned = {f.name: value for f in fields(config) if (value := f.metadata["small_recurrent"]) is not None}
+            yield config_section(", ".join(names), fields(config), tuned, "Small recurrent")
 
 
 def reference():
