@@ -32,6 +32,12 @@ class FusedAdam(FairseqAdam):
     def supports_flat_params(self) -> bool:
         return True
 
+    def load_state_dict(self, state_dict: dict[str, Any], optimizer_overrides: Any = None) -> None:
+        super().load_state_dict(state_dict, optimizer_overrides)
+        # The fused kernel checks no shapes, and would write past the end of a moment.
+        if any(state["exp_avg"].shape != weight.shape for weight, state in self.optimizer.state.items()):
+            raise InputError("the checkpoint has other labels than the data-bin. Add --reset-optimizer.")
+
     def _gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self.params if parameter.grad is not None]
 
