@@ -2,13 +2,16 @@
 
 import shutil
 import string
+from unittest import mock
 
 import pytest
 import torch
 import transformers
 from conftest import train_parser
-from helpers import AWKWARD, generate, interactive, scores, syntax, syntax_error, train
+from helpers import AWKWARD, generate, interactive, make_model, make_task, scores, syntax, syntax_error, train
 
+from fairseq_syntax import InputError
+from fairseq_syntax.modules.methods import sawr
 from fairseq_syntax.parsing.storage import load_parser
 
 
@@ -54,6 +57,7 @@ def test_training_moves_the_encoder_and_learns(parsers, corpus, tmp_path):
     parser = load_parser(parsers["dependency"])
     start = transformers.AutoModel.from_pretrained(write_model(tmp_path)).embeddings.word_embeddings.weight
     assert 0 < (parser.encoder.bert.embeddings.word_embeddings.weight - start).abs().max() < 0.01
+    assert parser.encoder.scalar_mix.weights.abs().max() > 0.005  # at the encoder's rate it could not get there
     assert parser.evaluate(parser.read_treebank(corpus / "test.en.conllu"))["LAS"] > 40
 
 
@@ -69,6 +73,18 @@ def test_every_layer_comes_from_it_for_stored_and_for_new_text(parsers, corpus, 
         syntax("parse", "--parser", parsers["constituency"], "--format", "ptb", AWKWARD / "sentences.en").count("\n")
         == 16
     )
+
+
+def test_what_would_mislead_is_refused_or_warned_of(parsers, text_flags, tmp_path):
+    untrained = ["--untrained-like", parsers["dependency"], "--out", tmp_path / "control"]
+    assert "its control must keep" in syntax_error("train-parser", "dependency", *untrained)
+    flags = ["--layers", "words", "--dependency-parser", parsers["dependency"], "--destdir", tmp_path / "bin"]
+    syntax("prepare", *text_flags, *flags)
+    with pytest.raises(InputError, match="several recurrent layers"):
+        make_model(make_task(tmp_path / "bin"), "lstm_sawr", mix_parser_layers=True)
+    with mock.patch.object(sawr.logger, "warning") as warn:
+        make_model(make_task(tmp_path / "bin"), "lstm_sawr", finetune_parser=True)
+    assert "at the translator's rate" in warn.call_args[0][0]
 
 
 def test_a_folder_without_a_model_is_named(tmp_path, corpus):

@@ -15,7 +15,7 @@ from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import PRETRAINED, SIZES, ParserConfig, Size
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser
-from fairseq_syntax.parsing.pretrained import fetch_pretrained
+from fairseq_syntax.parsing.pretrained import SubwordLexicon, fetch_pretrained
 from fairseq_syntax.parsing.storage import PARSERS, TRAINING_STATE, claim_folder, load_parser, save_parser
 from fairseq_syntax.parsing.training_state import TrainingState
 from fairseq_syntax.progress import progress
@@ -64,6 +64,11 @@ def train_parser(kind: str, train: list, dev: list, out: Path, options: Training
 def save_untrained_copy(kind: str, original: Path, out: Path, seed: int) -> Parser:
     """A parser with the sizes and the words of `original`, and the weights that training would start from."""
     trained = load_parser(original, kind)
+    if isinstance(trained.lexicon, SubwordLexicon):
+        raise InputError(
+            f"{original} has a pretrained encoder, which its control must keep. "
+            "Give --encoder NAME --epochs 0 instead, or --parser-encoder NAME to a recipe."
+        )
     claim_folder(out)
     torch.manual_seed(seed)
     save_parser(PARSERS[kind](trained.lexicon, trained.labels), out)
@@ -87,7 +92,9 @@ def _train(kind: str, train: list, dev: list, state_file: Path, options: Trainin
     parser = _new_parser(kind, trees, replace(size.config, lowercase=options.lowercase), options.encoder).to(device)
     known = options.encoder or f"{len(parser.lexicon.words)} known words"
     logger.info("%d sentences, %s, %d epochs on %s", len(trees), known, epochs, device)
-    groups = [{"params": part.parameters()} for part in (parser.encoder, parser.model)]
+    body = "encoder.bert." if options.encoder else "encoder."  # a pretrained encoder's layer mix is new, like the head
+    named = list(parser.named_parameters())
+    groups = [{"params": [p for name, p in named if name.startswith(body) == side]} for side in (True, False)]
     optimizer = torch.optim.Adam(groups, betas=(0.9, 0.95), fused=True)
     batch_words = min(size.batch_words, sum(len(tree.words) for tree in trees) // MIN_BATCHES)
     run = fingerprint_values(

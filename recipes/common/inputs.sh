@@ -95,7 +95,7 @@ find_parser() {
     if [[ $size == small ]] || [[ $(grep -m 1 '"lowercase":' "$text/text.json") == *true* ]]; then
         flags+=(--lowercase)
     fi
-    if [[ $variant == :untrained && -n $parser ]]; then
+    if [[ $variant == :untrained && -n $parser && -z $parser_encoder ]]; then
         flags=(--untrained-like "$parser")
         given=$(fingerprint "$parser/parser.json")
     else
