@@ -152,7 +152,7 @@ def test_recurrent_weights_start_as_the_papers_do(data_bin, dependency_parser):
             "--decoder-out-embed",
         ),
         ("transformer_baseline", {"encoder_attention_heads": 3}, "multiple of --encoder-attention-heads"),
-        ("tree_gru", {"syntax_layer": "forest"}, "--syntax-layer forest does not suit"),
+        ("tree_gru", {"syntax_layer": "forest"}, "the layer forest does not suit"),
     ],
 )
 def test_impossible_options_are_named(data_bin, arch, options, message):

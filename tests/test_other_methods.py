@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import log_probs, make_batch, make_model, make_task, syntax
+from helpers import log_probs, make_batch, make_model, make_task, syntax, train, weights
 
 from fairseq_syntax import Sawr, combine
 from fairseq_syntax.data.layers import LAYERS
@@ -263,6 +263,17 @@ def test_gcn(check):
 
 
 @torch.no_grad()
+def test_edge_dropout_acts_on_the_arcs_alone(data_bin):
+    task = make_task(data_bin)
+    layer = make_model(task, "syntax_gcn", edge_dropout=1.0).encoder.method.layers[0]
+    (batch,) = make_batch(task, [0])["net_input"]["syntax"].values()
+    words = torch.randn(batch["spans"].size(1), 2 * DIM)
+    alone = layer(words, {name: ends[:0] for name, ends in batch.items()})
+    assert not torch.allclose(layer(words, batch), alone)
+    torch.testing.assert_close(layer.train()(words, batch), alone)
+
+
+@torch.no_grad()
 def test_pascal(any_bin):
     task = make_task(any_bin)
     model = make_model(task, "transformer_pascal", pascal_variance=2.0, parent_ignoring=0.5)
@@ -283,12 +294,17 @@ def test_pascal(any_bin):
     expected = layer.norms[0](x + layer.from_self(torch.cat(attended, 1)))
     expected = layer.norms[1](expected + layer.feed_forward(expected))
 
-    def weights():
+    def factors():
         return model.encoder.method(x[None], net_input["src_lengths"], *net_input["syntax"].values()).self_weights
 
-    torch.testing.assert_close(layer(x[None], torch.ones(1, 1, 1, len(x), dtype=torch.bool), weights())[0], expected)
+    torch.testing.assert_close(layer(x[None], torch.ones(1, 1, 1, len(x), dtype=torch.bool), factors())[0], expected)
+    scaled = []
+    for each in model.encoder.backbone.layers:
+        each.register_forward_pre_hook(lambda _, inputs: scaled.append(inputs[2] is not None))
+    model(**net_input)
+    assert scaled == [True, False]
     model.train()
-    drawn = torch.cat([weights()[0] for _ in range(100)])
+    drawn = torch.cat([factors()[0] for _ in range(100)])
     ignored = drawn.eq(1).all(2)
     assert 0.4 < ignored.float().mean() < 0.6 and torch.allclose(drawn[~ignored], gauss.expand_as(drawn)[~ignored])
 
@@ -318,21 +334,18 @@ def test_what_has_no_meaning_is_refused(data_bin):
             make_model(make_task(data_bin), arch, **options)
 
 
-@torch.no_grad()
-def test_factors_stay_the_same_when_tags_come_and_are_refused_when_they_go(
-    tmp_path, data_bin, text_flags, dependency_parser
-):
+@pytest.fixture(scope="module")
+def tagless_bin(tmp_path_factory, text_flags, dependency_parser):
+    folder = tmp_path_factory.mktemp("tagless")
     syntax(
-        "prepare",
-        *text_flags,
-        "--layers",
-        "dependency",
-        "--dependency-parser",
-        dependency_parser,
-        "--destdir",
-        tmp_path,
+        "prepare", *text_flags, "--layers", "dependency", "--dependency-parser", dependency_parser, "--destdir", folder
     )
-    tasks = make_task(tmp_path), make_task(data_bin)
+    return folder
+
+
+@torch.no_grad()
+def test_factors_stay_the_same_when_tags_come_and_are_refused_when_they_go(tagless_bin, data_bin):
+    tasks = make_task(tagless_bin), make_task(data_bin)
     untagged, tagged = (make_model(task, "syntax_factors") for task in tasks)
     with pytest.raises(InputError, match="a layer that this data-bin lacks"):
         make_model(tasks[0], "syntax_factors").load_state_dict(tagged.state_dict())
@@ -340,3 +353,11 @@ def test_factors_stay_the_same_when_tags_come_and_are_refused_when_they_go(
     torch.testing.assert_close(
         log_probs(tagged, make_batch(tasks[1], [0])), log_probs(untagged, make_batch(tasks[0], [0]))
     )
+
+
+def test_training_goes_on_with_more_labels_only_with_a_new_optimizer(tmp_path, tagless_bin, data_bin):
+    flags = ["syntax_factors", tmp_path, "--optimizer", "fused_adam"]
+    train(tagless_bin, *flags)
+    with pytest.raises(InputError, match="other labels"):
+        train(data_bin, *flags, updates=4)
+    assert len(weights(train(data_bin, *flags, "--reset-optimizer"))["encoder.method.tags.weight"]) > 1

@@ -34,7 +34,9 @@ class DataBin:
 
     def layer(self, name: str, kinds: Sequence[str]) -> LayerInfo:
         if kind_of(name) not in kinds:
-            raise InputError(f"--syntax-layer {name} does not suit this architecture. It reads {' or '.join(kinds)}.")
+            raise InputError(
+                f"the layer {name} does not suit this architecture. In its place it reads {' or '.join(kinds)}."
+            )
         spec = self.spec(name)
         return LayerInfo(name, str(self.path), spec.parser, tuple(spec.labels), spec.dim, spec.has_subwords)
 

@@ -1,7 +1,7 @@
 """Registers a method on both backbones, at full size and as `_small` presets."""
 
 from dataclasses import fields, make_dataclass
-from typing import Any
+from typing import Any, get_type_hints
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import ARCH_MODEL_REGISTRY, register_model
@@ -29,10 +29,14 @@ def register_method(method: type[Method], recurrent: str | None, transformer: st
 def _register(name: str, method: type[Method], backbone: Backbone, defaults: dict[str, Any]) -> None:
     # Hydra knows only models with a dataclass, so each preset is a model with its own.
     title = name.title().replace("_", "")
+    theirs, ours = fields(backbone.config), fields(method.Config)
+    if shared := {field.name for field in theirs} & {field.name for field in ours}:
+        raise ValueError(f"{method.__name__}.Config has {min(shared)}, which is the backbone's. Give it another name.")
+    types = get_type_hints(backbone.config) | get_type_hints(method.Config)  # fairseq cannot read those in quotes
     changed = [
-        (field.name, field.type, option(defaults[field.name], field.metadata["help"]))
-        for field in (*fields(backbone.config), *fields(method.Config))
-        if field.name in defaults
+        (field.name, types[field.name], option(defaults.get(field.name, field.default), field.metadata.get("help", "")))
+        for field in (*theirs, *ours)
+        if field.name in defaults or isinstance(field.type, str)
     ]
     config = make_dataclass(f"{title}Config", changed, bases=(method.Config, backbone.config, FairseqDataclass))
     model = type(f"{title}Model", (SyntaxModel,), {"method_class": method, "backbone": backbone})

@@ -53,9 +53,14 @@ class BinarySchedule(Feed):
         order, rank, in_level, counts = sort_by_depth(depths, is_token)
         phrases = order[~is_token[order]]
         children = nodes[phrases, 3:] + firsts[sentence[phrases], None]
+        pairs_above = np.cumsum(counts[:, 0]) - counts[:, 0]
+        listed = np.argsort(rank[children].ravel())
+        in_pairs = listed - 2 * pairs_above[depths[phrases][listed // 2]]
         return {
             "tokens": torch.from_numpy((sentence * width + nodes[:, 0])[order[is_token[order]]]),
             "children": torch.from_numpy(in_level[children]),  # [phrases, 2], in level
+            # For each node but the roots, its place among its level's children as that lists them.
+            "as_children": torch.from_numpy(in_pairs),
             "levels": counts.tolist(),  # phrases and tokens at each depth; a list, so it stays on the host
             "nodes": pad_rows(np.split(rank, firsts[1:])),  # [batch, nodes], like the next two
             "spans": pad_rows([tree[:, :2] for tree in trees]),

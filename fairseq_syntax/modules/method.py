@@ -50,7 +50,8 @@ class Feed(ABC):
 
     def __init__(self, layer: LayerInfo) -> None:
         self.layer = layer
-        self.key = f"{type(self).__name__}/{layer.name}/{layer.parser}"  # members of an ensemble share equal feeds
+        # Feeds with one key share one batch, so a feed with settings of its own must add them to it.
+        self.key = f"{type(self).__module__}.{type(self).__qualname__}/{layer.name}/{layer.parser}"
 
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         """How many positions the encoder sees of each sentence, given its rows in each field and its tokens."""

@@ -157,10 +157,11 @@ def _softmax(logits: Tensor) -> Tensor:
 
 
 def initialize(module: nn.Module, embeddings: Any = None) -> None:
-    """Every new parameter from U(-0.1, 0.1)."""
-    if not getattr(module, "pretrained", False):
+    """Every new parameter from U(-0.1, 0.1), but for norms and modules that ask to keep their own start."""
+    if not (getattr(module, "keeps_initialization", False) or isinstance(module, (nn.LayerNorm, nn.RMSNorm))):
         for parameter in module.parameters(recurse=False):
-            nn.init.uniform_(parameter, -0.1, 0.1)
+            if parameter.requires_grad:
+                nn.init.uniform_(parameter, -0.1, 0.1)
         for child in module.children():
             initialize(child)
 

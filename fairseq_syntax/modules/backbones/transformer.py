@@ -13,6 +13,7 @@ from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Deco
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
 from fairseq_syntax.modules.sequences import length_mask
+from fairseq_syntax.modules.width import ToWidth
 
 
 @dataclass
@@ -121,9 +122,8 @@ class TransformerEncoder(Encoder):
         super().__init__(config, method)
         dim = config.encoder_embed_dim
         self.embedding_scale = math.sqrt(dim)
-        self.to_width = (
-            nn.Linear(method.output_dim, dim) if method.feeds and not method.keeps_embeddings else nn.Identity()
-        )
+        mapped = method.output_dim != dim or (method.feeds and not method.keeps_embeddings)
+        self.to_width = ToWidth(method.output_dim, dim) if mapped else nn.Identity()
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(EncoderLayer(config, "encoder") for _ in range(config.encoder_layers))
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()

@@ -94,11 +94,12 @@ class BidirectionalTree(Method):
         inputs = torch.cat([side(half) for side, half in zip(self.from_child, pairs.chunk(2, 1), strict=True)], 1)
         from_parent = StepProducts.of_layer(self.from_parent, sizes, pairs)
         levels = [self.root(roots).tanh()]
-        for depth, (own, children) in enumerate(zip(inputs.split(sizes), batch["children"].split(sizes), strict=True)):
+        below = batch["as_children"].split([2 * size for size in sizes])
+        for depth, (own, places) in enumerate(zip(inputs.split(sizes), below, strict=True)):
             parents = levels[-1][: len(own)]
             gates, twice = (
                 (own.view(-1, 3 * dim), from_parent(depth, parents).view(-1, 3 * dim)),
                 parents.repeat_interleave(2, 0),
             )
-            levels.append(gru_update(*gates, twice, twice)[0].index_select(0, children.flatten().argsort()))
+            levels.append(gru_update(*gates, twice, twice)[0].index_select(0, places))
         return torch.cat(levels)

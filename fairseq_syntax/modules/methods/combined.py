@@ -4,9 +4,10 @@ import copy
 from dataclasses import fields, make_dataclass
 from typing import Any, ClassVar
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.width import ToWidth
 
 
 class Combined(Method):
@@ -15,9 +16,10 @@ class Combined(Method):
     def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
         lower_config = copy.deepcopy(config)
-        lower_config.syntax_layer = config.lower_layer
+        if hasattr(config, "lower_layer"):
+            lower_config.syntax_layer = config.lower_layer
         self.lower = self.parts[0](lower_config, embed_dim, state_dim, source)
-        self.to_width = nn.Linear(self.lower.output_dim, embed_dim, bias=False)  # so the upper one keeps its size
+        self.to_width = ToWidth(self.lower.output_dim, embed_dim, bias=False)  # so the upper one keeps its size
         self.upper = self.parts[1](config, embed_dim, state_dim, source)
         self.feeds = self.lower.feeds + self.upper.feeds
         self.output_dim, self.state_dim = self.upper.output_dim, self.upper.state_dim
@@ -40,7 +42,7 @@ def combine(lower: type[Method], upper: type[Method]) -> type[Method]:
         raise ValueError(
             f"{lower.__name__} cannot go under {upper.__name__}: combine one that enriches tokens with one other"
         )
-    layer = next(field for field in fields(lower.Config) if field.name == "syntax_layer")
-    own = [("lower_layer", str, option(layer.default, layer.metadata["help"]))]
-    config = make_dataclass("Config", own, bases=(upper.Config, lower.Config))
+    layers = [field for field in fields(lower.Config) if field.name == "syntax_layer"]
+    own = [("lower_layer", str, option(layer.default, layer.metadata["help"])) for layer in layers]
+    config = make_dataclass("Config", own, bases=tuple(dict.fromkeys([upper.Config, lower.Config])))
     return type(lower.__name__ + upper.__name__, (Combined,), {"parts": (lower, upper), "Config": config})

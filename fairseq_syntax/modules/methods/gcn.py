@@ -30,6 +30,8 @@ class Arcs(Feed):
 class GraphConvolution(nn.Module):
     """relu(sum over arcs u -> v of g * (W_direction h_u + b_label)), with g = sigmoid(w_direction h_u + c_label)."""
 
+    keeps_initialization = True  # random biases would drown the recurrent encoder's small first states
+
     def __init__(self, labels: Sequence[str], dim: int, edge_dropout: float) -> None:
         super().__init__()
         self.edge_dropout = edge_dropout

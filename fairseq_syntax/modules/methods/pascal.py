@@ -36,6 +36,8 @@ class Pascal(Method):
 
     def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
+        if not hasattr(config, "encoder_attention_heads"):
+            raise InputError("Pascal scales self-attention, which only the Transformer has.")
         self.feeds = [ParentPositions(source.layer(config.syntax_layer, ["dependency"]))]
         self.heads = config.pascal_heads or math.ceil(config.encoder_attention_heads / 2)
         self.variance, self.ignoring = config.pascal_variance, config.parent_ignoring

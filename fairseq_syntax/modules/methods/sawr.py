@@ -1,5 +1,6 @@
 """Syntax-aware word representations (Zhang et al. 2019): the input is [emb(x); W o + b], o being a parser's state."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, LayerInfo, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select
+
+logger = logging.getLogger(__name__)
 
 
 class StoredStates(Feed):
@@ -34,10 +38,14 @@ class ParserInput(Feed):
 class LiveParser(nn.Module):
     """A parser's encoder inside the model."""
 
-    pretrained = True  # so the backbone's initialization passes over it
+    keeps_initialization = True
 
     def __init__(self, encoder: Any, finetune: bool, mix_layers: bool) -> None:
         super().__init__()
+        if mix_layers and encoder.depth == 1:
+            raise InputError("--mix-parser-layers needs a parser with several recurrent layers. Leave it out.")
+        if finetune and hasattr(encoder, "bert"):
+            logger.warning("a pretrained encoder learns at the translator's rate here; keep --lr near 0.0001")
         self.encoder = encoder.requires_grad_(finetune)
         self.finetune = finetune
         self.layer_weights = nn.Parameter(torch.zeros(encoder.depth)) if mix_layers else None

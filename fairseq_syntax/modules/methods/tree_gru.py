@@ -15,6 +15,8 @@ from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_t
 from fairseq_syntax.modules.sequences import span_means
 from fairseq_syntax.modules.steps import StepProducts
 
+OUTPUT_GAIN = 6  # the gated states start small, and the Transformer's positions would bury them
+
 
 class LevelSchedule(Feed):
     """Sorts all nodes of a batch by depth, left children first. A node's children are all on the next level."""
@@ -121,6 +123,7 @@ class TreeGru(Method):
         self.bottom_up = BottomUp(embed_dim + config.relation_embed_dim, embed_dim)
         self.top_down = TopDown(embed_dim + config.relation_embed_dim, embed_dim)
         self.output = nn.Linear(2 * embed_dim, embed_dim)
+        self.output.weight.data *= OUTPUT_GAIN
         self.from_token = nn.Linear(embed_dim, embed_dim, bias=False)
         # A buffer, so that a checkpoint keeps the choice of the data that it was trained on.
         self.has_subwords: Tensor

@@ -1,0 +1,123 @@
+"""How methods start, and what a user's own may do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pytest
+import torch
+from helpers import log_probs, make_batch, make_model, make_task, tiny_sizes
+from omegaconf import OmegaConf
+from torch import nn
+
+from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, option, register_method
+from fairseq_syntax.models import registry
+from fairseq_syntax.modules.methods import factors
+from fairseq_syntax.modules.methods.bidirectional_tree import BidirectionalTree
+from fairseq_syntax.modules.methods.label_sequence import TreeHierarchical, TreeParallel
+from fairseq_syntax.modules.methods.pascal import Pascal
+from fairseq_syntax.modules.sequences import length_mask
+
+
+class Doubled(Method):
+    """It reads no layer, widens its output, and has annotations in quotes."""
+
+    @dataclass
+    class Config:
+        factor: float = option(2.0, "on the copy")
+
+    enriches_tokens = True
+
+    def __init__(self, config, embed_dim, state_dim, source):
+        super().__init__(config, embed_dim, state_dim, source)
+        self.norm, self.factor, self.output_dim = nn.LayerNorm(embed_dim), config.factor, 2 * embed_dim
+        self.frozen = nn.Embedding.from_pretrained(torch.ones(2, 2))
+
+    def forward(self, embeddings, lengths):
+        return EncoderInput(torch.cat([embeddings, self.factor * self.norm(embeddings)], 2), lengths)
+
+
+@pytest.fixture(autouse=True)
+def keep_the_list_of_architectures(monkeypatch):
+    monkeypatch.setattr(registry, "ARCHITECTURES", {"lstm": [], "transformer": []})
+
+
+def fresh(task, arch, **options):
+    torch.manual_seed(1)
+    return task.build_model(OmegaConf.create({"_name": arch, **options})).eval()
+
+
+def size(vectors):
+    return vectors.square().mean().sqrt()
+
+
+@pytest.mark.parametrize("arch", registry.ARCHITECTURES["transformer"])
+@torch.no_grad()
+def test_the_words_start_as_large_as_the_transformers_positions(data_bin, arch):
+    task = make_task(data_bin)
+    model, seen = fresh(task, f"{arch}_small"), []
+    model.encoder.backbone.to_width.register_forward_hook(lambda *hook: seen.append(hook[2]))
+    net_input = make_batch(task, [0])["net_input"]
+    model(**net_input)
+    net_input["src_tokens"][0, :-1] += 1
+    model(**net_input)
+    assert size(seen[0] - seen[1]) > 0.5
+
+
+@torch.no_grad()
+def test_graph_convolutions_start_smaller_than_the_states(data_bin):
+    task = make_task(data_bin)
+    method = fresh(task, "syntax_gcn_small").encoder.method
+    net_input = make_batch(task, range(3))["net_input"]
+    lengths = net_input["src_lengths"]
+    states = 0.04 * torch.randn(3, max(lengths), 512)  # as the encoder's start
+    gain = method.refine(EncoderInput(states, lengths), *net_input["syntax"].values()).vectors - states
+    assert 0 < size(gain[length_mask(lengths, max(lengths))]) < 0.04
+
+
+def test_a_method_without_a_layer_keeps_its_norms_and_frozen_weights(data_bin):
+    register_method(Doubled, "doubled", "transformer_doubled")
+    task = make_task(data_bin)
+    for arch in ("doubled", "transformer_doubled"):
+        model = fresh(task, arch, **tiny_sizes(arch))
+        assert model.encoder.method.norm.weight.eq(1).all() and model.encoder.method.frozen.weight.eq(1).all()
+        assert log_probs(model, make_batch(task, [0]))[0].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "options", "last"),
+    [
+        (TreeHierarchical, TreeParallel, {}, "upper.labels.weight"),
+        (Doubled, Sawr, {}, "upper.projection.weight"),
+        (Sawr, BidirectionalTree, {"tree_coverage": True}, "upper.root.weight"),
+    ],
+)
+def test_both_parts_of_a_combined_method_learn(data_bin, lower, upper, options, last):
+    register_method(combine(lower, upper), arch := f"{lower.__name__}_{upper.__name__}".lower(), None)
+    task = make_task(data_bin)
+    model = make_model(task, arch, **options)
+    log_probs(model, make_batch(task, [0]))[0].sum().backward()
+    learning = [name for name, weight in model.named_parameters() if weight.grad is not None and weight.grad.any()]
+    assert f"encoder.method.{last}" in learning and any(".lower." in name for name in learning)
+    assert any("coverage" in name for name in learning) == bool(options)
+
+
+def test_mistakes_are_named(data_bin):
+    class Clashing(Method):
+        @dataclass
+        class Config:
+            attention_dropout: float = option(0.5, "its own")
+
+    with pytest.raises(ValueError, match="attention_dropout, which is the backbone's"):
+        register_method(Clashing, None, "clashing")
+    register_method(Pascal, "recurrent_pascal", None)
+    with pytest.raises(InputError, match="only the Transformer has"):
+        make_model(make_task(data_bin), "recurrent_pascal")
+
+
+def test_feeds_of_one_name_from_two_packages_share_no_batch(data_bin):
+    class Relations(factors.Relations):
+        __qualname__ = "Relations"
+
+    layer = make_task(data_bin).data_bin.layer("dependency", ["dependency"])
+    assert Relations(layer).key != factors.Relations(layer).key
