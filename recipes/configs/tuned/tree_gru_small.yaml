@@ -1,0 +1,3 @@
+# @package _global_
+optimization:
+  lr: [0.005]
