@@ -25,7 +25,7 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	shellcheck --check-sourced --external-sources recipes/*.sh .ci/run
+	shellcheck --check-sourced --external-sources recipes/*.sh benchmarks/results/*.sh .ci/run
 
 # With a wheels folder, this needs no network and uses the torch of $(PYTHON). pip 24.1 would refuse to install them.
 ifneq ($(wildcard wheels/*.whl),)

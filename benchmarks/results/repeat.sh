@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Trains, decodes and records every system of docs/results.md. Its arguments go to recipes/en-ja.sh, but for --work.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+recipe() { recipes/en-ja.sh "$@" --work work --until generate; }
+recipe "$@" --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
+recipe "$@" --methods baseline,stock --studies hybrid
+.venv/bin/python -m benchmarks.results work/en-ja/tanaka-small/lstm/*/{seed?,ensemble}
