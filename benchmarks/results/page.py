@@ -59,9 +59,8 @@ class Results:
     def scores(self) -> Table:
         rows = []
         for name, runs in self.runs.items():
-            seconds = [row["seconds"]["processor"] for row in runs if "seconds" in row]
             bleu = [format_score(self.scored[name, split].score) for split in SPLITS]
-            rows.append([name, str(len(runs)), *bleu, f"{np.mean(seconds) / 60:.0f}" if seconds else ""])
+            rows.append([name, str(len(runs)), *bleu, _minutes(runs)])
         return Table("", ["System", "Seeds", "Dev BLEU", "Test BLEU", "Minutes to train"], rows)
 
     def differences(self) -> Table:
@@ -70,6 +69,14 @@ class Results:
             for ours, theirs, published in CLAIMS
         ]
         return Table("", ["System", "Against", "Dev", "Test", "Published"], rows)
+
+    def headline(self) -> Table:
+        rows = []
+        for ours, theirs, _ in self.claims:
+            scores = [self.scored[name, "test"].score.mean for name in (ours, theirs)]
+            systems = [f"{name} ({score:.2f})" for name, score in zip((ours, theirs), scores, strict=True)]
+            rows.append([*systems, *(self._difference(ours, theirs, split) for split in SPLITS)])
+        return Table("", ["System (test BLEU)", "Against", "Gain on dev", "Gain on test"], rows)
 
     def _difference(self, ours: str, theirs: str, split: str) -> str:
         if not {ours, theirs} <= self.runs.keys():
@@ -103,6 +110,15 @@ class Results:
             for ours, theirs, _ in self.claims
         ]
         return Report("", 0, {}, {label: len(of) for label, of in groups.items()}, systems, comparisons)
+
+
+def _minutes(runs: list[Row]) -> str:
+    """Times on different processors are not averaged."""
+    seconds = defaultdict(list)
+    for row in runs:
+        if "seconds" in row:
+            seconds[row["hardware"]["instructions"]].append(row["seconds"]["processor"])
+    return ", ".join(f"{np.mean(times) / 60:.0f} on {instructions}" for instructions, times in seconds.items())
 
 
 def filled(text: str, results: Results) -> str:
