@@ -124,6 +124,8 @@ def train(data, arch, save_dir, *flags, updates=2, dim=16):
     sizes = as_flags(tiny_sizes(arch, dim))
     rarely = ["--save-interval", 1000, "--validate-interval", 1000]
     rarely += ["--lr", 0.004] if "transformer" in arch else []
+    # At this rate and with no warm-up, 400 states would bury 48 embeddings before the tree's cells.
+    rarely += ["--sawr-scale", 0.03] if arch.startswith("sawr_tree_gru") else []
     fairseq("train", data, *PLUGIN, "--arch", arch, *sizes, *training_flags(save_dir, updates), *rarely, *flags)
     return save_dir / "checkpoint_last.pt"
 
