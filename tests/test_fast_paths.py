@@ -193,11 +193,13 @@ def test_half_precision_stays_close(data_bin, arch, options, dtype):
 
 
 def test_precision_follows_the_hardware(data_bin, monkeypatch, caplog):
+    caplog.set_level("INFO")
     for native in (True, False):
         monkeypatch.setattr(precision, "has_native_bfloat16", lambda device, native=native: native)
         chosen = [make_task(data_bin, precision=name).bfloat16 for name in ("auto", "fp32", "bf16")]
         assert chosen == [native, False, True]
         assert ("no native bfloat16" in caplog.text) != native
+        assert ("bfloat16 is on" if native else "bfloat16 is off") in caplog.text
         assert not make_task(data_bin, precision="auto", fp16=True).bfloat16
 
 

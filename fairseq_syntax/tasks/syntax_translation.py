@@ -76,6 +76,8 @@ class SyntaxTranslationTask(TranslationTask):
         self._relay: BatchRelay | None = None
         self.device = best_device(cfg.cpu)
         self.bfloat16 = uses_bfloat16(cfg, self.device)
+        if cfg.precision == "auto" and not cfg.path:  # it holds for training alone
+            logger.info("--precision auto: bfloat16 is %s", "on" if self.bfloat16 else "off")
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
