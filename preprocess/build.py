@@ -1,9 +1,10 @@
 """Tokenize, clean, and learn and apply BPE."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import TextIO
 
@@ -16,6 +17,29 @@ from preprocess.annotation import AnnotationFilter, annotation_files
 from preprocess.cleaning import Cleaning
 from preprocess.corpus import Row, Splits
 from preprocess.layout import write_lines
+
+
+@dataclass
+class Tally:
+    """What became of a split's pairs."""
+
+    split: str
+    kept: int = 0
+    also_in_train: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)  # by cause
+
+    def __str__(self) -> str:
+        parts = [f"{self.split}: {self.kept} pairs", *(f"dropped {count} {why}" for why, count in self.dropped.items())]
+        if self.also_in_train:
+            parts.append(f"{self.also_in_train} with a source that is also in train")
+        return ", ".join(parts)
+
+
+@contextmanager
+def _files_in(folder: Path) -> Iterator[Callable[[str], TextIO]]:
+    """Opens each file when it is first asked for, and closes them all at the end."""
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context((folder / name).open("w", encoding="utf-8", newline="\n")))
 
 
 @dataclass
@@ -38,15 +62,8 @@ class Builder:
 
     def _write_words(self, split: str, rows: Iterator[Row]) -> str:
         source_name, target_name = (f"{split}.{side.language}" for side in (self.source, self.target))
-        kept, seen, dropped = 0, 0, Counter[str]()
-        with ExitStack() as stack:
-            files: dict[str, TextIO] = {}
-
-            def file(name: str) -> TextIO:
-                if name not in files:
-                    files[name] = stack.enter_context((self.out / name).open("w", encoding="utf-8", newline="\n"))
-                return files[name]
-
+        tally = Tally(split)
+        with _files_in(self.out) as file:
             text = self.annotated / source_name
             filters = [
                 AnnotationFilter(path, text, file(f"{source_name}.{kind}"))
@@ -56,24 +73,25 @@ class Builder:
                 source = self.source.words(row[self.source.language][0], self.tokenized)
                 targets = [self.target.words(line, self.tokenized) for line in row[self.target.language]]
                 fault = self.cleaning.fault(source, targets[0]) if split == "train" else None
-                dropped.update([fault] if fault else [])
-                kept += not fault
                 for annotation in filters:
-                    annotation.take(source, None if fault else kept)
-                lines = {source_name: source, target_name: targets[0]}
-                if split == "train" and not fault:
+                    annotation.take(source, None if fault else tally.kept + 1)
+                if fault:
+                    tally.dropped[fault] += 1
+                    continue
+                tally.kept += 1
+                print(*source, file=file(source_name))
+                print(*targets[0], file=file(target_name))
+                if split == "train":
                     self._trained_on.add(hash(tuple(source)))
-                elif split != "train":
-                    seen += hash(tuple(source)) in self._trained_on
-                    lines |= {f"{split}.ref{index}": words for index, words in enumerate(targets)}
-                for name, words in () if fault else lines.items():
-                    print(*words, file=file(name))
+                else:
+                    tally.also_in_train += hash(tuple(source)) in self._trained_on
+                    for index, words in enumerate(targets):
+                        print(*words, file=file(f"{split}.ref{index}"))
             for annotation in filters:
                 annotation.records.finish()
-        report = f"{split}: {kept} pairs" + "".join(f", dropped {count} {why}" for why, count in dropped.items())
-        if not kept:
-            raise InputError(f"{report}. Check the corpus{' and --max-length' * bool(dropped)}.")
-        return report + f", {seen} with a source that is also in train" * bool(seen)
+        if not tally.kept:
+            raise InputError(f"{tally}. Check the corpus{' and --max-length' * bool(tally.dropped)}.")
+        return str(tally)
 
     def _add_bpe(self, side: Pipeline, merges: int, splits: list[str]) -> Pipeline:
         if not merges:
