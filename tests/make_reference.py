@@ -12,7 +12,7 @@ from fairseq.tasks.translation import TranslationConfig
 from fairseq_syntax.cli.main import COMMANDS
 from fairseq_syntax.evaluation.formats import markdown_table
 from fairseq_syntax.evaluation.tables import Table
-from fairseq_syntax.models.registry import ARCHITECTURES
+from fairseq_syntax.models.model import SyntaxModel
 from fairseq_syntax.modules.backbones.recurrent import RECURRENT
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig
@@ -66,8 +66,8 @@ def training_sections():
         yield config_section(title, fields(backbone.config), backbone.small)
     methods = {}
     for name, model in MODEL_REGISTRY.items():
-        listed = any(name in names for names in ARCHITECTURES.values())  # fairseq also keeps what tests register
-        if listed and model.method_class.__module__.startswith("fairseq_syntax."):
+        ours = issubclass(model, SyntaxModel) and model.method_class.__module__.startswith("fairseq_syntax.")
+        if ours and not name.endswith("_small"):
             methods.setdefault(model.method_class.Config, []).append(name)
     for config, names in methods.items():
         if "lower_layer" in config.__annotations__:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from unittest import mock
 
 import pytest
 import torch
+from fairseq.models import MODEL_REGISTRY
 from helpers import log_probs, make_batch, make_model, make_task, tiny_sizes
 from omegaconf import OmegaConf
 from torch import nn
@@ -40,6 +42,8 @@ class Doubled(Method):
 @pytest.fixture(autouse=True)
 def keep_the_list_of_architectures(monkeypatch):
     monkeypatch.setattr(registry, "ARCHITECTURES", {"lstm": [], "transformer": []})
+    with mock.patch.dict(MODEL_REGISTRY):
+        yield
 
 
 def fresh(task, arch, **options):
