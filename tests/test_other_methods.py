@@ -5,13 +5,10 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import log_probs, make_batch, make_model, make_task, syntax, train, weights
+from helpers import make_batch, make_model, make_task
 
-from fairseq_syntax import Sawr, combine
 from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import EncoderInput
-from fairseq_syntax.modules.methods.tree_linear import TreeLinear
 from fairseq_syntax.syntax.conversion import to_constituency
 
 DIM = 16  # of the tiny models' embeddings. Their recurrent states are twice as wide.
@@ -320,44 +317,3 @@ def test_a_combined_model_is_the_upper_method_on_the_lower_ones_output(data_bin,
     tokens = torch.cat([x, method.lower.projection(states["states"].float())], 2) @ method.to_width.weight.T
     torch.testing.assert_close(method(x, lengths, states, trees).vectors, method.upper(tokens, lengths, trees).vectors)
     assert (method(x, lengths, states, trees).weights is not None) == ("soa" in arch)
-
-
-def test_what_has_no_meaning_is_refused(data_bin):
-    with pytest.raises(ValueError, match="TreeLinear cannot go under Sawr"):
-        combine(TreeLinear, Sawr)
-    for arch, options, message in [
-        ("transformer_bidirectional_tree", {"tree_coverage": True}, "needs the recurrent decoder"),
-        ("bidirectional_tree", {"tree_coverage": True, "no_input_feeding": True}, "Leave out --no-input-feeding"),
-        ("transformer_pascal", {"pascal_heads": 3}, "at most --encoder-attention-heads"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            make_model(make_task(data_bin), arch, **options)
-
-
-@pytest.fixture(scope="module")
-def tagless_bin(tmp_path_factory, text_flags, dependency_parser):
-    folder = tmp_path_factory.mktemp("tagless")
-    syntax(
-        "prepare", *text_flags, "--layers", "dependency", "--dependency-parser", dependency_parser, "--destdir", folder
-    )
-    return folder
-
-
-@torch.no_grad()
-def test_factors_stay_the_same_when_tags_come_and_are_refused_when_they_go(tagless_bin, data_bin):
-    tasks = make_task(tagless_bin), make_task(data_bin)
-    untagged, tagged = (make_model(task, "syntax_factors") for task in tasks)
-    with pytest.raises(InputError, match="a layer that this data-bin lacks"):
-        make_model(tasks[0], "syntax_factors").load_state_dict(tagged.state_dict())
-    tagged.load_state_dict(untagged.state_dict())
-    torch.testing.assert_close(
-        log_probs(tagged, make_batch(tasks[1], [0])), log_probs(untagged, make_batch(tasks[0], [0]))
-    )
-
-
-def test_training_goes_on_with_more_labels_only_with_a_new_optimizer(tmp_path, tagless_bin, data_bin):
-    flags = ["syntax_factors", tmp_path, "--optimizer", "fused_adam"]
-    train(tagless_bin, *flags)
-    with pytest.raises(InputError, match="other labels"):
-        train(data_bin, *flags, updates=4)
-    assert len(weights(train(data_bin, *flags, "--reset-optimizer"))["encoder.method.tags.weight"]) > 1

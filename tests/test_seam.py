@@ -18,6 +18,7 @@ from fairseq_syntax.modules.methods import factors
 from fairseq_syntax.modules.methods.bidirectional_tree import BidirectionalTree
 from fairseq_syntax.modules.methods.label_sequence import TreeHierarchical, TreeParallel
 from fairseq_syntax.modules.methods.pascal import Pascal
+from fairseq_syntax.modules.methods.tree_linear import TreeLinear
 from fairseq_syntax.modules.sequences import length_mask
 
 
@@ -117,6 +118,18 @@ def test_mistakes_are_named(data_bin):
     register_method(Pascal, "recurrent_pascal", None)
     with pytest.raises(InputError, match="only the Transformer has"):
         make_model(make_task(data_bin), "recurrent_pascal")
+
+
+def test_what_has_no_meaning_is_refused(data_bin):
+    with pytest.raises(ValueError, match="TreeLinear cannot go under Sawr"):
+        combine(TreeLinear, Sawr)
+    for arch, options, message in [
+        ("transformer_bidirectional_tree", {"tree_coverage": True}, "needs the recurrent decoder"),
+        ("bidirectional_tree", {"tree_coverage": True, "no_input_feeding": True}, "Leave out --no-input-feeding"),
+        ("transformer_pascal", {"pascal_heads": 3}, "at most --encoder-attention-heads"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            make_model(make_task(data_bin), arch, **options)
 
 
 def test_feeds_of_one_name_from_two_packages_share_no_batch(data_bin):
