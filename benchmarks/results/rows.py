@@ -32,7 +32,9 @@ def record(run: Path) -> Path:
     """`run` is WORK/PAIR/CORPUS-SIZE/NAME/SYSTEM/seedN, or …/SYSTEM/ensemble."""
     pair, corpus, name, system, seed = run.absolute().parts[-5:]
     row: Row = {"corpus": corpus, "name": name, "system": system}
-    row |= {"commit": (run / "commit").read_text().strip(), "hardware": hardware("cpu")}
+    machine = hardware("cpu")
+    del machine["threads"]  # those of this process, not of the training
+    row |= {"commit": (run / "commit").read_text().strip(), "hardware": machine}
     if seed == "ensemble":
         row["members"] = (run / "members").read_text().split()
     else:
