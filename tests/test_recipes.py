@@ -12,6 +12,7 @@ import torch
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import exit_code, fairseq, fork, syntax, tiny_sizes
 
+from benchmarks.results import rows
 from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.models.registry import ARCHITECTURES
 
@@ -29,7 +30,7 @@ def steps(log, state):
     return re.findall(rf"\| (.*): {state}$", log, re.MULTILINE)
 
 
-def test_a_recipe_that_is_killed_finishes_without_redoing_anything(tmp_path):
+def test_a_recipe_that_is_killed_finishes_without_redoing_anything(tmp_path, monkeypatch):
     write_corpus(tmp_path / "my corpus", {"train": 160, "valid": 8, "test": 8})
     write_corpus(tmp_path / "trees", {"train": 60, "dev": 8})
     for split in ("train", "dev"):
@@ -60,6 +61,11 @@ def test_a_recipe_that_is_killed_finishes_without_redoing_anything(tmp_path):
     report = json.loads((runs / "report/test.json").read_text())
     assert re.search(rf"^sawr +\S+ +{report['systems'][1]['scores']['BLEU']['mean']:.2f}$", table, re.MULTILINE)
     assert all((runs / f"report/test.{suffix}").stat().st_size for suffix in ("html", "md", "tex", "txt"))
+
+    monkeypatch.setattr(rows, "ROWS", tmp_path / "rows")
+    whole, resumed = (json.loads(rows.record(runs / system / "seed1").read_text()) for system in ("baseline", "sawr"))
+    assert resumed["scores"]["test"]["BLEU"] == round(report["systems"][1]["scores"]["BLEU"]["mean"], 2)
+    assert whole["seconds"]["clock"] > 0 and "seconds" not in resumed and "threads" not in whole["hardware"]
 
     again, log = start("own", *options, programs=programs).communicate()
     assert again == table and not steps(log, "running")
@@ -239,11 +245,16 @@ def one_update(recorded, data_bin):
 
 
 @pytest.mark.parametrize(("size", "arch"), [("small", "lstm_baseline_small"), ("paper", "lstm_baseline")])
-def test_the_stock_model_has_the_sizes_of_our_baseline(recorded, data_bin, size, arch):
+def test_the_stock_model_has_the_sizes_of_our_baseline_and_its_own_best_settings(recorded, data_bin, size, arch):
     recorded.run("en-vi", "--size", size, "--methods", "stock", "--until", "train")
-    theirs, ours = one_update(recorded, data_bin)[0]["model"], vars(MODEL_DATACLASS_REGISTRY[arch]())
+    cfg, ours = one_update(recorded, data_bin)[0], vars(MODEL_DATACLASS_REGISTRY[arch]())
+    if size == "small":
+        trials = [row for row in rows.load_rows() if row["system"] == "stock" and row["name"].startswith("trial")]
+        best = max(trials, key=lambda row: row["scores"]["valid"]["BLEU"])["config"]
+        assert cfg["optimization"]["lr"] == best["optimization"]["lr"]
+        ours |= {name: best["model"][name] for name in ("dropout", "decoder_dropout_out")}
     names = [name for name in ours if name.endswith(("dim", "size", "layers", "dropout", "dropout_out"))]
-    assert len(names) == 9 and [theirs[name] for name in names] == [ours[name] for name in names]
+    assert len(names) == 9 and [cfg["model"][name] for name in names] == [ours[name] for name in names]
 
 
 @pytest.mark.parametrize("backbone", ["lstm", "transformer"])

@@ -1,5 +1,5 @@
 # @package _global_
-# fairseq's own lstm, with the widths and dropout of lstm_baseline_small.
+# fairseq's own lstm, with the widths of lstm_baseline_small, and the dropout and rate that won on dev.
 model:
   encoder_bidirectional: true
   encoder_embed_dim: 256
@@ -7,5 +7,7 @@ model:
   decoder_embed_dim: 256
   decoder_hidden_size: 256
   decoder_out_embed_dim: 256
-  dropout: 0.2
-  decoder_dropout_out: 0.3
+  dropout: 0.1
+  decoder_dropout_out: 0.1
+optimization:
+  lr: [0.005]
