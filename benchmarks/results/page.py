@@ -113,7 +113,7 @@ class Results:
 
 
 def _minutes(runs: list[Row]) -> str:
-    """Times on different processors are not averaged."""
+    """Times with different instruction sets are not averaged."""
     seconds = defaultdict(list)
     for row in runs:
         if "seconds" in row:
