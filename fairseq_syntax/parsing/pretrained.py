@@ -1,6 +1,7 @@
 """A Hugging Face model as a parser's encoder, through supar's transformer embedding."""
 
 import logging
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
@@ -17,6 +18,8 @@ from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN, Lexicon
 
 MIXED_LAYERS, MOST_PIECES = 4, 20  # the top ones; of a word
+
+warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="supar")  # how it pads; users can do nothing
 
 
 @dataclass
