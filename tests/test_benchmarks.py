@@ -11,6 +11,7 @@ from benchmarks import fuzz
 from benchmarks.gpu import __main__ as gpu_check
 from benchmarks.gpu import agreement
 from benchmarks.speed import __main__ as speed
+from benchmarks.speed.contenders import ARCHITECTURES, methods
 from benchmarks.speed.instruments import count_flops
 
 
@@ -21,6 +22,13 @@ def test_the_speed_benchmark_compares_with_a_stock_model_of_our_size(data_bin, t
     stock, ours = figures["small lstm training"][:2]
     assert ours["million parameters"] == pytest.approx(stock["million parameters"], rel=0.2)
     assert [row["contender"] for row in figures["small lstm decoding"]] == ["stock lstm", "lstm_baseline_small"]
+
+
+@pytest.mark.parametrize("backbone", ARCHITECTURES)
+def test_every_method_is_timed_beside_its_baseline(backbone):
+    groups = [[contender.name.split()[0] for contender in group] for group in methods(backbone, "auto")]
+    assert {group[0] for group in groups} == {f"{backbone}_baseline"}
+    assert {arch for group in groups for arch in group} == set(ARCHITECTURES[backbone])
 
 
 def test_a_fused_recurrent_call_counts_its_products():

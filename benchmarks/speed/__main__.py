@@ -49,8 +49,8 @@ def comparisons(args: argparse.Namespace, device: str) -> Iterator[tuple[str, Ca
             contenders = against_stock(backbone, size == "small", device)
             yield f"{size} {backbone} training", partial(compare_training, contenders, *train)
             yield f"{size} {backbone} decoding", partial(compare_decoding, contenders[:2], *decode)
-            if size == "paper":
-                yield f"{size} {backbone} methods", partial(compare_training, methods(backbone, args.precision), *train)
+            for number, group in enumerate(methods(backbone, args.precision) if size == "paper" else (), 1):
+                yield f"{size} {backbone} methods {number}", partial(compare_training, group, *train)
     yield "loss", partial(compare_loss, device, args.rounds)
     if args.parse:
         yield "parsing", partial(compare_parsing, *args.parse, device, args.rounds)

@@ -15,6 +15,7 @@ from fairseq_syntax.models.registry import ARCHITECTURES
 COMMON = "--lr 0.0005 --clip-norm 5 --label-smoothing 0.1 --share-decoder-input-output-embed --max-update 100000"
 PLAIN = "--optimizer adam --criterion label_smoothed_cross_entropy"
 FUSED = "--optimizer fused_adam --criterion fused_label_smoothed_cross_entropy"
+GROUP = 6  # at paper size, a model with its gradients and optimizer takes over 1 GB
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def against_stock(backbone: str, small: bool, device: str) -> list[Contender]:
     return found
 
 
-def methods(backbone: str, precision: str) -> list[Contender]:
-    """The baseline comes first, and ratios are to it."""
-    return [ours(arch, f"--precision {precision}") for arch in ARCHITECTURES[backbone]]
+def methods(backbone: str, precision: str) -> list[list[Contender]]:
+    """Groups that fit in memory. The baseline comes first in each, and ratios are to it."""
+    baseline, *others = (ours(arch, f"--precision {precision}") for arch in ARCHITECTURES[backbone])
+    others += [ours("bidirectional_tree", f"--precision {precision} --tree-coverage")] * (backbone == "lstm")
+    return [[baseline, *others[start : start + GROUP]] for start in range(0, len(others), GROUP)]
