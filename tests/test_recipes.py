@@ -187,6 +187,7 @@ def test_a_control_has_no_syntax_in_either_layer_and_own_methods_run(recorded, t
     assert recorded.having(
         "/sawr_tree_gru-random/", "lower_layer='states:untrained-", "syntax_layer='dependency:random-"
     )
+    assert len(recorded.having("_name=sawr_tree_gru_small", "+tuned=lstm_sawr_small")) == 2
     assert recorded.having("/syntax_factors-random/", "tag_layer='constituency:random-")
     assert len(recorded.having("_name=mine_small", f"user_dir='{tmp_path}'", "syntax_layer='forest:")) == 2
     assert len(recorded.having("fairseq-generate", f"--user-dir {tmp_path}")) == 6

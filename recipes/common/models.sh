@@ -11,7 +11,7 @@ train_stage() {
             describe "$system"
             files=("$configs"/{base,"${backbone}_$size","pair/${recipe}_$size"}.yaml)
             [[ $method != stock ]] || files+=("$configs/stock/$size.yaml")
-            [[ ! -f $configs/tuned/$arch.yaml ]] || files+=("$configs/tuned/$arch.yaml")
+            [[ -z $tuned ]] || files+=("$configs/tuned/$tuned.yaml")
             [[ $layer == words ]] || settings=("+model.syntax_layer='${name_of[$layer]}'" "${settings[@]}")
             [[ -z $second_layer ]] || settings=("+model.$second_field='${name_of[$second_layer]}'" "${settings[@]}")
             settings=("pair=${recipe}_$size" "+model._name=$arch" "common.seed=$seed" ${updates:+"optimization.max_update=$updates"} "${settings[@]}")

@@ -11,7 +11,7 @@ declare -A LAYER_OF=(
 HYBRID=(sawr tree_gru tree_linear)
 SHARES=(60 20 10) # percent of the treebank: the 30K, 10K and 5K of 50K sentences of Zhang et al.
 
-# describe SYSTEM: set its method, arch, layer, control (another system, if it has one) and settings for Hydra.
+# describe SYSTEM: set its method, arch, layer, control (another system), tuned (a config) and settings for Hydra.
 # A method with a second layer also gets that, and the field of its config that names it.
 describe() {
     method=${1%%-*}
@@ -52,7 +52,9 @@ describe() {
     *) arch=$method ;;
     esac
     [[ $size == paper || $method == stock ]] || arch+=_small
-    [[ ! -f $root/recipes/configs/tuned/$arch.yaml ]] || settings+=("+tuned=$arch")
+    tuned=$arch
+    [[ $arch != sawr_*_small ]] || tuned=lstm_sawr_small # a combined method has SAWR's scale, and so its rate
+    [[ -f $root/recipes/configs/tuned/$tuned.yaml ]] && settings+=("+tuned=$tuned") || tuned=''
     [[ $layer != states && $second_layer != states || -z $live_parser ]] || settings+=(+model.live_parser=true)
     local override
     for override in "${overrides[@]}"; do
