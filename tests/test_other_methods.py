@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import make_batch, make_model, make_task
+from omegaconf import OmegaConf
 
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.modules.method import EncoderInput
@@ -161,6 +162,21 @@ def test_bidirectional_tree(check):
         return [torch.cat([up(node), down(node)]) for node in nodes]
 
     check("bidirectional_tree", "refine", naive)
+
+
+@torch.no_grad()
+def test_phrases_start_no_larger_than_tokens(data_bin):
+    def growth(**options):
+        torch.manual_seed(1)
+        task = make_task(data_bin)
+        sizes = {"_name": "bidirectional_tree_small", "encoder_hidden_size": 1024, "top_down_dim": 1}
+        model = task.build_model(OmegaConf.create(sizes | options)).eval()
+        net_input = make_batch(task, range(12))["net_input"]
+        norms = model.encoder.forward_torchscript(net_input)["values"][..., :-1].norm(dim=2)
+        is_token = torch.arange(norms.size(1)) < net_input["src_lengths"][:, None]
+        return norms.max() / norms[is_token].max()
+
+    assert growth() == 1 and growth(tree_scale=1.0) > 3
 
 
 @torch.no_grad()

@@ -1,9 +1,11 @@
 """What the tree methods share: nodes in levels by depth, and the GRU step from two children to their parent."""
 
+from collections.abc import Callable
+
 import numpy as np
 from torch import Tensor
 
-from fairseq_syntax.modules.steps import StepProducts
+LevelMap = Callable[[int, Tensor], Tensor]  # an affine map, given a depth and that level's vectors
 
 
 def sort_by_depth(depths: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -18,7 +20,7 @@ def sort_by_depth(depths: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, .
     return order, rank, rank - level_starts[depths], counts
 
 
-def gru_of_children(children: Tensor, depth: int, to_gates: StepProducts, to_candidate: StepProducts) -> Tensor:
+def gru_of_children(children: Tensor, depth: int, to_gates: LevelMap, to_candidate: LevelMap) -> Tensor:
     """zL*L + zR*R + z*tanh(candidate([rL*L; rR*R])), from a level's [L; R]: [nodes, 2 * dim] -> [nodes, dim]."""
     dim = children.size(1) // 2
     reset, carry, update = to_gates(depth, children).sigmoid().split([2 * dim, 2 * dim, dim], 1)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 
 class StepProducts:
@@ -23,12 +22,6 @@ class StepProducts:
             offsets = _GatherGradient.apply(offsets, matrix, self.inputs)
         self.offsets = offsets.split_with_sizes(list(sizes), -2)
         self.multiply = torch.addmm if matrix.dim() == 2 else torch.baddbmm
-
-    @classmethod
-    def of_layer(cls, layer: nn.Linear, sizes: Sequence[int], like: Tensor) -> "StepProducts":
-        """A linear layer on vectors `like` these, in the precision that autocast would give it."""
-        bias = F.linear(like.new_zeros(1, 1), like.new_zeros(layer.out_features, 1), layer.bias)
-        return cls(layer.weight.T, bias.expand(sum(sizes), -1), sizes)
 
     def __call__(self, step: int, x: Tensor) -> Tensor:
         """[sizes[step], in] -> [sizes[step], out]"""

@@ -1,6 +1,7 @@
 """The bidirectional tree encoder and tree coverage of Chen, Huang, Chiang and Chen 2017."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +11,8 @@ from fairseq_syntax.modules.backbones.cells import gru_update
 from fairseq_syntax.modules.binary_trees import BinarySchedule, as_positions, upwards
 from fairseq_syntax.modules.levels import gru_of_children
 from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.scaled import ScaledLinear
 from fairseq_syntax.modules.sequences import select
-from fairseq_syntax.modules.steps import StepProducts
 
 
 class TreeCoverage(Coverage):
@@ -50,6 +51,7 @@ class BidirectionalTree(Method):
     @dataclass
     class Config:
         syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
+        tree_scale: float = option(0.1, "a factor on the tree's gates and maps, which keeps its states from growing")
         top_down_dim: int = option(0, "size of the top-down states; 0 means half that of the encoder's")
         tree_coverage: bool = option(False, "let the attention know what it has covered of each node and its children")
         coverage_dim: int = option(50, "size of a node's coverage")
@@ -61,11 +63,12 @@ class BidirectionalTree(Method):
         self.feeds = [BinarySchedule(source.layer(config.syntax_layer, ["constituency", "dependency"]))]
         down_dim = config.top_down_dim or state_dim // 2
         self.state_dim, self.coverage_dim = state_dim + down_dim, config.coverage_dim * config.tree_coverage
-        self.gates = nn.Linear(2 * state_dim, 5 * state_dim)  # rL, rR, zL, zR and z
-        self.candidate = nn.Linear(2 * state_dim, state_dim)
-        self.root = nn.Linear(state_dim, down_dim)
-        self.from_child = nn.ModuleList(nn.Linear(state_dim, 3 * down_dim) for _ in ("left", "right"))
-        self.from_parent = nn.Linear(down_dim, 2 * 3 * down_dim)  # for the left child, then the right
+        linear = partial(ScaledLinear, scale=config.tree_scale)
+        self.gates = linear(2 * state_dim, 5 * state_dim)  # rL, rR, zL, zR and z
+        self.candidate = linear(2 * state_dim, state_dim)
+        self.root = linear(state_dim, down_dim)
+        self.from_child = nn.ModuleList(linear(state_dim, 3 * down_dim) for _ in ("left", "right"))
+        self.from_parent = linear(down_dim, 2 * 3 * down_dim)  # for the left child, then the right
 
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return TreeCoverage(self.state_dim, query_dim, self.coverage_dim) if self.coverage_dim else None
@@ -81,7 +84,7 @@ class BidirectionalTree(Method):
     def _bottom_up(self, states: Tensor, batch: LayerBatch) -> tuple[list[Tensor], Tensor]:
         """Returns each level, and each phrase's [hL; hR]."""
         dim, sizes = states.size(2), [phrases for phrases, _ in batch["levels"]]
-        to_gates, to_candidate = (StepProducts.of_layer(layer, sizes, states) for layer in (self.gates, self.candidate))
+        to_gates, to_candidate = (layer.in_steps(sizes, states) for layer in (self.gates, self.candidate))
         levels, pairs = [states.new_zeros(0, dim)], []
         for depth, tokens, children in upwards(states, batch):
             pairs.append(pair := levels[-1].index_select(0, children).view(-1, 2 * dim))
@@ -92,7 +95,7 @@ class BidirectionalTree(Method):
         """A child is a GRU step from its parent on its own bottom-up state, with other weights on each side."""
         dim, sizes = self.root.out_features, [phrases for phrases, _ in batch["levels"]]
         inputs = torch.cat([side(half) for side, half in zip(self.from_child, pairs.chunk(2, 1), strict=True)], 1)
-        from_parent = StepProducts.of_layer(self.from_parent, sizes, pairs)
+        from_parent = self.from_parent.in_steps(sizes, pairs)
         levels = [self.root(roots).tanh()]
         below = batch["as_children"].split([2 * size for size in sizes])
         for depth, (own, places) in enumerate(zip(inputs.split(sizes), below, strict=True)):

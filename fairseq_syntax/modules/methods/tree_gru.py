@@ -1,6 +1,5 @@
 """The bidirectional Tree-GRU (Zhang et al. 2019), with one cell call per tree depth for the whole batch."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.levels import gru_of_children, sort_by_depth
+from fairseq_syntax.modules.levels import LevelMap, gru_of_children, sort_by_depth
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
@@ -95,7 +94,7 @@ class TopDown(nn.Module):
         return torch.cat(states)
 
 
-def _by_side(maps: Any, offsets: Tensor, levels: list[list[int]]) -> Callable[[int, Tensor], Tensor]:
+def _by_side(maps: Any, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
     """Step products with one matrix for a level's left children and another for its right ones."""
     parts = offsets.split([count for level in levels for count in level])
     sides = [

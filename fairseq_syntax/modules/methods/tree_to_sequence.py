@@ -3,30 +3,30 @@
 from dataclasses import dataclass
 
 import torch
-from torch import nn
 
 from fairseq_syntax.modules.binary_trees import BinarySchedule, as_positions, upwards
 from fairseq_syntax.modules.method import EncoderInput, LayerBatch, Method, SyntaxSource, option
-from fairseq_syntax.modules.steps import StepProducts
+from fairseq_syntax.modules.scaled import ScaledLinear
 
 
 class TreeToSequence(Method):
     @dataclass
     class Config:
         syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
+        tree_scale: float = option(0.1, "a factor on the tree's gates and maps, which keeps its states from growing")
 
     keeps_embeddings = True
 
     def __init__(self, config: Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
         self.feeds = [BinarySchedule(source.layer(config.syntax_layer, ["constituency", "dependency"]))]
-        self.gates = nn.Linear(2 * state_dim, 5 * state_dim)  # i, fL, fR, o and g
+        self.gates = ScaledLinear(2 * state_dim, 5 * state_dim, config.tree_scale)  # i, fL, fR, o and g
 
     def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
         """c = i*g + fL*cL + fR*cR and h = o*tanh(c), all gates being affine in [hL; hR]."""
         (batch,) = batches
         dim, sizes = self.state_dim, [phrases for phrases, _ in batch["levels"]]
-        to_gates = StepProducts.of_layer(self.gates, sizes, encoded.vectors)
+        to_gates = self.gates.in_steps(sizes, encoded.vectors)
         levels = [encoded.vectors.new_zeros(0, dim)]
         cells = levels[0]
         for depth, tokens, children in upwards(encoded.vectors, batch):
