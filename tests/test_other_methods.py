@@ -228,10 +228,10 @@ def test_dependency_context(check):
             members, roles = zip(*unit, *((w, 2) for w in nearest(word, word, 3)), strict=True)
             kernel = method.filters.weight.view(3, DIM, DIM).permute(1, 2, 0)
             windows = F.conv1d(torch.stack([words[w] for w in members], 1), kernel, padding=1).T
-            contexts.append((windows + method.roles.weight[list(roles)]).relu().max(0).values)
+            contexts.append((windows + method.roles.weight[list(roles)]).relu().max(0).values / 2)
         return [torch.cat([vector, contexts[word]]) for vector, word in zip(row.vectors, row.owners, strict=True)]
 
-    check("dependency_context", "forward", naive)
+    check("dependency_context", "forward", naive, context_scale=0.5)
 
 
 @pytest.mark.parametrize("tag_layer", ["auto", "none"])

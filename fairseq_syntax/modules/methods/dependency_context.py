@@ -61,6 +61,7 @@ class DependencyContext(Method):
     class Config:
         syntax_layer: str = option("dependency", "the layer of dependency trees to read")
         context_dim: int = option(0, "filters of the convolution; 0 means the size of the embeddings")
+        context_scale: float = option(1.0, "a factor on the contexts", small_recurrent=0.1)
 
     enriches_tokens = True
 
@@ -70,6 +71,7 @@ class DependencyContext(Method):
         dim = config.context_dim or embed_dim
         self.filters = nn.Linear(embed_dim, WINDOW * dim, bias=False)
         self.roles = nn.Embedding(3, dim)
+        self.scale = config.context_scale
         self.output_dim += dim
 
     def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
@@ -80,4 +82,4 @@ class DependencyContext(Method):
         windows = F.embedding_bag(batch["windows"], taps, mode="sum") + self.roles(batch["roles"])
         members = torch.arange(len(windows), device=windows.device)
         contexts = F.embedding_bag(members, windows, batch["starts"], mode="max").relu().unflatten(0, words.shape[:2])
-        return EncoderInput(torch.cat([embeddings, select(contexts, batch["token_words"])], 2), lengths)
+        return EncoderInput(torch.cat([embeddings, select(contexts * self.scale, batch["token_words"])], 2), lengths)
