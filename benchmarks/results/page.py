@@ -37,6 +37,12 @@ CLAIMS = [
     ("sawr-x3", "baseline-x3", "+1.36 zh-en"),
     ("hybrid", "baseline-x3", "+1.86 zh-en"),
     ("transformer sawr", "transformer baseline", "+1.04 zh-en"),
+    ("distilbert sawr", "baseline", ""),
+    ("distilbert sawr", "sawr", ""),
+    ("syntax_factors", "baseline", ""),
+    ("tree_to_sequence", "baseline", ""),
+    ("sawr_tree_linear", "baseline", ""),
+    ("sawr_tree_linear", "sawr", ""),
 ]
 
 
