@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from fairseq import checkpoint_utils
 from helpers import log_probs, make_batch, make_model, make_task, syntax, train, weights
 
 from fairseq_syntax.errors import InputError
@@ -26,6 +27,12 @@ def test_factors_stay_the_same_when_tags_come_and_are_refused_when_they_go(tagle
     torch.testing.assert_close(
         log_probs(tagged, make_batch(tasks[1], [0])), log_probs(untagged, make_batch(tasks[0], [0]))
     )
+
+
+def test_factors_trained_without_tags_never_ask_for_them(tmp_path, tagless_bin, data_bin):
+    task = make_task(data_bin)
+    checkpoint_utils.load_model_ensemble([str(train(tagless_bin, "syntax_factors", tmp_path))], task=task)
+    assert [feed.layer.name for feed in task.feeds.values()] == ["dependency"]
 
 
 def test_training_goes_on_with_more_labels_only_with_a_new_optimizer(tmp_path, tagless_bin, data_bin):

@@ -105,6 +105,7 @@ class Method(nn.Module):
         """`state_dim` is the width of the encoder's states."""
         super().__init__()
         self.feeds: list[Feed] = []
+        self.resolved: dict[str, Any] = {}  # settings that it took from the data-bin, for the checkpoint to keep
         self.output_dim, self.state_dim = embed_dim, state_dim  # the widths after `forward` and after `refine`
 
     def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:

@@ -4,6 +4,7 @@ import atexit
 import logging
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
@@ -13,7 +14,7 @@ from fairseq import utils
 from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
-from omegaconf import II
+from omegaconf import II, DictConfig, open_dict
 from torch import Tensor
 
 from fairseq_syntax.data.binarized import load_dictionary, source_files
@@ -101,6 +102,9 @@ class SyntaxTranslationTask(TranslationTask):
             hide_syntax_from(model)
             return model
         model.provenance.checkpoint_name = checkpoint or model.provenance.checkpoint_name
+        with open_dict(cfg) if isinstance(cfg, DictConfig) else nullcontext():  # this is the config that fairseq saves
+            for name, value in model.encoder.method.resolved.items():
+                setattr(cfg, name, value)
         for feed in model.feeds:
             self.feeds.setdefault(feed.key, feed).needs_scores |= feed.needs_scores
             for shard in self.shards[1:]:

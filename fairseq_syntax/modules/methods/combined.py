@@ -22,6 +22,7 @@ class Combined(Method):
         self.to_width = ToWidth(self.lower.output_dim, embed_dim, bias=False)  # so the upper one keeps its size
         self.upper = self.parts[1](config, embed_dim, state_dim, source)
         self.feeds = self.lower.feeds + self.upper.feeds
+        self.resolved = self.lower.resolved | self.upper.resolved
         self.output_dim, self.state_dim = self.upper.output_dim, self.upper.state_dim
 
     def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:

@@ -47,12 +47,12 @@ class SyntaxFactors(Method):
         self.feeds = [Relations(source.layer(config.syntax_layer, ["dependency"]))]
         name = config.tag_layer
         if name == "auto":
-            name = "constituency" if source.has_layer("constituency") else "none"
+            name = self.resolved["tag_layer"] = "constituency" if source.has_layer("constituency") else "none"
         self.feeds += [] if name == "none" else [Tags(source.layer(name, ["constituency"]))]
         dim = config.factor_embed_dim
         self.relations = LabelEmbedding(self.feeds[0].layer.labels, dim)
         self.places = nn.Embedding(len(PLACES), dim)
-        # Without tags, all are the unknown one. So the model stays the same if its data-bin gets them later.
+        # Without tags, all are the unknown one. So training can go on with them later.
         self.tags = LabelEmbedding(() if name == "none" else self.feeds[1].layer.labels, dim)
         self.output_dim += 3 * dim
 
