@@ -25,6 +25,8 @@ if program == "python3" and "-s" in args:
         text = (local / split).read_text() if local and (local / split).exists() else ""
         for suffix in (value("-s"), value("-t"), "ref0"):
             write(f"{value('--out')}/{split}.{suffix}", text)
+    for annotation in local.glob("train.*.*") if local else ():
+        write(f"{value('--out')}/{annotation.name}")
     write(f"{value('--out')}/text.json", " ".join(args))
 elif program == "python3":
     for split in ("train", "dev"):

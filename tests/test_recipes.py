@@ -193,6 +193,14 @@ def test_a_control_has_no_syntax_in_either_layer_and_own_methods_run(recorded, t
     assert len(recorded.having("fairseq-generate", f"--user-dir {tmp_path}")) == 6
 
 
+def test_factors_on_own_annotation_have_tags_only_with_brackets(recorded, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    for suffix, tags in (("conllu", "none"), ("ptb", "'constituency:")):
+        (data / f"train.en.{suffix}").touch()
+        recorded.run("own", "--source", "en", "--target", "xx", "--data", data, "--methods", "syntax_factors")
+        assert recorded.having(f"tag_layer={tags}") and not recorded.having("train-parser")
+
+
 def test_devices_share_the_sentences_of_an_update(recorded):
     recorded.run(
         "en-ja", "--methods", "forest_soa", "--backbone", "transformer", "--devices", "2,3", "--until", "train"

@@ -117,6 +117,7 @@ declare -A parser_of kind_of key_of name_of # by layer; the name is the one that
 
 parser_stage() {
     local layer
+    choose_layers
     for layer in "${layers[@]}"; do
         [[ $layer != words ]] || continue
         find_parser "$layer"

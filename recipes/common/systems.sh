@@ -40,6 +40,9 @@ describe() {
     syntax_factors) second_field=tag_layer second_layer=constituency ;;
     *) second_field='' second_layer='' ;;
     esac
+    if [[ $method == syntax_factors && -z $treebanks$usual_treebanks$constituency_parser && ! -f ${text-}/train.$source.ptb ]]; then
+        second_layer='' settings+=(+model.tag_layer=none)
+    fi
     if [[ $second_layer && $layer =~ :(random|chain)$ ]]; then # a control has no syntax in either layer
         [[ $second_layer == states ]] && second_layer+=:untrained || second_layer+=${BASH_REMATCH[0]}
     fi
@@ -98,5 +101,10 @@ choose_systems() {
     for override in "${overrides[@]}"; do
         [[ ${override%%=*} != *:* ]] || describe "${override%%:*}"
     done
+}
+
+# After the data stage, which shows what annotation the corpus has.
+choose_layers() {
+    local system
     mapfile -t layers < <(for system in "${systems[@]}"; do describe "$system" && printf '%s\n' "$layer" ${second_layer:+"$second_layer"}; done | sort -u)
 }
