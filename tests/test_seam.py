@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 import torch
-from fairseq.models import MODEL_REGISTRY
+from fairseq.models import MODEL_DATACLASS_REGISTRY, MODEL_REGISTRY
 from helpers import log_probs, make_batch, make_model, make_task, tiny_sizes
 from omegaconf import OmegaConf
 from torch import nn
@@ -105,6 +105,25 @@ def test_both_parts_of_a_combined_method_learn(data_bin, lower, upper, options, 
     learning = [name for name, weight in model.named_parameters() if weight.grad is not None and weight.grad.any()]
     assert f"encoder.method.{last}" in learning and any(".lower." in name for name in learning)
     assert any("coverage" in name for name in learning) == bool(options)
+
+
+@pytest.mark.parametrize("arch", ["lstm_baseline", "transformer_baseline"])
+def test_weights_and_spans_follow_the_positions_that_are_kept(data_bin, arch):
+    backbone = make_model(make_task(data_bin), arch).encoder.backbone
+    source = EncoderInput(torch.randn(1, 3, tiny_sizes(arch)["encoder_embed_dim"]), torch.tensor([3]))
+    source.keep, source.weights = torch.tensor([[2, 0]]), torch.tensor([[1.0, 2.0, 3.0]])
+    source.spans, source.for_coverage = torch.tensor([[[1, 2], [0, 2], [0, 1]]]), {"mine": torch.ones(1)}
+    kept = backbone(source, torch.tensor([2]))
+    assert (kept.weights.tolist(), kept.spans.tolist()) == ([[3, 1]], [[[0, 1], [1, 2]]])
+    assert list(kept.for_coverage) == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "name", "tuned"), [("dependency_context", "context_scale", 0.1), ("lstm_sawr", "sawr_scale", 0.3)]
+)
+def test_only_the_small_recurrent_preset_has_the_tuned_scale(arch, name, tuned):
+    presets = f"{arch}_small", arch, f"transformer_{arch.removeprefix('lstm_')}_small"
+    assert [getattr(MODEL_DATACLASS_REGISTRY[preset](), name) for preset in presets] == [tuned, 1, 1]
 
 
 def test_mistakes_are_named(data_bin):

@@ -1,7 +1,7 @@
 """What a backbone is."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import Tensor, nn
@@ -42,9 +42,11 @@ class Encoder(nn.Module, ABC):
 
     def forward(self, source: EncoderInput, token_lengths: Tensor) -> EncoderInput:
         """The states at the positions to keep."""
-        encoded = EncoderInput(self.encode(source), source.lengths, weights=source.weights, spans=source.spans)
-        if source.keep is not None:
-            encoded.vectors, encoded.lengths = select(encoded.vectors, source.keep), token_lengths
+        encoded = replace(source, vectors=self.encode(source), keep=None, self_weights=None)
+        if (keep := source.keep) is not None:
+            encoded.vectors, encoded.lengths = select(encoded.vectors, keep), token_lengths
+            encoded.weights = None if source.weights is None else source.weights.gather(1, keep)
+            encoded.spans = None if source.spans is None else select(source.spans, keep)
         return encoded
 
 
