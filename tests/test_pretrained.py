@@ -19,7 +19,7 @@ def write_model(folder):
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *".[]", "the", *string.ascii_lowercase]
     vocabulary = {piece: index for index, piece in enumerate([*pieces, *(f"##{c}" for c in string.ascii_lowercase)])}
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {"hidden_size": 32, "num_hidden_layers": 5, "num_attention_heads": 2, "intermediate_size": 32}
     config = transformers.BertConfig(vocab_size=len(vocabulary), max_position_embeddings=66, **sizes)
     torch.manual_seed(1)
     transformers.BertModel(config).save_pretrained(folder)
@@ -44,7 +44,7 @@ def test_a_state_is_the_models_mean_over_a_words_subwords(tmp_path, corpus):
         "the dog", return_tensors="pt"
     )  # [CLS] the d ##o ##g [SEP]
     layers = transformers.AutoModel.from_pretrained(model)(**inputs, output_hidden_states=True).hidden_states
-    mixed = torch.stack(layers[1:]).mean(0)[0]
+    mixed = torch.stack(layers[2:]).mean(0)[0]
     expected = torch.stack([mixed[1], mixed[2:5].mean(0), mixed[0]])
     for others in ([], [["[PAD]", "[SEP]", "\u200b", *["long"] * 60]]):  # which is longer than the model's positions
         found = parser.states([["the", "dog"], *others])
@@ -78,6 +78,8 @@ def test_every_layer_comes_from_it_for_stored_and_for_new_text(parsers, corpus, 
 def test_what_would_mislead_is_refused_or_warned_of(parsers, text_flags, tmp_path):
     untrained = ["--untrained-like", parsers["dependency"], "--out", tmp_path / "control"]
     assert "its control must keep" in syntax_error("train-parser", "dependency", *untrained)
+    for flag in (["--encoder", "x"], ["--epochs", 0], ["--limit", 1], ["--share", 5], ["--size", "paper"]):
+        assert f"{flag[0]} shapes" in syntax_error("train-parser", "dependency", *untrained, *flag)
     flags = ["--layers", "words", "--dependency-parser", parsers["dependency"], "--destdir", tmp_path / "bin"]
     syntax("prepare", *text_flags, *flags)
     with pytest.raises(InputError, match="several recurrent layers"):
@@ -85,6 +87,21 @@ def test_what_would_mislead_is_refused_or_warned_of(parsers, text_flags, tmp_pat
     with mock.patch.object(sawr.logger, "warning") as warn:
         make_model(make_task(tmp_path / "bin"), "lstm_sawr", finetune_parser=True)
     assert "at the translator's rate" in warn.call_args[0][0]
+
+
+def test_only_training_a_parser_turns_bfloat16_on(tmp_path, corpus):
+    treebanks = ["--train", corpus / "test.en.conllu", "--dev", corpus / "test.en.conllu", "--epochs", 1, "--cpu"]
+    flags = [*treebanks, "--encoder", write_model(tmp_path / "model"), "--out", tmp_path / "parser"]
+    with (
+        mock.patch.object(torch.cpu, "_is_avx512_bf16_supported", return_value=True),
+        mock.patch.object(torch, "autocast", wraps=torch.autocast) as autocast,
+    ):
+        syntax("train-parser", "dependency", *flags)
+        assert mock.call("cpu", torch.bfloat16) in autocast.call_args_list
+        autocast.reset_mock()
+        parser = load_parser(tmp_path / "parser").train()
+        parser.encoder(parser.lexicon.encode([["the", "dog"]]))
+        assert mock.call("cpu", torch.bfloat16) not in autocast.call_args_list
 
 
 def test_a_folder_without_a_model_is_named(tmp_path, corpus):

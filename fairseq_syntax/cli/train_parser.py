@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test", type=Path, nargs="+", default=[], metavar="FILE", help="scored once, at the end")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="folder for the parser")
     parser.add_argument("--size", choices=SIZES, default="small", help="of the network and of its training")
-    parser.add_argument("--encoder", metavar="NAME_OR_FOLDER", help="fine-tune this Hugging Face model instead")
+    parser.add_argument("--encoder", metavar="NAME_OR_FOLDER", help="fine-tune this Hugging Face model, not --size")
     parser.add_argument("--epochs", type=at_least(0), metavar="N", help="0 saves an untrained parser")
     parser.add_argument("--limit", type=at_least(1), metavar="N", help="train on a random N sentences")
     parser.add_argument("--share", type=at_least(0.1, float), default=100, metavar="PERCENT", help="or on this share")
@@ -40,6 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.train and not args.dev:
         raise InputError("training needs --dev FILE, to choose the epoch to keep.")
+    ignored = [f"--{name}" for name in ("encoder", "epochs", "limit") if getattr(args, name) is not None]
+    ignored += ["--share"] * (args.share != 100) + ["--size"] * (args.size != "small")
+    if ignored and not args.train:
+        raise InputError(f"{ignored[0]} shapes a parser's training. Leave it out, or give --train.")
     held_out = {name: read_treebanks(args.kind, getattr(args, name)) for name in ("dev", "test")}
     if args.train:
         train = read_treebanks(args.kind, args.train)

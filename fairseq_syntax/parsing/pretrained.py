@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
-from fairseq_syntax.modules.hardware import has_native_bfloat16
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN, Lexicon
 
@@ -62,6 +61,7 @@ class PretrainedEncoder(TransformerEmbedding):
     """A word's state is the mean over its subwords of a learned mix of the top layers."""
 
     depth = 1  # of the states that it returns
+    trains_in_bfloat16 = False  # as a parser; inside a translator, --precision decides
 
     def __init__(self, lexicon: SubwordLexicon) -> None:
         nn.Module.__init__(self)  # supar's own would fetch the model by its name
@@ -80,7 +80,7 @@ class PretrainedEncoder(TransformerEmbedding):
 
     def forward(self, ids: Tensor) -> list[Tensor]:
         """Lexicon ids [batch, length, 1 + subwords] -> [[batch, length, output_dim]]"""
-        if not (self.training and has_native_bfloat16(ids.device)):
+        if not (self.training and self.trains_in_bfloat16):
             return [super().forward(ids[..., 1:])]
         with torch.autocast(ids.device.type, torch.bfloat16):
             return [super().forward(ids[..., 1:]).to(self.scalar_mix.gamma.dtype)]

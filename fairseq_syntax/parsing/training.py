@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.modules.hardware import best_device, has_native_bfloat16
 from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import PRETRAINED, SIZES, ParserConfig, Size
 from fairseq_syntax.parsing.lexicon import Lexicon
@@ -90,6 +90,8 @@ def _train(kind: str, train: list, dev: list, state_file: Path, options: Trainin
 
     device = best_device(options.cpu)
     parser = _new_parser(kind, trees, replace(size.config, lowercase=options.lowercase), options.encoder).to(device)
+    if options.encoder:
+        parser.encoder.trains_in_bfloat16 = has_native_bfloat16(device)
     known = options.encoder or f"{len(parser.lexicon.words)} known words"
     logger.info("%d sentences, %s, %d epochs on %s", len(trees), known, epochs, device)
     body = "encoder.bert." if options.encoder else "encoder."  # a pretrained encoder's layer mix is new, like the head
