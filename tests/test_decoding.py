@@ -88,8 +88,12 @@ def hybrid(data_bin, checkpoint, tmp_path_factory):
     return [str(path) for path in [folder / "checkpoint_last.pt", *ours]]
 
 
+@pytest.mark.parametrize("backbone", [None, "lstm", "transformer"])
 @torch.no_grad()
-def test_a_hybrids_scores_are_the_mean_of_its_members_probabilities(data_bin, hybrid):
+def test_a_hybrids_scores_are_the_mean_of_its_members_probabilities(data_bin, checkpoint, request, backbone):
+    """The mixed hybrid, and then every method of one backbone at once."""
+    members = [arch for arch in ARCHITECTURES if arch.startswith("transformer") == (backbone == "transformer")]
+    hybrid = [str(checkpoint(arch)) for arch in members] if backbone else request.getfixturevalue("hybrid")
     output = generate(data_bin, ":".join(hybrid))
     probabilities = [[] for _ in range(9)]
     for path in hybrid:

@@ -68,7 +68,7 @@ def test_attention_is_a_distribution_over_the_source_tokens(data_bin, arch, opti
 
 
 @pytest.fixture(scope="module")
-def two_structures(tmp_path_factory):
+def two_structures(tmp_path_factory, dependency_parser):
     """One sentence twice, with the same labels in the same order and other heads and brackets."""
     folder = tmp_path_factory.mktemp("structures")
     (folder / "train.en").write_text("a b c d\n" * 2)
@@ -82,19 +82,20 @@ def two_structures(tmp_path_factory):
     (folder / "train.en.forest").write_text("".join(f"sentence 1 :\na b c d\n{leaves}{edges}\n" for edges in inner))
     layers = ["--layers", "dependency,constituency,forest"]
     syntax("prepare", "-s", "en", "-t", "xx", "--trainpref", folder / "train", *layers, "--destdir", folder / "bin")
+    syntax("prepare", "--layers", "states", "--dependency-parser", dependency_parser, "--destdir", folder / "bin")
     return folder / "bin"
 
 
 @pytest.mark.parametrize(
     ("arch", "options"),
-    [(arch, {}) for arch in ARCHITECTURES if "sawr" not in arch]
+    [(arch, {}) for arch in ARCHITECTURES]
     + [(arch, {"syntax_layer": "constituency"}) for arch in ("tree_linear", "forest_noscore")],
 )
 @torch.no_grad()
 def test_structure_alone_changes_the_output(two_structures, arch, options):
     task = make_task(two_structures)
     results = log_probs(make_model(task, arch, **options), make_batch(task, [0, 1]))
-    assert ((results[0] - results[1]).abs().max() > 1e-4) == (not arch.endswith(("baseline", "factors")))
+    assert ((results[0] - results[1]).abs().max() > 1e-4) == (not arch.endswith(("baseline", "factors", "sawr")))
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)

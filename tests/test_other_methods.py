@@ -122,7 +122,8 @@ def test_tree_to_sequence(check, layer):
             if isinstance(node, int):
                 return row.vectors[node], row.vectors[node]
             (h_left, c_left), (h_right, c_right) = map(state, node)
-            i, f_left, f_right, o, g = method.gates(torch.cat([h_left, h_right])).chunk(5)
+            affine = method.gates.weight @ torch.cat([h_left, h_right]) + method.gates.bias
+            i, f_left, f_right, o, g = (0.1 * affine).chunk(5)
             c = i.sigmoid() * g.tanh() + f_left.sigmoid() * c_left + f_right.sigmoid() * c_right
             return o.sigmoid() * c.tanh(), c
 
