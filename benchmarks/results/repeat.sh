@@ -6,5 +6,8 @@ cd "$(dirname "$0")/../.."
 recipe() { recipes/en-ja.sh "$@" --work work --until generate; }
 recipe "$@" --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
 recipe "$@" --methods stock,forest_soa,forest_soa-1best --studies hybrid
+recipe "$@" --methods syntax_factors,tree_to_sequence,sawr_tree_linear
 recipe "$@" --methods baseline,sawr --backbone transformer
-.venv/bin/python -m benchmarks.results work/en-ja/tanaka-small/{lstm/*/{seed?,ensemble},transformer/*/seed?}
+recipe "$@" --methods sawr --parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 \
+    --set +model.sawr_scale=0.1 --name distilbert
+.venv/bin/python -m benchmarks.results work/en-ja/tanaka-small/{lstm/*/{seed?,ensemble},{transformer,distilbert}/*/seed?}
