@@ -13,12 +13,13 @@ from fairseq_syntax.modules.records import Record
 LayerBatch = dict[str, Any]  # a plain dict of tensors, since fairseq moves nothing else to the device
 
 
-def option(default: Any, help: str, small_recurrent: Any = None) -> Any:
+def option(default: Any, help: str, small_recurrent: Any = None, small_below: Any = None) -> Any:
     """A config field that is also a command-line flag. A bool must default to False, or its flag would clear it.
 
-    A method's field can have another default in its recurrent `_small` preset.
+    A method's field can have another default in its recurrent `_small` preset, and a third there under another method.
     """
-    return field(default=default, metadata={"help": help, "small_recurrent": small_recurrent})
+    metadata = {"help": help, "small_recurrent": small_recurrent, "small_below": small_below}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)

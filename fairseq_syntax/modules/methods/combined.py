@@ -44,6 +44,9 @@ def combine(lower: type[Method], upper: type[Method]) -> type[Method]:
             f"{lower.__name__} cannot go under {upper.__name__}: combine one that enriches tokens with one other"
         )
     layers = [field for field in fields(lower.Config) if field.name == "syntax_layer"]
-    own = [("lower_layer", str, option(layer.default, layer.metadata["help"])) for layer in layers]
+    own: list[Any] = [("lower_layer", str, option(layer.default, layer.metadata["help"])) for layer in layers]
+    for field in fields(lower.Config):
+        if (small := field.metadata.get("small_below")) is not None:
+            own.append((field.name, field.type, option(field.default, field.metadata["help"], small)))
     config = make_dataclass("Config", own, bases=tuple(dict.fromkeys([upper.Config, lower.Config])))
     return type(lower.__name__ + upper.__name__, (Combined,), {"parts": (lower, upper), "Config": config})

@@ -88,7 +88,7 @@ class Sawr(Method):
         syntax_layer: str = option("states", "the layer of parser states to read")
         sawr_dim: int = option(0, "size of the projected states; 0 means that of the embeddings")
         sawr_dropout: float = option(0.0, "dropout on the parser's states")
-        sawr_scale: float = option(1.0, "a factor on the parser's states", small_recurrent=0.3)
+        sawr_scale: float = option(1.0, "a factor on the parser's states", small_recurrent=0.3, small_below=0.05)
         live_parser: bool = option(False, "run the parser inside the model instead of reading stored states")
         finetune_parser: bool = option(False, "let the translation loss update the parser (implies --live-parser)")
         mix_parser_layers: bool = option(False, "learn a mix of all the parser's layers (implies --live-parser)")
