@@ -71,7 +71,10 @@ def training_sections():
             methods.setdefault(model.method_class.Config, []).append(name)
     for config, names in methods.items():
         if "lower_layer" in config.__annotations__:
-            yield f"### {', '.join(names)}\n\nBoth methods' flags, with `--lower-layer` for the first one's layer.\n"
+            yield (
+                f"### {', '.join(names)}\n\nBoth methods' flags, with `--lower-layer` for the first one's layer, "
+                "and [a lower scale](methods.md#combined-methods) in the small recurrent preset.\n"
+            )
         elif fields(config):
             tuned = {f.name: value for f in fields(config) if (value := f.metadata["small_recurrent"]) is not None}
             yield config_section(", ".join(names), fields(config), tuned, "Small recurrent")

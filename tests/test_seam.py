@@ -119,7 +119,12 @@ def test_weights_and_spans_follow_the_positions_that_are_kept(data_bin, arch):
 
 
 @pytest.mark.parametrize(
-    ("arch", "name", "tuned"), [("dependency_context", "context_scale", 0.1), ("lstm_sawr", "sawr_scale", 0.3)]
+    ("arch", "name", "tuned"),
+    [
+        ("dependency_context", "context_scale", 0.1),
+        ("lstm_sawr", "sawr_scale", 0.3),
+        ("sawr_tree_linear", "sawr_scale", 0.05),
+    ],
 )
 def test_only_the_small_recurrent_preset_has_the_tuned_scale(arch, name, tuned):
     presets = f"{arch}_small", arch, f"transformer_{arch.removeprefix('lstm_')}_small"

@@ -56,7 +56,7 @@ describe() {
     esac
     [[ $size == paper || $method == stock ]] || arch+=_small
     tuned=$arch
-    [[ $arch != sawr_*_small ]] || tuned=lstm_sawr_small # a combined method has SAWR's scale, and so its rate
+    [[ $arch != sawr_*_small ]] || tuned=lstm_sawr_small # a combined method has SAWR's rate
     [[ -f $root/recipes/configs/tuned/$tuned.yaml ]] && settings+=("+tuned=$tuned") || tuned=''
     [[ $layer != states && $second_layer != states || -z $live_parser ]] || settings+=(+model.live_parser=true)
     local override
