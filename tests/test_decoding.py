@@ -89,7 +89,6 @@ def hybrid(data_bin, checkpoint, tmp_path_factory):
 
 
 @pytest.mark.parametrize("backbone", [None, "lstm", "transformer"])
-@torch.no_grad()
 def test_a_hybrids_scores_are_the_mean_of_its_members_probabilities(data_bin, checkpoint, request, backbone):
     """The mixed hybrid, and then every method of one backbone at once."""
     members = [arch for arch in ARCHITECTURES if arch.startswith("transformer") == (backbone == "transformer")]
@@ -102,7 +101,8 @@ def test_a_hybrids_scores_are_the_mean_of_its_members_probabilities(data_bin, ch
         for index, text in enumerate(translations(output)):
             tokens = task.tgt_dict.encode_line(text, add_if_not_exist=False).long()
             net_input = make_batch(task, [index], "test")["net_input"] | {"prev_output_tokens": tokens.roll(1)[None]}
-            probabilities[index].append(model.eval()(**net_input)[0][0].softmax(-1)[range(len(tokens)), tokens])
+            with torch.no_grad():
+                probabilities[index].append(model.eval()(**net_input)[0][0].softmax(-1)[range(len(tokens)), tokens])
     for members, (printed,) in zip(probabilities, rows(output, "P"), strict=True):
         expected = torch.stack(members).mean(0).log() / math.log(2)
         assert list(map(float, printed.split())) == pytest.approx(expected.tolist(), abs=1e-3)

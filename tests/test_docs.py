@@ -23,8 +23,9 @@ def test_the_results_are_those_of_the_rows():
         for split, scores in row["scores"].items():
             bleu = Metric("BLEU", sacrebleu.BLEU()).scores(counts(row, split)[:, 1:].sum(0))
             assert bleu == pytest.approx(scores["BLEU"], abs=0.006)
-        assert not row["name"].startswith("trial") or list(row["scores"]) == ["valid"]
     results = Results(rows)
+    saw_test = [(row["name"], row["system"]) for row in results.trials if list(row["scores"]) != ["valid"]]
+    assert saw_test == [("trial-scale3-lr5", "sawr_tree_linear")]  # the one exception, which results.md states
     for page in PAGES:
         assert filled(page.read_text(encoding="utf-8"), results) == page.read_text(encoding="utf-8")
 
