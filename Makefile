@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV := .venv
 INSTALLED := $(VENV)/installed
+PYTEST := $(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
 # What a machine with torch, torchaudio, numpy, sacrebleu, safetensors and their dependencies still lacks.
 WHEELS := fairseq supar hydra-core omegaconf antlr4-python3-runtime==4.8 PyYAML bitarray dill nltk defusedxml click joblib subword-nmt
 
-.PHONY: install demo test lint gpu-check wheels
+.PHONY: install demo test test-system lint gpu-check wheels
 
 install: $(INSTALLED)
 
@@ -19,7 +20,10 @@ demo: install
 	$(VENV)/bin/fairseq-syntax demo
 
 test: install
-	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) tests/unit tests/integration
+
+test-system: install
+	$(PYTEST) tests/system
 
 lint: install
 	$(VENV)/bin/ruff check .

@@ -1,12 +1,16 @@
 import os
 import re
+import sysconfig
+from unittest import mock
 
 import pytest
 import torch
+from fairseq.models import MODEL_REGISTRY
 from helpers import AWKWARD, syntax, train, write_pair
 from hypothesis import settings
 
 from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.models import registry
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -94,6 +98,19 @@ def own_bin(tmp_path_factory):
     layers = ["--layers", "dependency,constituency,forest"]
     syntax("prepare", "-s", "en", "-t", "xx", "--trainpref", prefix, *layers, "--destdir", folder / "bin")
     return folder / "bin"
+
+
+@pytest.fixture
+def own_architectures(monkeypatch):
+    """What a test registers stays out of the lists that other tests read."""
+    monkeypatch.setattr(registry, "ARCHITECTURES", {"lstm": [], "transformer": []})
+    with mock.patch.dict(MODEL_REGISTRY):
+        yield
+
+
+@pytest.fixture
+def scripts_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
 
 
 @pytest.fixture(params=["own_bin", "data_bin"])

@@ -124,8 +124,6 @@ def train(data, arch, save_dir, *flags, updates=2, dim=16):
     sizes = as_flags(tiny_sizes(arch, dim))
     rarely = ["--save-interval", 1000, "--validate-interval", 1000]
     rarely += ["--lr", 0.004] if "transformer" in arch else []
-    # At this rate and with no warm-up, 400 states would bury 48 embeddings before the tree's cells.
-    rarely += ["--sawr-scale", 0.03] if arch.startswith("sawr_tree_gru") else []
     fairseq("train", data, *PLUGIN, "--arch", arch, *sizes, *training_flags(save_dir, updates), *rarely, *flags)
     return save_dir / "checkpoint_last.pt"
 
@@ -166,10 +164,15 @@ def make_task(data, **options):
     return SyntaxTranslationTask.setup_task(config)
 
 
+def fresh_model(task, arch, seed=1, **options):
+    """A model as training would start it, in eval mode."""
+    torch.manual_seed(seed)
+    return task.build_model(OmegaConf.create({"_name": arch, **options})).eval()
+
+
 def make_model(task, arch, seed=1, **options):
     """An untrained tiny model in eval mode, with weights large enough for every input to matter."""
-    torch.manual_seed(seed)
-    model = task.build_model(OmegaConf.create({"_name": arch, **tiny_sizes(arch), **options}))
+    model = fresh_model(task, arch, seed, **tiny_sizes(arch) | options)
     for name, parameter in model.named_parameters():
         if ".parser.encoder." not in name and "norm" not in name:
             torch.nn.init.uniform_(parameter, -0.4, 0.4)

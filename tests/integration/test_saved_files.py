@@ -67,7 +67,7 @@ def test_a_saved_file_gives_the_clean_result(clean, copy, name):
     suffixes, change = CHANGES[name]
     for path in (copy / f"x.{suffix}" for suffix in suffixes):
         text = path.read_text(encoding="utf-8")
-        assert change(text) != text or path.suffix == ".ptb"
+        assert change(text) != text
         path.write_bytes(change(text).encode())
     syntax(*prepare(copy / "x", copy / "bin"))
     assert stored(copy / "bin") == stored(clean / "bin")

@@ -11,7 +11,7 @@ from make_stored import ARCHITECTURES
 
 from fairseq_syntax.data.manifest import FORMAT_VERSION
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

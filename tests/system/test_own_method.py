@@ -5,7 +5,7 @@ from pathlib import Path
 
 from helpers import as_flags, shell, syntax_error, tiny_sizes, training_flags, translations
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/extending.md").read_text(), re.DOTALL)[1]
+EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/extending.md").read_text(), re.DOTALL)[1]
 
 
 def test_it_trains_translates_and_travels(tmp_path, corpus, data_bin):

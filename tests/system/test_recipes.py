@@ -16,7 +16,7 @@ from benchmarks.results import rows
 from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.models.registry import ARCHITECTURES
 
-RECIPES = Path(__file__).parents[1] / "recipes"
+RECIPES = Path(__file__).parents[2] / "recipes"
 
 
 def start(recipe, *args, programs, **environment):

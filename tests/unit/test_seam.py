@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from unittest import mock
 
 import pytest
 import torch
-from fairseq.models import MODEL_DATACLASS_REGISTRY, MODEL_REGISTRY
-from helpers import log_probs, make_batch, make_model, make_task, tiny_sizes
-from omegaconf import OmegaConf
+from fairseq.models import MODEL_DATACLASS_REGISTRY
+from helpers import fresh_model, log_probs, make_batch, make_model, make_task, tiny_sizes
 from torch import nn
 
 from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, option, register_method
@@ -40,16 +38,7 @@ class Doubled(Method):
         return EncoderInput(torch.cat([embeddings, self.factor * self.norm(embeddings)], 2), lengths)
 
 
-@pytest.fixture(autouse=True)
-def keep_the_list_of_architectures(monkeypatch):
-    monkeypatch.setattr(registry, "ARCHITECTURES", {"lstm": [], "transformer": []})
-    with mock.patch.dict(MODEL_REGISTRY):
-        yield
-
-
-def fresh(task, arch, **options):
-    torch.manual_seed(1)
-    return task.build_model(OmegaConf.create({"_name": arch, **options})).eval()
+pytestmark = pytest.mark.usefixtures("own_architectures")
 
 
 def size(vectors):
@@ -60,7 +49,7 @@ def size(vectors):
 @torch.no_grad()
 def test_the_words_start_as_large_as_the_transformers_positions(data_bin, arch):
     task = make_task(data_bin)
-    model, seen = fresh(task, f"{arch}_small"), []
+    model, seen = fresh_model(task, f"{arch}_small"), []
     model.encoder.backbone.to_width.register_forward_hook(lambda *hook: seen.append(hook[2]))
     net_input = make_batch(task, [0])["net_input"]
     model(**net_input)
@@ -72,7 +61,7 @@ def test_the_words_start_as_large_as_the_transformers_positions(data_bin, arch):
 @torch.no_grad()
 def test_graph_convolutions_start_smaller_than_the_states(data_bin):
     task = make_task(data_bin)
-    method = fresh(task, "syntax_gcn_small").encoder.method
+    method = fresh_model(task, "syntax_gcn_small").encoder.method
     net_input = make_batch(task, range(3))["net_input"]
     lengths = net_input["src_lengths"]
     states = 0.04 * torch.randn(3, max(lengths), 512)  # as the encoder's start
@@ -84,7 +73,7 @@ def test_a_method_without_a_layer_keeps_its_norms_and_frozen_weights(data_bin):
     register_method(Doubled, "doubled", "transformer_doubled")
     task = make_task(data_bin)
     for arch in ("doubled", "transformer_doubled"):
-        model = fresh(task, arch, **tiny_sizes(arch))
+        model = fresh_model(task, arch, **tiny_sizes(arch))
         assert model.encoder.method.norm.weight.eq(1).all() and model.encoder.method.frozen.weight.eq(1).all()
         assert log_probs(model, make_batch(task, [0]))[0].isfinite().all()
 
@@ -129,6 +118,20 @@ def test_weights_and_spans_follow_the_positions_that_are_kept(data_bin, arch):
 def test_only_the_small_recurrent_preset_has_the_tuned_scale(arch, name, tuned):
     presets = f"{arch}_small", arch, f"transformer_{arch.removeprefix('lstm_')}_small"
     assert [getattr(MODEL_DATACLASS_REGISTRY[preset](), name) for preset in presets] == [tuned, 1, 1]
+
+
+def test_a_method_of_ones_own_keeps_its_presets_and_inherits_sawrs():
+    class Tuned(Sawr):
+        @dataclass
+        class Config(Sawr.Config):
+            context_scale: float = option(1.0, "named like another method's")
+            factor: float = option(1.0, "its own", small_recurrent=0.5, small_below=0.25)
+
+    register_method(Tuned, "tuned", None)
+    register_method(combine(Tuned, TreeLinear), "tuned_below", None)
+    presets = [MODEL_DATACLASS_REGISTRY[name]() for name in ("tuned", "tuned_small", "tuned_below_small")]
+    values = [(preset.factor, preset.sawr_scale, preset.context_scale) for preset in presets]
+    assert values == [(1, 1, 1), (0.5, 0.3, 1), (0.25, 0.05, 1)]
 
 
 def test_mistakes_are_named(data_bin):

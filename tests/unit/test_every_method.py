@@ -4,7 +4,15 @@ import pytest
 import torch
 from helpers import ARCHITECTURES, log_probs, make_batch, make_model, make_task, syntax, write_pair
 
-VARIANTS = [(arch, {}) for arch in ARCHITECTURES] + [
+# forest_spans is added by default, and a baseline has no form.
+OTHER_FORM = [
+    (arch, {"syntax_form": "paper" if "spans" in arch else "added"}) for arch in ARCHITECTURES if "baseline" not in arch
+]
+FORMS = [(arch, {}) for arch in ARCHITECTURES] + OTHER_FORM
+VARIANTS = FORMS + [
+    ("transformer_forest_soa", {"encoder_learned_pos": True, "decoder_learned_pos": True, "layernorm_embedding": True}),
+    ("transformer_baseline", {"fairseq_sinusoids": True}),
+    ("sawr_tree_gru", {"live_parser": True, "syntax_form": "added"}),
     ("lstm_baseline", {"rnn_cell": "gru", "decoder_layers": 2}),
     ("lstm_baseline", {"no_input_feeding": True}),
     ("lstm_sawr", {"live_parser": True}),
@@ -88,8 +96,7 @@ def two_structures(tmp_path_factory, dependency_parser):
 
 @pytest.mark.parametrize(
     ("arch", "options"),
-    [(arch, {}) for arch in ARCHITECTURES]
-    + [(arch, {"syntax_layer": "constituency"}) for arch in ("tree_linear", "forest_noscore")],
+    FORMS + [(arch, {"syntax_layer": "constituency"}) for arch in ("tree_linear", "forest_noscore")],
 )
 @torch.no_grad()
 def test_structure_alone_changes_the_output(two_structures, arch, options):
@@ -98,12 +105,12 @@ def test_structure_alone_changes_the_output(two_structures, arch, options):
     assert ((results[0] - results[1]).abs().max() > 1e-4) == (not arch.endswith(("baseline", "factors", "sawr")))
 
 
-@pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_a_batch_of_empty_lines_trains(data_bin, tmp_path_factory, arch):
+@pytest.mark.parametrize(("arch", "options"), FORMS)
+def test_a_batch_of_empty_lines_trains(data_bin, tmp_path_factory, arch, options):
     folder = tmp_path_factory.getbasetemp() / "empty"
     if not folder.exists():
         syntax("prepare", "--like", data_bin, "--trainpref", write_pair(folder, ["", " "]), "--destdir", folder)
     task = make_task(folder)
-    model = make_model(task, arch)
+    model = make_model(task, arch, **options)
     model(**make_batch(task, [0, 1])["net_input"])[0].sum().backward()
     assert all(parameter.grad is None or parameter.grad.isfinite().all() for parameter in model.parameters())

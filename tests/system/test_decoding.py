@@ -30,8 +30,9 @@ from fairseq_syntax.syntax.files import read_lines
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_a_model_overfits_a_tiny_corpus(corpus, data_bin, checkpoint, arch):
-    expected, path = (corpus / "train.xx").read_text().splitlines(), checkpoint(arch)
+def test_a_model_overfits_a_tiny_corpus(corpus, data_bin, checkpoint, arch, tmp_path):
+    expected = (corpus / "train.xx").read_text().splitlines()
+    path = shutil.copyfile(checkpoint(arch), tmp_path / "checkpoint_last.pt")  # other tests share the original
     for updates in (200, 400, None):  # most need no more than they have had
         output = translations(generate(data_bin, path, "--gen-subset", "train", "--beam", 1))
         if output == expected or not updates:
