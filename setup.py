@@ -52,7 +52,7 @@ setup(
         "tabulate>=0.9",
     ],
     extras_require={**TEXT_EXTRAS, "text": TEXT, "pretrained": PRETRAINED, "dev": TEXT + PRETRAINED + DEVELOPMENT},
-    package_data={"fairseq_syntax.evaluation": ["*.html"]},
+    package_data={"fairseq_syntax.evaluation": ["*.html"], "fairseq_syntax.models": ["*.tsv"]},
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},
 )

@@ -5,6 +5,9 @@ import re
 import sys
 from types import TracebackType
 
+# How fairseq says it: on one device, with --fp16, and on several devices, whose errors torch quotes.
+DIVERGED = re.compile(r"FloatingPointError: (gradients are Nan/Inf|Minimum loss scale|Fatal error.*= (nan|inf))", re.S)
+
 
 class InputError(Exception):
     """Something the user can fix. The message names the file, the cause and the fix."""
@@ -19,6 +22,8 @@ def message_for(error: BaseException) -> str | None:
         cause = cause.__context__
     if spawned := re.search(rf"^{__name__}\.InputError: (.*)", str(error), re.MULTILINE):  # torch quotes its workers
         return f"error: {spawned[1]}"
+    if DIVERGED.search(f"{type(error).__name__}: {error}"):
+        return "error: the gradients are not finite, so training has diverged. Lower --lr, or warm up for longer."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"error: the disk is full ({error.strerror}). Free some space, and repeat the command to go on."
     if isinstance(error, OSError) and error.filename:

@@ -9,6 +9,7 @@ import itertools
 import logging
 import pickle
 import pkgutil
+import re
 import struct
 import sys
 from collections.abc import Callable, Iterator
@@ -94,8 +95,57 @@ def name_bad_checkpoints(checkpoint_utils: Any) -> None:
             if str(error).startswith("--finetune-from-model"):  # a missing file, or flags that conflict
                 raise _input_error(str(error)) from None
             raise
+        except AssertionError as error:
+            if found := re.match(r"(Criterion|Optimizer) does not match.*\. (\w+) vs (\w+)", str(error)):
+                raise _input_error(
+                    f"the checkpoint to resume was trained with the {found[1].lower()} {found[2]}, and this run has "
+                    f"{found[3]}. Give the same one, or --reset-optimizer to keep the weights alone."
+                ) from None
+            raise
 
     checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint = load_checkpoint_to_cpu, load_checkpoint
+
+
+def let_tasks_check_checkpoints(trainer: Any) -> None:
+    """The trainer loads any weights whose shapes fit, and ends in a traceback for others. It asks nobody first."""
+    original = trainer.Trainer.load_checkpoint
+
+    @functools.wraps(original)
+    def load_checkpoint(self: Any, filename: str, reset_optimizer: bool = False, *args: Any, **kwargs: Any) -> Any:
+        check = getattr(self.task, "check_checkpoint", None)
+        if check and self.is_data_parallel_master and Path(filename).is_file():
+            check(self, filename, reset_optimizer)
+        return original(self, filename, reset_optimizer, *args, **kwargs)
+
+    trainer.Trainer.load_checkpoint = load_checkpoint
+
+
+def detect_nans_in_the_forward_pass(nan_detector: Any) -> None:
+    """After a diverged step, fairseq adds backward hooks that crash on our modules' outputs, and so hide the cause."""
+    original = nan_detector.NanDetector.__init__
+
+    @functools.wraps(original)
+    def __init__(self: Any, model: Any, forward: bool = True, backward: bool = True) -> None:
+        original(self, model, forward, backward and not type(model).__module__.startswith(PLUGIN))
+
+    nan_detector.NanDetector.__init__ = __init__
+
+
+def keep_overwrite_flags(dictionary: Any) -> None:
+    """A dictionary is saved without #fairseq:overwrite on its repeated entries, and then does not load."""
+    original = dictionary.Dictionary._save
+
+    def _save(self: Any, file: Any, entries: Iterator[tuple[str, Any]]) -> Any:
+        seen = set(self.symbols[: self.nspecial])
+
+        def flagged() -> Iterator[tuple[str, Any]]:
+            for symbol, count in entries:
+                yield symbol, f"{count} #fairseq:overwrite" if symbol in seen else count
+                seen.add(symbol)
+
+        return original(self, file, flagged())
+
+    dictionary.Dictionary._save = _save
 
 
 def copy_checkpoints_whole(file_io: Any) -> None:
@@ -183,11 +233,13 @@ def give_validation_a_default_task(options: Any) -> None:
 
 
 def register_plugin_before_hydra_composes(hydra_train: Any) -> None:
-    """Hydra resolves `model=NAME` and `task=NAME` before fairseq imports common.user_dir."""
+    """Hydra resolves `model=NAME`, `task=NAME` and `+tuned=NAME` before fairseq imports common.user_dir."""
     for argument in sys.argv[1:]:
         key, _, folder = argument.partition("=")
         if key.lstrip("+") == "common.user_dir" and Path(folder).name == PLUGIN:
             importlib.import_module("fairseq.utils").import_user_module(argparse.Namespace(user_dir=folder))
+    if any(argument.startswith("+tuned=") for argument in sys.argv[1:]):
+        importlib.import_module(PLUGIN)
 
 
 def import_hydra_plugins_plainly(plugins: Any) -> None:
@@ -244,6 +296,9 @@ DURING_IMPORT = {
 }
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
+    "fairseq.data.dictionary": [keep_overwrite_flags],
+    "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
+    "fairseq.trainer": [let_tasks_check_checkpoints],
     "fairseq.file_io": [copy_checkpoints_whole],
     "fairseq.logging": [mute_tensorboard_advice],
     "fairseq.optim.amp_optimizer": [unscale_amp_gradients_once],

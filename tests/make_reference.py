@@ -12,7 +12,9 @@ from fairseq.tasks.translation import TranslationConfig
 from fairseq_syntax.cli.main import COMMANDS
 from fairseq_syntax.evaluation.formats import markdown_table
 from fairseq_syntax.evaluation.tables import Table
+from fairseq_syntax.models import presets
 from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.models.options import ModelOptions
 from fairseq_syntax.modules.backbones.recurrent import RECURRENT
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig
@@ -62,21 +64,24 @@ def training_sections():
     theirs = {field.name for field in fields(TranslationConfig)}
     ours = [f for f in fields(SyntaxTranslationConfig) if f.name not in theirs and "help" in f.metadata]
     yield config_section("--task syntax_translation", ours)
+    yield config_section(
+        "Every architecture", [f for f in fields(ModelOptions) if f.metadata["help"] != argparse.SUPPRESS]
+    )
     for title, backbone in (("Recurrent architectures", RECURRENT), ("Transformer architectures", TRANSFORMER)):
         yield config_section(title, fields(backbone.config), backbone.small)
     methods = {}
     for name, model in MODEL_REGISTRY.items():
         ours = issubclass(model, SyntaxModel) and model.method_class.__module__.startswith("fairseq_syntax.")
         if ours and not name.endswith("_small"):
-            methods.setdefault(model.method_class.Config, []).append(name)
-    for config, names in methods.items():
+            methods.setdefault(model.method_class.Config, (model.method_class, []))[1].append(name)
+    for config, (method, names) in methods.items():
         if "lower_layer" in config.__annotations__:
             yield (
                 f"### {', '.join(names)}\n\nBoth methods' flags, with `--lower-layer` for the first one's layer, "
                 "and [a lower scale](methods.md#combined-methods) in the small recurrent preset.\n"
             )
         elif fields(config):
-            tuned = {f.name: value for f in fields(config) if (value := f.metadata["small_recurrent"]) is not None}
+            tuned = presets.small_recurrent(method)
             yield config_section(", ".join(names), fields(config), tuned, "Small recurrent")
 
 

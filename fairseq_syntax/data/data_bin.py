@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from fairseq_syntax.data.binarized import count_sentences, source_files, target_files
 from fairseq_syntax.data.layers import LAYERS
@@ -12,6 +12,8 @@ from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
 from fairseq_syntax.data.store import Store, store_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import LayerInfo
+from fairseq_syntax.parsing.dependency import DependencyParser
+from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
 from fairseq_syntax.storage import fingerprint_files
 
@@ -43,17 +45,17 @@ class DataBin:
     def has_layer(self, name: str) -> bool:
         return name in self.manifest.layers
 
-    def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
+    def live_parser(self, name: str) -> tuple[LayerInfo, DependencyParser]:
         self._check_direction()
         named = name != "states" or name in self.manifest.layers
         fingerprint = self.layer(name, ["states"]).parser if named else self.manifest.parsers.get("dependency")
         if fingerprint is None:
             command = self.prepare_command("--layers", WORDS, "--dependency-parser", "PARSER")
             raise InputError(f"{self.path} holds no dependency parser for --live-parser. Add one with: {command}")
-        parser = self.parser(fingerprint)
+        parser = cast(DependencyParser, self.parser(fingerprint))
         return LayerInfo(WORDS, str(self.path), fingerprint, dim=parser.encoder.output_dim), parser
 
-    def parser(self, fingerprint: str) -> Any:
+    def parser(self, fingerprint: str) -> Parser:
         parser = load_parser(folder := self.path / Manifest.parser_folder(fingerprint))
         if fingerprint_parser(folder) != fingerprint:
             raise InputError(f"{folder} is no longer the parser that made the layers. Copy that one there again.")

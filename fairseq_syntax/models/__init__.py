@@ -7,6 +7,7 @@ from fairseq_syntax.modules.methods.combined import combine
 from fairseq_syntax.modules.methods.dependency_context import DependencyContext
 from fairseq_syntax.modules.methods.factors import SyntaxFactors
 from fairseq_syntax.modules.methods.forest import ForestNoScore, ScoreOnAttention, ScoreOnEmbedding
+from fairseq_syntax.modules.methods.forest_spans import ForestSpans
 from fairseq_syntax.modules.methods.gcn import SyntaxGcn
 from fairseq_syntax.modules.methods.label_sequence import TreeHierarchical, TreeParallel
 from fairseq_syntax.modules.methods.pascal import Pascal
@@ -22,6 +23,7 @@ register_method(TreeLinear, "tree_linear", "transformer_tree_linear")
 register_method(ForestNoScore, "forest_noscore", "transformer_forest_noscore")
 register_method(ScoreOnEmbedding, "forest_soe", "transformer_forest_soe")
 register_method(ScoreOnAttention, "forest_soa", "transformer_forest_soa")
+register_method(ForestSpans, "forest_spans", "transformer_forest_spans")
 register_method(TreeParallel, "tree_parallel", "transformer_tree_parallel")
 register_method(TreeHierarchical, "tree_hierarchical", "transformer_tree_hierarchical")
 register_method(TreeToSequence, "tree_to_sequence", "transformer_tree_to_sequence")

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.modules.backbones.base import Encoder, Memory
 from fairseq_syntax.modules.method import LayerBatch, Method
-from fairseq_syntax.modules.sequences import length_mask, pad_on_the_right
+from fairseq_syntax.modules.sequences import length_mask, pad_on_the_right, span_mask
 
 
 class SyntaxEncoder(FairseqEncoder):
@@ -17,6 +17,11 @@ class SyntaxEncoder(FairseqEncoder):
         self.method = method
         self.backbone = backbone
         self.need_attention = False
+
+    def start_method(self) -> None:
+        """Let the method fit its first weights to the size of the embeddings, once those have theirs."""
+        size = self.embed_tokens.weight.detach().square().mean().sqrt()
+        self.method.start_in_place_of(size * self.backbone.embedding_scale)
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor, syntax: dict[str, LayerBatch] | None = None) -> Memory:
         """`src_tokens` [batch, tokens] may be padded on either side. `syntax` has a batch for each feed."""
@@ -28,8 +33,7 @@ class SyntaxEncoder(FairseqEncoder):
         memory = self.backbone.memorize(encoded.vectors, mask, encoded.weights) | encoded.for_coverage
         memory["sentence"] = torch.arange(len(src_tokens), device=src_tokens.device)
         if self.need_attention and encoded.spans is not None:
-            tokens = torch.arange(src_tokens.size(1), device=src_tokens.device)
-            covered = (encoded.spans[..., :1] <= tokens) & (tokens < encoded.spans[..., 1:])
+            covered = span_mask(encoded.spans, src_tokens.size(1))
             memory["token_shares"] = covered / covered.sum(-1, keepdim=True).clamp(min=1)  # [batch, positions, tokens]
         return memory
 

@@ -1,40 +1,98 @@
 """The one fairseq model: a method times a backbone."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, cast
 
-from fairseq.models import FairseqEncoderDecoderModel
+from fairseq.models import ARCH_MODEL_REGISTRY, FairseqEncoderDecoderModel
+from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models import presets
 from fairseq_syntax.models.decoder import SyntaxDecoder
 from fairseq_syntax.models.encoder import SyntaxEncoder
+from fairseq_syntax.models.options import FORMS, ModelConfig, as_flag, setting, update, was_given
 from fairseq_syntax.models.provenance import Provenance
+from fairseq_syntax.modules.added.form import AddedForm
 from fairseq_syntax.modules.backbones.base import Backbone
-from fairseq_syntax.modules.method import Feed, LayerBatch, Method
+from fairseq_syntax.modules.method import Feed, LayerBatch, Method, SyntaxSource
 
 
 class SyntaxModel(FairseqEncoderDecoderModel):
     method_class: ClassVar[type[Method]]
     backbone: ClassVar[Backbone]
+    shadowed: ClassVar[dict[str, Any]] = {}  # the defaults of our options whose names the method has taken
     takes_loss = True  # an attribute, because it shows through fairseq's distributed wrappers and the class does not
 
     def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder) -> None:
         super().__init__(encoder, decoder)
         self.provenance = Provenance([encoder.dictionary, decoder.dictionary], [feed.layer for feed in self.feeds])
+        self.resolved: dict[str, Any] = {}  # settings that were settled while it was built, for the checkpoint to keep
 
     @property
     def feeds(self) -> list[Feed]:
         return self.encoder.method.feeds
 
+    @staticmethod
+    def is_base_weight(name: str) -> bool:
+        """Whether the model without syntax has this weight too."""
+        return not name.startswith(("encoder.method.", "provenance."))
+
     @classmethod
-    def build_model(cls, cfg: Any, task: Any) -> "SyntaxModel":
-        source: Any = getattr(task, "data_bin", None)
-        if source is None and cls.method_class is not Method:
+    def own_setting(cls, config: ModelConfig, name: str) -> Any:
+        """The value of one of this package's options, even if the method has one of the same name."""
+        return cls.shadowed[name] if name in cls.shadowed else setting(config, name)
+
+    @classmethod
+    def build_model(cls, cfg: Any, task: FairseqTask) -> "SyntaxModel":
+        source = getattr(task, "data_bin", None)
+        if source is None:
+            cls._check_stock_task(cfg)
+        resolved = cls._resolve(cfg, task)
+        update(cfg, resolved)
+        plain_cfg = copy.deepcopy(cfg) if cls.shadowed else cfg
+        update(plain_cfg, cls.shadowed)
+        sizes = (cfg.encoder_embed_dim, cls.backbone.encoder.state_dim(cfg), cast(SyntaxSource, source))
+        if plain_cfg.syntax_form == "added" and cls.method_class is not Method:
+            # The plain model comes first, so that a seed gives it the same weights as it gives the baseline.
+            encoder, decoder = cls._build_halves(plain_cfg, task, Method(cfg, *sizes))
+            make_reader = partial(cls.backbone.reader, plain_cfg)
+            encoder.method = AddedForm(cfg, *sizes, cls.method_class, make_reader, plain_cfg.addition_dropout)
+            cls.backbone.initialize(encoder.method, [])
+        else:
+            encoder, decoder = cls._build_halves(plain_cfg, task, cls.method_class(cfg, *sizes))
+            encoder.start_method()
+        model = cls(encoder, decoder)
+        model.resolved = resolved | encoder.method.resolved
+        return model
+
+    @classmethod
+    def _check_stock_task(cls, cfg: ModelConfig) -> None:
+        """A baseline can train under fairseq's own task, but only from nothing."""
+        if cls.method_class is not Method:
             raise InputError(
                 "this architecture reads syntax, which only one task loads. Add --task syntax_translation."
             )
-        method = cls.method_class(cfg, cfg.encoder_embed_dim, cls.backbone.encoder.state_dim(cfg), source)
+        for name in ("base_model", "freeze_base", "encoder_embed_path", "decoder_embed_path"):
+            if setting(cfg, name):
+                raise InputError(f"only one task reads {as_flag(name, True)}. Add --task syntax_translation.")
+
+    @classmethod
+    def _resolve(cls, cfg: ModelConfig, task: FairseqTask) -> dict[str, Any]:
+        """The defaults that depend on other options."""
+        if (form := cls.own_setting(cfg, "syntax_form")) not in FORMS:
+            raise InputError(f"--syntax-form {form} is unknown. Choose {' or '.join(FORMS)}.")
+        defaults = presets.added_form(cls.method_class) if form == "added" else {}
+        resolved: dict[str, Any] = {name: value for name, value in defaults.items() if not was_given(cfg, name)}
+        for side, language in (("encoder", "source"), ("decoder", "target")):
+            if getattr(cfg, f"{side}_learned_pos", False) and not setting(cfg, f"{side}_positions"):
+                resolved[f"{side}_positions"] = getattr(task.cfg, f"max_{language}_positions")
+        return resolved
+
+    @classmethod
+    def _build_halves(cls, cfg: Any, task: FairseqTask, method: Method) -> tuple[SyntaxEncoder, SyntaxDecoder]:
         encoder = SyntaxEncoder(
             task.source_dictionary, cfg.encoder_embed_dim, method, cls.backbone.encoder(cfg, method)
         )
@@ -48,10 +106,9 @@ class SyntaxModel(FairseqEncoderDecoderModel):
             _tie(encoder.embed_tokens, decoder.embed_tokens, "--encoder-embed-dim")
         if cfg.share_all_embeddings or cfg.share_decoder_input_output_embed:
             _tie(decoder.output_projection, decoder.embed_tokens, "--decoder-out-embed-dim")
-        model = cls(encoder, decoder)
         tables = (encoder.embed_tokens, decoder.embed_tokens, decoder.output_projection)
-        cls.backbone.initialize(model, [table.weight for table in tables])
-        return model
+        cls.backbone.initialize(nn.ModuleList([encoder, decoder]), [table.weight for table in tables])
+        return encoder, decoder
 
     def forward(
         self,
@@ -69,6 +126,12 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         if loss is None:
             return self.decoder(prev_output_tokens, memory)
         return loss(self.decoder.extract_features(prev_output_tokens, memory)[0], self.decoder.output_projection)
+
+
+def our_model_class(config: ModelConfig) -> type[SyntaxModel] | None:
+    """The class of a config's architecture, or None for a stock or unknown one."""
+    model_class = ARCH_MODEL_REGISTRY.get(getattr(config, "_name", None) or getattr(config, "arch", None))
+    return model_class if model_class and issubclass(model_class, SyntaxModel) else None
 
 
 def _tie(module: nn.Embedding | nn.Linear, embedding: nn.Embedding, flag: str) -> None:

@@ -16,6 +16,11 @@ logger = logging.getLogger(__name__)
 FIX = "Use the data-bin it was trained on, or make one for new text with `fairseq-syntax prepare --like THAT_ONE`."
 
 
+def fingerprint_dictionaries(dictionaries: list[Dictionary]) -> str:
+    symbols = "\n\n".join("\n".join(dictionary.symbols) for dictionary in dictionaries)
+    return hashlib.sha256(symbols.encode()).hexdigest()[:16]
+
+
 class Provenance(nn.Module):
     """Saves their fingerprints with the weights, and on loading compares them with the data-bin's."""
 
@@ -23,12 +28,17 @@ class Provenance(nn.Module):
         super().__init__()
         self.layers = layers
         self.checkpoint_name = "the checkpoint"
-        symbols = "\n\n".join("\n".join(dictionary.symbols) for dictionary in dictionaries)
         self.dictionaries: Tensor
-        self.register_buffer("dictionaries", to_tensor(hashlib.sha256(symbols.encode()).hexdigest()[:16]))
+        self.register_buffer("dictionaries", to_tensor(fingerprint_dictionaries(dictionaries)))
+        self.parsers: Tensor
         self.register_buffer("parsers", to_tensor([layer.parser for layer in layers]))
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        self.check(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def check(self, state_dict: dict[str, Tensor], prefix: str) -> None:
+        """Compare a checkpoint's record with this one, which then takes its place among those weights."""
         if prefix + "parsers" in state_dict:
             if from_tensor(state_dict[prefix + "dictionaries"]) != from_tensor(self.dictionaries):
                 raise InputError(
@@ -40,7 +50,6 @@ class Provenance(nn.Module):
                 if parser != layer.parser:
                     self._report(layer, parser)
         state_dict[prefix + "parsers"] = self.parsers
-        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _report(self, layer: LayerInfo, trained_on: str | None) -> None:
         old, new = (f"parser {parser}" if parser else "annotation files" for parser in (trained_on, layer.parser))

@@ -1,13 +1,14 @@
 """Binarized trees over tokens, scheduled so that a whole batch takes one cell call for each depth."""
 
 from collections.abc import Callable, Iterator
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fairseq_syntax.modules.levels import sort_by_depth
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch
+from fairseq_syntax.modules.method import EncoderInput, Feed
 from fairseq_syntax.modules.records import Record, pad_rows
 
 
@@ -38,13 +39,24 @@ def binarize(record: Record) -> np.ndarray:
     return np.array(nodes)
 
 
-class BinarySchedule(Feed):
+class BinaryBatch(TypedDict):
+    tokens: Tensor  # [leaves]: each one's row in the flattened batch, in the schedule's order
+    children: Tensor  # [phrases, 2]: their places in the level below
+    as_children: Tensor  # for each node but the roots, its place among its level's children as `children` lists them
+    levels: list[list[int]]  # phrases and tokens at each depth; a list, so it stays on the host
+    nodes: Tensor  # [batch, nodes]: their places in the schedule
+    spans: Tensor  # [batch, nodes, 2], in tokens
+    own_children: Tensor  # [batch, nodes, 2]: within the sentence, from 1, and 0 for none
+    lengths: Tensor  # [batch], in nodes
+
+
+class BinarySchedule(Feed[BinaryBatch]):
     """Sorts all nodes of a batch by depth, phrases before tokens."""
 
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         return tokens + np.maximum(tokens - 2, 0)
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> BinaryBatch:
         trees = [binarize(record) for record in records]
         sizes = np.array([len(tree) for tree in trees])
         firsts, sentence = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(trees)), sizes)
@@ -58,18 +70,17 @@ class BinarySchedule(Feed):
         in_pairs = listed - 2 * pairs_above[depths[phrases][listed // 2]]
         return {
             "tokens": torch.from_numpy((sentence * width + nodes[:, 0])[order[is_token[order]]]),
-            "children": torch.from_numpy(in_level[children]),  # [phrases, 2], in level
-            # For each node but the roots, its place among its level's children as that lists them.
+            "children": torch.from_numpy(in_level[children]),
             "as_children": torch.from_numpy(in_pairs),
-            "levels": counts.tolist(),  # phrases and tokens at each depth; a list, so it stays on the host
-            "nodes": pad_rows(np.split(rank, firsts[1:])),  # [batch, nodes], like the next two
+            "levels": counts.tolist(),
+            "nodes": pad_rows(np.split(rank, firsts[1:])),
             "spans": pad_rows([tree[:, :2] for tree in trees]),
-            "own_children": pad_rows([tree[:, 3:] + 1 for tree in trees]),  # from 1, and 0 for none
+            "own_children": pad_rows([tree[:, 3:] + 1 for tree in trees]),
             "lengths": torch.from_numpy(sizes),
         }
 
 
-def upwards(states: Tensor, batch: LayerBatch) -> Iterator[tuple[int, Tensor, Tensor]]:
+def upwards(states: Tensor, batch: BinaryBatch) -> Iterator[tuple[int, Tensor, Tensor]]:
     """From the deepest level: its depth, its tokens' states, and where its phrases' children are on the level below."""
     phrases, tokens = zip(*batch["levels"], strict=True)
     leaves = states.flatten(0, 1).index_select(0, batch["tokens"]).split(tokens)
@@ -77,7 +88,7 @@ def upwards(states: Tensor, batch: LayerBatch) -> Iterator[tuple[int, Tensor, Te
     return ((depth, leaves[depth], children[depth].flatten()) for depth in reversed(range(len(tokens))))
 
 
-def as_positions(nodes: Tensor, batch: LayerBatch) -> EncoderInput:
+def as_positions(nodes: Tensor, batch: BinaryBatch) -> EncoderInput:
     """From the schedule's order to each sentence's tokens and then its phrases."""
     vectors = nodes.index_select(0, batch["nodes"].flatten()).unflatten(0, batch["nodes"].shape)
     return EncoderInput(vectors, batch["lengths"], spans=batch["spans"])

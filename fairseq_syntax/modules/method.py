@@ -1,22 +1,29 @@
 """What a syntax method is: a feed that batches its layer in the data loader, and a module that reads that batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, TypeVarTuple
 
 import numpy as np
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.records import Record
 
-LayerBatch = dict[str, Any]  # a plain dict of tensors, since fairseq moves nothing else to the device
+if TYPE_CHECKING:
+    from fairseq_syntax.parsing.dependency import DependencyParser
+
+# A plain dict of tensors, since fairseq moves nothing else to the device. Each feed names its fields in a TypedDict.
+LayerBatch = dict[str, Any]
+Batch = TypeVar("Batch", bound=Mapping[str, object])
+Batches = TypeVarTuple("Batches")  # of a method, one for each of its feeds
 
 
 def option(default: Any, help: str, small_recurrent: Any = None, small_below: Any = None) -> Any:
     """A config field that is also a command-line flag. A bool must default to False, or its flag would clear it.
 
-    A method's field can have another default in its recurrent `_small` preset, and a third there under another method.
+    `small_recurrent` gives a method of your own another default in its recurrent `_small` preset, and `small_below`
+    gives it one for when it is the lower part of a combined method there. Ours are in `models/presets.tsv`.
     """
     metadata = {"help": help, "small_recurrent": small_recurrent, "small_below": small_below}
     return field(default=default, metadata=metadata)
@@ -40,11 +47,11 @@ class SyntaxSource(Protocol):
 
     def has_layer(self, name: str) -> bool: ...
 
-    def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
+    def live_parser(self, name: str) -> tuple[LayerInfo, "DependencyParser"]:
         """The layer of plain words, and the dependency parser that stands for the states layer `name`."""
 
 
-class Feed(ABC):
+class Feed(ABC, Generic[Batch]):
     """Turns records into a batch. It runs in the data loader, so all index arithmetic belongs here."""
 
     needs_scores = False
@@ -59,7 +66,7 @@ class Feed(ABC):
         return tokens
 
     @abstractmethod
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> Batch:
         """`width` is that of the padded tokens. Rows are padded on the right, whatever the task's setting."""
 
 
@@ -74,6 +81,7 @@ class EncoderInput:
     spans: Tensor | None = None  # [batch, length, 2]: the tokens that each position stands for
     self_weights: Tensor | None = None  # [batch, some heads, length, length]: factors on the first layer's logits
     for_coverage: dict[str, Tensor] = field(default_factory=dict)  # it joins the decoder's memory; batch first
+    beside: "EncoderInput | None" = None  # in the added form, the states of the method's own encoder
 
 
 class Coverage(nn.Module, ABC):
@@ -92,7 +100,7 @@ class Coverage(nn.Module, ABC):
         """After a step's attention, [batch, 1, positions]."""
 
 
-class Method(nn.Module):
+class Method(nn.Module, Generic[*Batches]):
     """The base class uses no syntax. A subclass sets `feeds`, and overrides the steps at which it acts."""
 
     @dataclass
@@ -101,6 +109,8 @@ class Method(nn.Module):
 
     keeps_embeddings = False  # it leaves them as they are, so the Transformer needs no map to its width
     enriches_tokens = False  # it only gives each token another vector, so it can go under another method
+    one_state_per_token = False  # it ends with the tokens' positions, so its added form needs no attention over them
+    default_form = "paper"  # of --syntax-form
 
     def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         """`state_dim` is the width of the encoder's states."""
@@ -109,13 +119,16 @@ class Method(nn.Module):
         self.resolved: dict[str, Any] = {}  # settings that it took from the data-bin, for the checkpoint to keep
         self.output_dim, self.state_dim = embed_dim, state_dim  # the widths after `forward` and after `refine`
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
+    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: *Batches) -> EncoderInput:
         """Token embeddings [batch, tokens, dim], padded on the right and ending in EOS, and one batch per feed."""
         return EncoderInput(embeddings, lengths)
 
-    def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
+    def refine(self, encoded: EncoderInput, *batches: *Batches) -> EncoderInput:
         """From the encoder's states to those that the decoder attends to."""
         return encoded
+
+    def start_in_place_of(self, embedding_size: Tensor) -> None:
+        """Set first weights for the paper form, after the backbone's. It is given the embeddings' root mean square."""
 
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return None

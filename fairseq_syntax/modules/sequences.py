@@ -1,10 +1,10 @@
 """Operations on batches of right-padded sequences."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+RnnState = Tensor | tuple[Tensor, ...]  # a GRU's, or an LSTM's two
 
 
 def length_mask(lengths: Tensor, width: int) -> Tensor:
@@ -17,6 +17,20 @@ def select(vectors: Tensor, positions: Tensor) -> Tensor:
     batch, length, dim = vectors.shape
     rows = positions + torch.arange(batch, device=positions.device)[:, None] * length
     return vectors.reshape(-1, dim).index_select(0, rows.flatten()).view(batch, -1, dim)
+
+
+def sum_at(vectors: Tensor, positions: Tensor, length: int) -> Tensor:
+    """The reverse of `select`, adding up what meets: [batch, n, dim], [batch, n] -> [batch, length, dim]."""
+    batch, _, dim = vectors.shape
+    rows = positions + torch.arange(batch, device=positions.device)[:, None] * length
+    sums = vectors.new_zeros(batch * length, dim).index_add(0, rows.flatten(), vectors.flatten(0, 1))
+    return sums.view(batch, length, dim)
+
+
+def span_mask(spans: Tensor, length: int) -> Tensor:
+    """True inside each half-open span: [batch, n, 2] -> [batch, n, length]."""
+    positions = torch.arange(length, device=spans.device)
+    return (spans[..., :1] <= positions) & (positions < spans[..., 1:])
 
 
 def span_sums(vectors: Tensor, spans: Tensor) -> Tensor:
@@ -45,7 +59,7 @@ def pad_on_the_right(tokens: Tensor, pad: int) -> Tensor:
     return tokens.gather(1, rotation(left_padding(tokens, pad), tokens.size(1)))
 
 
-def run_rnn(rnn: nn.Module, vectors: Tensor, state: Any = None) -> Any:
+def run_rnn(rnn: nn.Module, vectors: Tensor, state: RnnState | None = None) -> tuple[Tensor, RnnState]:
     """Asked for bfloat16, autocast may still give cuDNN float16, which is unsafe without a loss scale."""
     under_autocast = vectors.is_cuda and torch.is_autocast_enabled("cuda")
     if not (under_autocast and torch.get_autocast_dtype("cuda") == torch.bfloat16):

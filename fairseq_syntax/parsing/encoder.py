@@ -15,6 +15,8 @@ class AffixEmbedding(nn.EmbeddingBag):
 
 
 class ParserEncoder(nn.Module):
+    is_pretrained = False
+
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__()
         config = lexicon.config

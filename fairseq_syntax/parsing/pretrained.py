@@ -60,6 +60,7 @@ class SubwordLexicon(Lexicon):
 class PretrainedEncoder(TransformerEmbedding):
     """A word's state is the mean over its subwords of a learned mix of the top layers."""
 
+    is_pretrained = True
     depth = 1  # of the states that it returns
     trains_in_bfloat16 = False  # as a parser; inside a translator, --precision decides
 

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from fairseq import checkpoint_utils, utils
 
@@ -19,6 +18,7 @@ from fairseq_syntax.parsing.storage import copy_parser
 from fairseq_syntax.portable.folder import Member, make_task, save_members
 from fairseq_syntax.storage import new_folder
 from fairseq_syntax.syntax.words import BPE_MARKER, SENTENCEPIECE_MARKER
+from fairseq_syntax.tasks import SyntaxTranslationTask
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines, save_pipelines
 from fairseq_syntax.text.subwords import read_codes
 
@@ -50,7 +50,7 @@ def export(options: ExportOptions) -> str:
     return f"{options.out}: {len(paths)} model{'s' * (len(paths) > 1)}, layers: {', '.join(layers) or 'none'}"
 
 
-def _member(path: Path, task: Any) -> Member:
+def _member(path: Path, task: SyntaxTranslationTask) -> Member:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check --path.")
     state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
@@ -65,7 +65,7 @@ def _member(path: Path, task: Any) -> Member:
     return Member(cfg.model, model)
 
 
-def _pipelines(options: ExportOptions, task: Any) -> tuple[Pipeline, Pipeline]:
+def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pipeline, Pipeline]:
     languages, settings = task.data_bin.languages, options.text or options.data_bin / TEXT_SETTINGS
     source, target = load_pipelines(settings) if options.text or settings.exists() else map(Pipeline, languages)
     if (source.language, target.language) != languages:

@@ -8,25 +8,36 @@ from typing import Any
 
 import safetensors.torch
 from fairseq.dataclass.configs import FairseqConfig
+from fairseq.models import BaseFairseqModel
 from omegaconf import OmegaConf
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.options import ModelConfig
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.storage import damaged, read_versioned_json
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
-LOCAL_SETTINGS = ("data", "path", "_dir", "_file", "_logdir")  # endings of the names of the training machine's paths
+LOCAL_SETTINGS = (
+    "data",
+    "path",
+    "base_model",
+    "_dir",
+    "_file",
+    "_logdir",
+)  # endings of the names of the training machine's paths
 
 
 @dataclass
 class Member:
-    config: Any
-    model: Any
+    config: ModelConfig
+    model: BaseFairseqModel
 
 
-def make_task(folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool) -> Any:
+def make_task(
+    folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool
+) -> SyntaxTranslationTask:
     """As fairseq-generate would make it. `paths` name the members in its messages."""
     cfg = OmegaConf.structured(FairseqConfig)
     cfg.task = SyntaxTranslationConfig(data=str(folder), source_lang=languages[0], target_lang=languages[1])
@@ -45,7 +56,9 @@ def save_members(folder: Path, members: list[Member]) -> None:
     (folder / DESCRIPTION).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
 
 
-def load_members(folder: Path, languages: tuple[str, str], cpu: bool) -> tuple[Any, list[Any]]:
+def load_members(
+    folder: Path, languages: tuple[str, str], cpu: bool
+) -> tuple[SyntaxTranslationTask, list[BaseFairseqModel]]:
     """The task, and its models."""
     try:
         configs = [
@@ -66,7 +79,7 @@ def load_members(folder: Path, languages: tuple[str, str], cpu: bool) -> tuple[A
     return task, models
 
 
-def _plain_settings(config: Any) -> dict[str, Any]:
+def _plain_settings(config: ModelConfig) -> dict[str, Any]:
     """A stock model's config is a namespace of all the training's arguments."""
     is_legacy = isinstance(config, Namespace)
     settings: Any = vars(config) if is_legacy else OmegaConf.to_container(config, resolve=True, enum_to_str=True)

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from fairseq.models import BaseFairseqModel
 from torch import nn
 
 
-def hide_syntax_from(model: Any) -> None:
+def hide_syntax_from(model: BaseFairseqModel) -> None:
     """In a mixed ensemble the batch holds layers, and a stock model fails on an input that it does not know."""
     model.register_forward_pre_hook(_drop_syntax, with_kwargs=True)
-    if hasattr(model, "encoder"):  # the generator goes around the hooks
-        encode = model.encoder.forward_torchscript
-        model.encoder.forward_torchscript = lambda net_input: encode(_without_syntax(net_input))
+    if (encoder := getattr(model, "encoder", None)) is not None:  # the generator goes around the hooks
+        encode = encoder.forward_torchscript
+        encoder.forward_torchscript = lambda net_input: encode(_without_syntax(net_input))
 
 
 def _drop_syntax(model: nn.Module, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:

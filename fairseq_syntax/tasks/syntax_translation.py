@@ -4,17 +4,21 @@ import atexit
 import logging
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Optional
 
+import numpy as np
 import torch
-from fairseq import utils
-from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset
+from fairseq import checkpoint_utils, utils
+from fairseq.criterions import FairseqCriterion
+from fairseq.data import ConcatDataset, Dictionary, FairseqDataset, LanguagePairDataset
+from fairseq.models import BaseFairseqModel
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
-from omegaconf import II, DictConfig, open_dict
+from fairseq.trainer import Trainer
+from omegaconf import II
 from torch import Tensor
 
 from fairseq_syntax.data.binarized import load_dictionary, source_files
@@ -24,7 +28,8 @@ from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.data.new_text import NewText, check_scores
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.models.model import SyntaxModel, our_model_class
+from fairseq_syntax.models.options import ModelConfig, update
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
@@ -39,6 +44,8 @@ from fairseq_syntax.tasks.checks import (
 )
 from fairseq_syntax.tasks.interactive import BatchRelay
 from fairseq_syntax.tasks.lengths import keep_every_line
+from fairseq_syntax.tasks.resuming import check_checkpoint
+from fairseq_syntax.tasks.starting import start_model
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
 from fairseq_syntax.training.precision import uses_bfloat16
 
@@ -56,6 +63,10 @@ class SyntaxTranslationConfig(TranslationConfig):
     amp: bool = II("common.amp")
     path: Optional[str] = II("common_eval.path")
     input: str = II("interactive.input")
+    save_dir: str = II("checkpoint.save_dir")
+    restore_file: str = II("checkpoint.restore_file")
+    continue_once: Optional[str] = II("checkpoint.continue_once")
+    finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
@@ -94,22 +105,27 @@ class SyntaxTranslationTask(TranslationTask):
     def load_dictionary(cls, filename: str) -> Dictionary:
         return load_dictionary(Path(filename), "Copy it from the data-bin used in training.")
 
-    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
-        model = super().build_model(cfg, from_checkpoint)
+    def build_model(self, cfg: ModelConfig, from_checkpoint: bool = False) -> BaseFairseqModel:
+        build, ours = partial(super().build_model, cfg, from_checkpoint), our_model_class(cfg)
+        model = start_model(cfg, ours, self, build) if ours and not from_checkpoint else build()
         self._model_limits.append(model.max_positions())
         checkpoint = next(self._checkpoints, None)
         if not isinstance(model, SyntaxModel):
             hide_syntax_from(model)
             return model
         model.provenance.checkpoint_name = checkpoint or model.provenance.checkpoint_name
-        with open_dict(cfg) if isinstance(cfg, DictConfig) else nullcontext():  # this is the config that fairseq saves
-            for name, value in model.encoder.method.resolved.items():
-                setattr(cfg, name, value)
+        update(cfg, model.resolved)  # this is the config that fairseq saves
         for feed in model.feeds:
             self.feeds.setdefault(feed.key, feed).needs_scores |= feed.needs_scores
             for shard in self.shards[1:]:
                 check_shard(shard, self.data_bin, feed.layer.name)
         return model
+
+    def check_checkpoint(self, trainer: Trainer, path: str, reset_optimizer: bool) -> None:
+        """Called before the trainer loads a checkpoint; see `let_tasks_check_checkpoints` among the workarounds."""
+        if isinstance(model := trainer.get_model(), SyntaxModel):
+            checkpoint = checkpoint_utils.load_checkpoint_to_cpu(path)
+            check_checkpoint(model, trainer.cfg.model, checkpoint, path, resumes=not reset_optimizer)
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
         shard = self.shards[(epoch - 1) % len(self.shards) if split == self.cfg.train_subset else 0]
@@ -133,23 +149,29 @@ class SyntaxTranslationTask(TranslationTask):
         self.datasets[split] = SyntaxDataset(pairs, feeds, stores)
 
     def filter_indices_by_size(
-        self, indices: Any, dataset: Any, max_positions: Any = None, ignore_invalid_inputs: bool = False
-    ) -> Any:
+        self,
+        indices: np.ndarray,
+        dataset: FairseqDataset,
+        max_positions: Any = None,
+        ignore_invalid_inputs: bool = False,
+    ) -> np.ndarray:
         if not self.cfg.path:  # training
             return super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs)
         return keep_every_line(indices, dataset, max_positions, self._model_limits, self._lines_before + 1)
 
-    def train_step(self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
+    def train_step(
+        self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion, *args: Any, **kwargs: Any
+    ) -> Any:
         check_targets(self.datasets, self.cfg.data, "training")
         # Around the criterion alone, because fairseq turns autocast off before it calls that.
         criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
         return super().train_step(sample, model, criterion, *args, **kwargs)
 
-    def valid_step(self, sample: dict[str, Any], model: Any, criterion: Any) -> Any:
+    def valid_step(self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion) -> Any:
         check_targets(self.datasets, self.cfg.data, "validation")
         return super().valid_step(sample, model, criterion)
 
-    def build_generator(self, models: list[Any], args: Any, *rest: Any, **options: Any) -> Any:
+    def build_generator(self, models: list[BaseFairseqModel], args: Any, *rest: Any, **options: Any) -> Any:
         for name in ("score_reference", "prefix_size"):
             if getattr(args, name, None):
                 check_targets(self.datasets, self.cfg.data, "--" + name.replace("_", "-"))
@@ -179,8 +201,8 @@ class SyntaxTranslationTask(TranslationTask):
         return tokens, lengths
 
     def build_dataset_for_inference(
-        self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Any = None
-    ) -> Any:
+        self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Tensor | None = None
+    ) -> FairseqDataset:
         pairs = LanguagePairDataset(
             src_tokens,
             src_lengths,
@@ -200,11 +222,11 @@ class SyntaxTranslationTask(TranslationTask):
     def inference_step(
         self,
         generator: Any,
-        models: list[Any],
+        models: list[BaseFairseqModel],
         sample: dict[str, Any],
-        prefix_tokens: Any = None,
-        constraints: Any = None,
-    ) -> Any:
+        prefix_tokens: Tensor | None = None,
+        constraints: Tensor | None = None,
+    ) -> list[list[dict[str, Tensor]]]:
         net_input = dict(sample["net_input"])
         tokens = net_input["src_tokens"]
         if self._relay is not None and "syntax" not in net_input:

@@ -60,7 +60,8 @@ class _SmoothedLoss(torch.autograd.Function):
                 to_bias += buffer.sum(0)
                 buffer = buffer.to(narrow)
                 to_features.append(linear(buffer, weight.T))
-                to_weight += linear(buffer.T, rows.T)
+                if ctx.needs_input_grad[1]:  # not under --freeze-base
+                    to_weight += linear(buffer.T, rows.T)
             del buffer
         if training:
             ctx.save_for_backward(torch.cat(to_features), to_weight, to_bias)

@@ -4,23 +4,37 @@ declare -A run_of members_of # folders and checkpoints, by SYSTEM/SEED
 ensembles=()
 
 train_stage() {
-    local seed system configs=$root/recipes/configs files
+    local seed system configs=$root/recipes/configs files text_of_configs earlier
     # Seed by seed, so that an unfinished run has a whole comparison early.
     for seed in "${seed_list[@]}"; do
         for system in "${systems[@]}"; do
             describe "$system"
             files=("$configs"/{base,"${backbone}_$size","pair/${recipe}_$size"}.yaml)
             [[ $method != stock ]] || files+=("$configs/stock/$size.yaml")
-            [[ -z $tuned ]] || files+=("$configs/tuned/$tuned.yaml")
+            text_of_configs=$(sed '/^#/d' "${files[@]}")
+            # A method's own rate counts as one more config, which is how the keys of existing work folders have it.
+            [[ -z $rate ]] || text_of_configs+=$'\noptimization:\n'"  lr: [$rate]"
+            ! is_corrected || text_of_configs+=$'\ncorrected'
             [[ $layer == words ]] || settings=("+model.syntax_layer='${name_of[$layer]}'" "${settings[@]}")
             [[ -z $second_layer ]] || settings=("+model.$second_field='${name_of[$second_layer]}'" "${settings[@]}")
             settings=("pair=${recipe}_$size" "+model._name=$arch" "common.seed=$seed" ${updates:+"optimization.max_update=$updates"} "${settings[@]}")
+            earlier=$(realpath -m "$experiment/$name/$system/seed$seed")
             run=$(version "$experiment/$name/$system/seed$seed" \
-                "$(key "${key_of[$layer]}${second_layer:+${key_of[$second_layer]}}" "$batch_size" "${settings[@]}" "$(sed '/^#/d' "${files[@]}")")")
+                "$(key "${key_of[$layer]}${second_layer:+${key_of[$second_layer]}}" "$batch_size" "${settings[@]}" "$text_of_configs")")
+            ! is_corrected || note_correction
             once "train $system, seed $seed" "$run/trained" done train
             run_of[$system/$seed]=$run members_of[$system/$seed]=$run/checkpoint_best.pt
         done
     done
+}
+
+is_corrected() { [[ " ${CORRECTED[*]} " == *" $method "* ]]; }
+
+# Say why a system trains again, if its earlier model is from before the correction.
+note_correction() {
+    touch "$run/corrected"
+    [[ -d $earlier && ! -e $earlier/corrected ]] || return 0
+    say "$system, seed $seed: the Tree-GRU's first weights were corrected, so it trains again. The earlier model stays in $earlier"
 }
 
 train() {

@@ -2,16 +2,18 @@
 
 declare -A LAYER_OF=(
     [baseline]=words [stock]=words [sawr]=states [tree_gru]=dependency [tree_linear]=dependency
-    [forest_noscore]=forest [forest_soe]=forest [forest_soa]=forest
+    [forest_noscore]=forest [forest_soe]=forest [forest_soa]=forest [forest_spans]=forest
     [tree_parallel]=constituency [tree_hierarchical]=constituency [tree_to_sequence]=constituency
     [bidirectional_tree]=constituency [dependency_context]=dependency [syntax_factors]=dependency
     [syntax_gcn]=dependency [pascal]=dependency
     [sawr_tree_gru]=dependency [sawr_tree_linear]=dependency [sawr_forest_soa]=forest
 )
 HYBRID=(sawr tree_gru tree_linear)
+# Methods whose first weights were mended after release e03dc62. Their models from before are trained again.
+CORRECTED=(tree_gru sawr_tree_gru)
 SHARES=(60 20 10) # percent of the treebank: the 30K, 10K and 5K of 50K sentences of Zhang et al.
 
-# describe SYSTEM: set its method, arch, layer, control (another system), tuned (a config) and settings for Hydra.
+# describe SYSTEM: set its method, arch, layer, control (another system), rate (if it has its own) and settings for Hydra.
 # A method with a second layer also gets that, and the field of its config that names it.
 describe() {
     method=${1%%-*}
@@ -55,9 +57,10 @@ describe() {
     *) arch=$method ;;
     esac
     [[ $size == paper || $method == stock ]] || arch+=_small
-    tuned=$arch
-    [[ $arch != sawr_*_small ]] || tuned=lstm_sawr_small # a combined method has SAWR's rate
-    [[ -f $root/recipes/configs/tuned/$tuned.yaml ]] && settings+=("+tuned=$tuned") || tuned=''
+    local tuned=$arch
+    [[ $arch != sawr_*_small ]] || tuned=lstm_sawr_small # a combined method trains at SAWR's rate
+    rate=$(awk -v arch="${tuned#lstm_}" '$1 "_small" == arch && $2 == "lr" { print $3 }' "$root/fairseq_syntax/models/presets.tsv")
+    [[ -z $rate ]] || settings+=("+tuned=$tuned")
     [[ $layer != states && $second_layer != states || -z $live_parser ]] || settings+=(+model.live_parser=true)
     local override
     for override in "${overrides[@]}"; do

@@ -1,6 +1,7 @@
 """What a backbone is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,24 +22,12 @@ class BackboneConfig:
     share_all_embeddings: bool = option(False, "also tie the source embeddings; needs --joined-dictionary")
 
 
-class Encoder(nn.Module, ABC):
-    embedding_scale = 1.0
-
-    @abstractmethod
-    def __init__(self, config: Any, method: Method) -> None:
-        super().__init__()
-
-    @staticmethod
-    @abstractmethod
-    def state_dim(config: Any) -> int: ...
+class Reader(nn.Module, ABC):
+    """The layers of an encoder. The added form has a second one for a method that changes the positions."""
 
     @abstractmethod
     def encode(self, source: EncoderInput) -> Tensor:
         """[batch, length, state_dim]"""
-
-    @abstractmethod
-    def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
-        """Project the keys once. Scaling a key by its weight scales every attention logit on it."""
 
     def forward(self, source: EncoderInput, token_lengths: Tensor) -> EncoderInput:
         """The states at the positions to keep."""
@@ -48,6 +37,24 @@ class Encoder(nn.Module, ABC):
             encoded.weights = None if source.weights is None else source.weights.gather(1, keep)
             encoded.spans = None if source.spans is None else select(source.spans, keep)
         return encoded
+
+
+class Encoder(Reader):
+    """A reader, and the projection of its states for the decoder."""
+
+    embedding_scale = 1.0
+
+    def __init__(self, config: Any = None, method: Method | None = None) -> None:
+        """A backbone's encoder is built from the config and the method whose output it reads."""
+        super().__init__()
+
+    @staticmethod
+    @abstractmethod
+    def state_dim(config: Any) -> int: ...
+
+    @abstractmethod
+    def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
+        """Project the keys once. Scaling a key by its weight scales every attention logit on it."""
 
 
 class Decoder(nn.Module, ABC):
@@ -69,8 +76,9 @@ class Decoder(nn.Module, ABC):
 
 @dataclass(frozen=True)
 class Backbone:
-    config: type
-    small: dict[str, Any]  # the defaults that its `_small` presets change
+    config: type[BackboneConfig]
+    small: dict[str, float]  # the defaults that its `_small` presets change
     encoder: type[Encoder]
     decoder: type[Decoder]
-    initialize: Any  # (the whole model, its token embeddings) -> None
+    initialize: Callable[[nn.Module, list[Tensor]], None]  # given some modules, and the token embeddings among them
+    reader: Callable[[Any, int], Reader]  # given the config and the width of the input

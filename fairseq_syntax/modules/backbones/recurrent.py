@@ -8,7 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
+from fairseq_syntax.modules.backbones.base import (
+    Backbone,
+    BackboneConfig,
+    Decoder,
+    DecoderState,
+    Encoder,
+    Memory,
+    Reader,
+)
 from fairseq_syntax.modules.backbones.cells import gru_update, lstm_update
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
@@ -32,20 +40,14 @@ class RecurrentConfig(BackboneConfig):
     decoder_dropout_out: float = option(0.5, "dropout in the output network")
 
 
-class RecurrentEncoder(Encoder):
-    def __init__(self, config: RecurrentConfig, method: Method) -> None:
-        super().__init__(config, method)
+class RecurrentReader(Reader):
+    def __init__(self, config: RecurrentConfig, input_dim: int) -> None:
+        super().__init__()
         if config.rnn_cell not in CELLS:
             raise InputError(f"--rnn-cell {config.rnn_cell} is unknown. Choose lstm or gru.")
-        inputs = [method.output_dim] + [self.state_dim(config)] * (config.encoder_layers - 1)
+        inputs = [input_dim] + [2 * config.encoder_hidden_size] * (config.encoder_layers - 1)
         self.layers = nn.ModuleList(BidirectionalRNN(config.rnn_cell, n, config.encoder_hidden_size) for n in inputs)
-        self.dropout = Dropout(config.dropout)
-        self.to_keys = nn.Linear(method.state_dim, config.decoder_hidden_size, bias=False)
-        self.to_initial_state = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
-
-    @staticmethod
-    def state_dim(config: RecurrentConfig) -> int:
-        return 2 * config.encoder_hidden_size
+        self.dropout = Dropout(config.dropout, owner="LSTMEncoder")
 
     def encode(self, source: EncoderInput) -> Tensor:
         if source.self_weights is not None:
@@ -54,6 +56,17 @@ class RecurrentEncoder(Encoder):
         for layer in self.layers:
             vectors = layer(self.dropout(vectors), source.lengths)
         return vectors
+
+
+class RecurrentEncoder(RecurrentReader, Encoder):
+    def __init__(self, config: RecurrentConfig, method: Method) -> None:
+        super().__init__(config, method.output_dim)
+        self.to_keys = nn.Linear(method.state_dim, config.decoder_hidden_size, bias=False)
+        self.to_initial_state = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
+
+    @staticmethod
+    def state_dim(config: RecurrentConfig) -> int:
+        return 2 * config.encoder_hidden_size
 
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
         states = self.dropout(states)
@@ -83,10 +96,12 @@ class RecurrentDecoder(Decoder):
         self.layers = nn.ModuleList(
             cell(n, hidden) if self.feeding else rnn(n, hidden, batch_first=True) for n in inputs
         )
-        self.dropout = Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout, owner="LSTMDecoder")
         self.output_dim = config.decoder_out_embed_dim
         self.output = nn.Sequential(
-            nn.Linear(hidden + self.context_dim, self.output_dim), nn.Tanh(), Dropout(config.decoder_dropout_out)
+            nn.Linear(hidden + self.context_dim, self.output_dim),
+            nn.Tanh(),
+            Dropout(config.decoder_dropout_out, owner="LSTMDecoder"),
         )
 
     def forward(
@@ -156,7 +171,7 @@ def _softmax(logits: Tensor) -> Tensor:
     return F.softmax(logits, -1, dtype=torch.promote_types(logits.dtype, torch.float32)).to(logits.dtype)
 
 
-def initialize(module: nn.Module, embeddings: Any = None) -> None:
+def initialize(module: nn.Module, embeddings: list[Tensor] | None = None) -> None:
     """Every new parameter from U(-0.1, 0.1), but for norms and modules that ask to keep their own start."""
     if not (getattr(module, "keeps_initialization", False) or isinstance(module, (nn.LayerNorm, nn.RMSNorm))):
         for parameter in module.parameters(recurse=False):
@@ -180,4 +195,5 @@ RECURRENT = Backbone(
     RecurrentEncoder,
     RecurrentDecoder,
     initialize,
+    RecurrentReader,
 )

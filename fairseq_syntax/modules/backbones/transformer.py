@@ -1,23 +1,67 @@
 """The Transformer (Vaswani et al. 2017) on torch's fused attention."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Optional
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
+from fairseq_syntax.modules.backbones.base import (
+    Backbone,
+    BackboneConfig,
+    Decoder,
+    DecoderState,
+    Encoder,
+    Memory,
+    Reader,
+)
+from fairseq_syntax.modules.backbones.positions import (
+    LearnedPositions,
+    add_fairseq_positions,
+    add_no_positions,
+    add_positions,
+)
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
 from fairseq_syntax.modules.sequences import length_mask
 from fairseq_syntax.modules.width import ToWidth
 
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "gelu": nn.GELU,
+    "gelu_accurate": partial(nn.GELU, "tanh"),
+    "gelu_fast": partial(nn.GELU, "tanh"),  # fairseq's older name for it
+    "tanh": nn.Tanh,
+    "linear": nn.Identity,
+}
+
 
 @dataclass
-class TransformerConfig(BackboneConfig):
+class TransformerVariants:
+    """The variants of the stock Transformer that base models come in."""
+
+    activation_fn: str = option("relu", "in the feed-forward layers: relu, gelu, gelu_accurate, tanh or linear")
+    layernorm_embedding: bool = option(False, "normalize the sum of embeddings and positions")
+    no_scale_embedding: bool = option(False, "do not multiply the embeddings by the root of their size")
+    encoder_learned_pos: bool = option(False, "learn the encoder's positions instead of using sinusoids")
+    decoder_learned_pos: bool = option(False, "learn the decoder's positions instead of using sinusoids")
+    encoder_positions: Optional[int] = option(None, "how many positions it learns (default: --max-source-positions)")
+    decoder_positions: Optional[int] = option(None, "how many positions it learns (default: --max-target-positions)")
+    no_token_positional_embeddings: bool = option(False, "add no positions at all")
+    fairseq_sinusoids: bool = option(False, "use exactly a stock model's sinusoids, as one from --base-model does")
+    encoder_layerdrop: float = option(0.0, "the chance that a training step skips an encoder layer")
+    decoder_layerdrop: float = option(0.0, "the chance that a training step skips a decoder layer")
+    checkpoint_activations: bool = option(False, "save memory by running each layer again in the backward pass")
+
+
+@dataclass
+class TransformerConfig(TransformerVariants, BackboneConfig):
     encoder_layers: int = option(6, "encoder layers")
     decoder_layers: int = option(6, "decoder layers")
     encoder_attention_heads: int = option(8, "encoder attention heads")
@@ -31,12 +75,12 @@ class TransformerConfig(BackboneConfig):
     activation_dropout: float = option(0.0, "dropout inside the feed-forward layers")
 
 
-def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
-    """Sinusoids, computed on the spot so that they extend to any length: [batch, length, dim] -> the same."""
-    _, length, dim = vectors.shape
-    rates = torch.exp(torch.arange(0, dim, 2, device=vectors.device) * (-math.log(10_000) / dim))
-    angles = torch.arange(first, first + length, device=vectors.device)[:, None] * rates
-    return vectors + torch.cat([angles.sin(), angles.cos()], 1)[:, :dim].to(vectors.dtype)
+def make_positions(config: TransformerConfig, side: str) -> Callable[[Tensor, int], Tensor]:
+    if config.no_token_positional_embeddings:
+        return add_no_positions
+    if getattr(config, f"{side}_learned_pos"):
+        return LearnedPositions(getattr(config, f"{side}_positions"), getattr(config, f"{side}_embed_dim"))
+    return add_fairseq_positions if config.fairseq_sinusoids else add_positions
 
 
 def split_heads(vectors: Tensor, parts: int, heads: int) -> Tensor:
@@ -54,15 +98,23 @@ class Layer(nn.Module):
         if dim % self.heads:
             raise InputError(f"--{side}-embed-dim {dim} must be a multiple of --{side}-attention-heads {self.heads}.")
         self.normalize_before = getattr(config, f"{side}_normalize_before")
-        self.attention_dropout = config.attention_dropout
+        if config.activation_fn not in ACTIVATIONS:
+            raise InputError(
+                f"--activation-fn {config.activation_fn} is unknown. Choose from {', '.join(ACTIVATIONS)}."
+            )
+        dropout = partial(Dropout, owner=f"Transformer{side.title()}Layer")
+        self.attention_dropout = Dropout(config.attention_dropout, owner="MultiheadAttention")
         self.to_queries_keys_values, self.from_self = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
         if side == "decoder":
             self.to_queries, self.from_source = nn.Linear(dim, dim), nn.Linear(dim, dim)
         self.feed_forward = nn.Sequential(
-            nn.Linear(dim, hidden), nn.ReLU(), Dropout(config.activation_dropout), nn.Linear(hidden, dim)
+            nn.Linear(dim, hidden),
+            ACTIVATIONS[config.activation_fn](),
+            dropout(config.activation_dropout),
+            nn.Linear(hidden, dim),
         )
         self.norms = nn.ModuleList(nn.LayerNorm(dim) for _ in range(3 if side == "decoder" else 2))
-        self.dropout = Dropout(config.dropout)
+        self.dropout = dropout(config.dropout)
 
     def block(self, index: int, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
         norm = self.norms[index]
@@ -70,7 +122,7 @@ class Layer(nn.Module):
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False) -> Tensor:
         """3 x [batch, heads, length, dim / heads] -> [batch, length, dim]"""
-        dropout = self.attention_dropout if self.training else 0.0
+        dropout = self.attention_dropout.rate
         if query.is_cpu and query.dtype == torch.bfloat16:  # whose backward kernel is far slower than float32's
             with torch.autocast("cpu", enabled=False):
                 return self.attend(query.float(), key.float(), value.float(), mask, causal).to(query.dtype)
@@ -87,7 +139,7 @@ class EncoderLayer(Layer):
                 return self.from_self(self.attend(query, key, value, mask))
             factors = F.pad(weights, (0, 0, 0, 0, 0, self.heads - weights.size(1)), value=1.0)
             logits = (query @ key.mT * factors / math.sqrt(key.size(3))).masked_fill(~mask, -torch.inf)
-            attention = F.dropout(logits.softmax(-1), self.attention_dropout, self.training).to(value.dtype)
+            attention = self.attention_dropout(logits.softmax(-1)).to(value.dtype)
             return self.from_self((attention @ value).transpose(1, 2).flatten(2))
 
         return self.block(1, self.block(0, x, attend_to_self), self.feed_forward)
@@ -117,16 +169,49 @@ class DecoderLayer(Layer):
         return self.block(2, x, self.feed_forward), history, queries
 
 
-class TransformerEncoder(Encoder):
-    def __init__(self, config: TransformerConfig, method: Method) -> None:
-        super().__init__(config, method)
+class Layers(nn.ModuleList):
+    """One side's layers, with --checkpoint-activations and layer drop."""
+
+    def __init__(self, config: TransformerConfig, side: str) -> None:
+        layer_class = EncoderLayer if side == "encoder" else DecoderLayer
+        super().__init__(layer_class(config, side) for _ in range(getattr(config, f"{side}_layers")))
+        self.layerdrop, self.recomputes = getattr(config, f"{side}_layerdrop"), config.checkpoint_activations
+
+    def to_run(self) -> Iterator[tuple[int, Callable]]:
+        """The number of each layer that this pass runs, and the function that runs it."""
+        for index, layer in enumerate(self):
+            if not self.training:
+                yield index, layer
+            elif not self.layerdrop or torch.rand(()).item() >= self.layerdrop:  # on the host, so no GPU is waited for
+                yield index, partial(checkpoint, layer, use_reentrant=False) if self.recomputes else layer
+
+
+class TransformerReader(Reader):
+    def __init__(self, config: TransformerConfig, input_dim: int, mapped: bool = True) -> None:
+        """If `mapped`, the input first passes through a linear map to the model's width."""
+        super().__init__()
         dim = config.encoder_embed_dim
-        self.embedding_scale = math.sqrt(dim)
-        mapped = method.output_dim != dim or (method.feeds and not method.keeps_embeddings)
-        self.to_width = ToWidth(method.output_dim, dim) if mapped else nn.Identity()
-        self.dropout = Dropout(config.dropout)
-        self.layers = nn.ModuleList(EncoderLayer(config, "encoder") for _ in range(config.encoder_layers))
+        self.to_width = ToWidth(input_dim, dim) if mapped else nn.Identity()
+        self.add_positions = make_positions(config, "encoder")
+        self.embedding_norm = nn.LayerNorm(dim) if config.layernorm_embedding else nn.Identity()
+        self.dropout = Dropout(config.dropout, owner="TransformerEncoder")
+        self.layers = Layers(config, "encoder")
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()
+
+    def encode(self, source: EncoderInput) -> Tensor:
+        x = self.dropout(self.embedding_norm(self.add_positions(self.to_width(source.vectors), 0)))
+        mask = length_mask(source.lengths, x.size(1))[:, None, None]
+        for index, layer in self.layers.to_run():
+            x = layer(x, mask, None if index else source.self_weights)
+        return self.norm(x)
+
+
+class TransformerEncoder(TransformerReader, Encoder):
+    def __init__(self, config: TransformerConfig, method: Method) -> None:
+        dim = config.encoder_embed_dim
+        changes_embeddings = bool(method.feeds) and not method.keeps_embeddings
+        super().__init__(config, method.output_dim, mapped=changes_embeddings or method.output_dim != dim)
+        self.embedding_scale = 1.0 if config.no_scale_embedding else math.sqrt(dim)
         # Cross-attention keys and values of all decoder layers, in one product each.
         self.shape = (config.decoder_layers, config.decoder_attention_heads)
         self.to_keys = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
@@ -135,13 +220,6 @@ class TransformerEncoder(Encoder):
     @staticmethod
     def state_dim(config: TransformerConfig) -> int:
         return config.encoder_embed_dim
-
-    def encode(self, source: EncoderInput) -> Tensor:
-        x = self.dropout(add_positions(self.to_width(source.vectors)))
-        mask = length_mask(source.lengths, x.size(1))[:, None, None]
-        for index, layer in enumerate(self.layers):
-            x = layer(x, mask, None if index else source.self_weights)
-        return self.norm(x)
 
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
         keys = self.to_keys(states)
@@ -158,8 +236,11 @@ class TransformerDecoder(Decoder):
         if method.make_coverage(config.decoder_embed_dim):
             raise InputError("coverage needs the recurrent decoder, since the Transformer trains all steps at once.")
         self.output_dim = config.decoder_embed_dim
-        self.dropout = Dropout(config.dropout)
-        self.layers = nn.ModuleList(DecoderLayer(config, "decoder") for _ in range(config.decoder_layers))
+        self.embedding_scale = 1.0 if config.no_scale_embedding else math.sqrt(self.output_dim)
+        self.add_positions = make_positions(config, "decoder")
+        self.embedding_norm = nn.LayerNorm(self.output_dim) if config.layernorm_embedding else nn.Identity()
+        self.dropout = Dropout(config.dropout, owner="TransformerDecoder")
+        self.layers = Layers(config, "decoder")
         self.norm = nn.LayerNorm(self.output_dim) if config.decoder_normalize_before else nn.Identity()
 
     def forward(
@@ -167,13 +248,14 @@ class TransformerDecoder(Decoder):
     ) -> tuple[Tensor, Tensor | None]:
         state = {} if state is None else state
         steps_so_far = state["past0"].size(3) if state else 0
-        x = self.dropout(add_positions(embeddings * math.sqrt(self.output_dim), steps_so_far))
-        sources = zip(self.layers, memory["keys"].unbind(1), memory["values"].unbind(1), strict=True)
-        for index, (layer, keys, values) in enumerate(sources):
-            x, state[f"past{index}"], queries = layer(x, keys, values, memory["mask"], state.get(f"past{index}"))
+        x = self.dropout(self.embedding_norm(self.add_positions(embeddings * self.embedding_scale, steps_so_far)))
+        keys, values = memory["keys"].unbind(1), memory["values"].unbind(1)
+        for index, layer in self.layers.to_run():
+            past = state.get(f"past{index}")
+            x, state[f"past{index}"], queries = layer(x, keys[index], values[index], memory["mask"], past)
         if not need_attention:
             return self.norm(x), None
-        logits = queries @ keys.transpose(2, 3) / math.sqrt(keys.size(3))  # the last layer's
+        logits = queries @ keys[-1].mT / math.sqrt(queries.size(3))  # the last layer's
         return self.norm(x), logits.float().masked_fill(~memory["mask"], -torch.inf).softmax(-1).mean(1)
 
 
@@ -203,4 +285,5 @@ TRANSFORMER = Backbone(
     TransformerEncoder,
     TransformerDecoder,
     initialize,
+    TransformerReader,
 )

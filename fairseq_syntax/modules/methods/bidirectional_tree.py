@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.backbones.cells import gru_update
-from fairseq_syntax.modules.binary_trees import BinarySchedule, as_positions, upwards
+from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
 from fairseq_syntax.modules.levels import gru_of_children
-from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import Coverage, EncoderInput, Method, SyntaxSource, option
 from fairseq_syntax.modules.scaled import ScaledLinear
 from fairseq_syntax.modules.sequences import select
 
@@ -47,7 +47,7 @@ class TreeCoverage(Coverage):
         state["coverage"] = gru_update(*gates, coverage.flatten(0, 1), coverage)[0].view_as(coverage)
 
 
-class BidirectionalTree(Method):
+class BidirectionalTree(Method[BinaryBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
@@ -73,15 +73,14 @@ class BidirectionalTree(Method):
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return TreeCoverage(self.state_dim, query_dim, self.coverage_dim) if self.coverage_dim else None
 
-    def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
+    def refine(self, encoded: EncoderInput, batch: BinaryBatch) -> EncoderInput:
         levels, pairs = self._bottom_up(encoded.vectors, batch)
         down = self._top_down(levels[0], pairs, batch)
         refined = as_positions(torch.cat([torch.cat(levels), down], 1), batch)
         refined.for_coverage = {"children": batch["own_children"]}
         return refined
 
-    def _bottom_up(self, states: Tensor, batch: LayerBatch) -> tuple[list[Tensor], Tensor]:
+    def _bottom_up(self, states: Tensor, batch: BinaryBatch) -> tuple[list[Tensor], Tensor]:
         """Returns each level, and each phrase's [hL; hR]."""
         dim, sizes = states.size(2), [phrases for phrases, _ in batch["levels"]]
         to_gates, to_candidate = (layer.in_steps(sizes, states) for layer in (self.gates, self.candidate))
@@ -91,7 +90,7 @@ class BidirectionalTree(Method):
             levels.append(torch.cat([gru_of_children(pair, depth, to_gates, to_candidate), tokens]))
         return levels[:0:-1], torch.cat(pairs[::-1])
 
-    def _top_down(self, roots: Tensor, pairs: Tensor, batch: LayerBatch) -> Tensor:
+    def _top_down(self, roots: Tensor, pairs: Tensor, batch: BinaryBatch) -> Tensor:
         """A child is a GRU step from its parent on its own bottom-up state, with other weights on each side."""
         dim, sizes = self.root.out_features, [phrases for phrases, _ in batch["levels"]]
         inputs = torch.cat([side(half) for side, half in zip(self.from_child, pairs.chunk(2, 1), strict=True)], 1)

@@ -15,10 +15,7 @@ class Combined(Method):
 
     def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
-        lower_config = copy.deepcopy(config)
-        if hasattr(config, "lower_layer"):
-            lower_config.syntax_layer = config.lower_layer
-        self.lower = self.parts[0](lower_config, embed_dim, state_dim, source)
+        self.lower = self.parts[0](lower_config(config), embed_dim, state_dim, source)
         self.to_width = ToWidth(self.lower.output_dim, embed_dim, bias=False)  # so the upper one keeps its size
         self.upper = self.parts[1](config, embed_dim, state_dim, source)
         self.feeds = self.lower.feeds + self.upper.feeds
@@ -33,8 +30,20 @@ class Combined(Method):
     def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
         return self.upper.refine(encoded, *batches[len(self.lower.feeds) :])
 
+    def start_in_place_of(self, embedding_size: Tensor) -> None:
+        self.lower.start_in_place_of(embedding_size)
+        self.upper.start_in_place_of(embedding_size)
+
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return self.upper.make_coverage(query_dim)
+
+
+def lower_config(config: Any) -> Any:
+    """A combined method's config as its lower part reads it: --lower-layer, if it has one, is its --syntax-layer."""
+    copied = copy.deepcopy(config)
+    if layer := getattr(config, "lower_layer", None):
+        copied.syntax_layer = layer
+    return copied
 
 
 def combine(lower: type[Method], upper: type[Method]) -> type[Method]:
@@ -49,4 +58,6 @@ def combine(lower: type[Method], upper: type[Method]) -> type[Method]:
         if (small := field.metadata.get("small_below")) is not None:
             own.append((field.name, field.type, option(field.default, field.metadata["help"], small)))
     config = make_dataclass("Config", own, bases=tuple(dict.fromkeys([upper.Config, lower.Config])))
-    return type(lower.__name__ + upper.__name__, (Combined,), {"parts": (lower, upper), "Config": config})
+    form = "added" if "added" in (lower.default_form, upper.default_form) else "paper"
+    attributes = {"parts": (lower, upper), "Config": config, "default_form": form}
+    return type(lower.__name__ + upper.__name__, (Combined,), attributes)

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, parents, token_words, word_tokens
 from fairseq_syntax.modules.sequences import select, span_means
 
@@ -33,10 +34,18 @@ def units(record: Record) -> list[list[tuple[int, int]]]:
     return found
 
 
-class Windows(Feed):
+class WindowBatch(TypedDict):
+    spans: Tensor  # [batch, words + 1, 2], in tokens
+    windows: Tensor  # [members, 3]: each word's row among the filters' outputs, and 0 outside the unit
+    roles: Tensor  # [members]
+    starts: Tensor  # [batch * (words + 1)]: the first member of each word's unit
+    token_words: Tensor  # [batch, tokens]
+
+
+class Windows(Feed[WindowBatch]):
     """One window for each member of each unit, so that nothing is padded."""
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> WindowBatch:
         spans = pad_rows([word_tokens(record) for record in records])
         members = [
             (row * spans.size(1) + owner, row * spans.size(1) + word, role)
@@ -48,20 +57,20 @@ class Windows(Feed):
         around = np.stack([np.roll(words, 1), words, np.roll(words, -1)], 1)
         inside = np.stack([roles != PARENT, np.full(len(roles), True), np.roll(roles, -1) != PARENT], 1)
         return {
-            "spans": spans,  # [batch, words + 1, 2]
-            "windows": torch.from_numpy((around * WINDOW + np.arange(WINDOW) + 1) * inside),  # 0 is outside the unit
+            "spans": spans,
+            "windows": torch.from_numpy((around * WINDOW + np.arange(WINDOW) + 1) * inside),
             "roles": torch.from_numpy(roles.copy()),
             "starts": torch.from_numpy(np.searchsorted(owners, np.arange(spans.shape[:2].numel()))),
             "token_words": pad_rows([token_words(record) for record in records], width),
         }
 
 
-class DependencyContext(Method):
+class DependencyContext(Method[WindowBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("dependency", "the layer of dependency trees to read")
         context_dim: int = option(0, "filters of the convolution; 0 means the size of the embeddings")
-        context_scale: float = option(1.0, "a factor on the contexts", small_recurrent=0.1)
+        context_scale: float = option(1.0, "a factor on the contexts")
 
     enriches_tokens = True
 
@@ -74,8 +83,7 @@ class DependencyContext(Method):
         self.scale = config.context_scale
         self.output_dim += dim
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: WindowBatch) -> EncoderInput:
         # Each word meets the filters once, however many units it is in.
         words = span_means(embeddings, batch["spans"])
         taps = F.pad(self.filters(words).view(-1, self.roles.embedding_dim).to(words.dtype), (0, 0, 1, 0))

@@ -1,20 +1,26 @@
 """Linguistic input features (Sennrich and Haddow 2016): each token's relation, place in its word, and tag."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import UNKNOWN_LABEL, LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words
 
 PLACES = ("whole", "begin", "end", "inside")
 
 
-class Relations(Feed):
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+class RelationBatch(TypedDict):
+    relations: Tensor  # [batch, tokens]
+    places: Tensor  # [batch, tokens], in PLACES
+
+
+class Relations(Feed[RelationBatch]):
+    def collate(self, records: list[Record], width: int) -> RelationBatch:
         relations, places = [], []
         for record in records:
             words = token_words(record)
@@ -24,8 +30,12 @@ class Relations(Feed):
         return {"relations": pad_rows(relations, width), "places": pad_rows(places, width)}
 
 
-class Tags(Feed):
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+class TagBatch(TypedDict):
+    tags: Tensor  # [batch, tokens]
+
+
+class Tags(Feed[TagBatch]):
+    def collate(self, records: list[Record], width: int) -> TagBatch:
         rows = []
         for record in records:
             _, tags = np.unique(record["nodes"][:, 1], return_index=True)  # children come first
@@ -33,7 +43,7 @@ class Tags(Feed):
         return {"tags": pad_rows(rows, width)}
 
 
-class SyntaxFactors(Method):
+class SyntaxFactors(Method[RelationBatch, *tuple[TagBatch, ...]]):
     @dataclass
     class Config:
         syntax_layer: str = option("dependency", "the layer of dependency trees to read")
@@ -56,8 +66,7 @@ class SyntaxFactors(Method):
         self.tags = LabelEmbedding(() if name == "none" else self.feeds[1].layer.labels, dim)
         self.output_dim += 3 * dim
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        batch, *tagged = batches
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: RelationBatch, *tagged: TagBatch) -> EncoderInput:
         tags = tagged[0]["tags"] if tagged else torch.full_like(batch["places"], UNKNOWN_LABEL)
         factors = self.relations(batch["relations"]), self.places(batch["places"]), self.tags(tags)
         return EncoderInput(torch.cat([embeddings, *factors], 2), lengths)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import torch
@@ -9,20 +10,31 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, word_tokens
 from fairseq_syntax.modules.sequences import span_sums
 
 OPERATORS = "⊗⊙⊕©"
 
 
-class SymbolSequence(Feed):
+class SymbolBatch(TypedDict):
+    words: Tensor  # [batch, words + 1, 2], in tokens
+    spans: Tensor  # [batch, symbols, 2], in words
+    token_spans: Tensor  # [batch, symbols, 2], in tokens
+    operators: Tensor  # [batch, symbols, 4]: how often each of OPERATORS occurs
+    labels: Tensor  # every symbol's bag of labels, one after another
+    bag_starts: Tensor  # [batch * symbols]
+    weights: Tensor  # [batch, symbols]
+    lengths: Tensor  # [batch], in symbols
+
+
+class SymbolSequence(Feed[SymbolBatch]):
     """A hyperedge's tails cover its head, so every symbol is a span of words, a bag of labels and operator counts."""
 
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         return rows("nodes") + rows("edges") + 1
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> SymbolBatch:
         words = [word_tokens(record) for record in records]
         spans, parts, is_edge, scores, labels = zip(*map(_symbols, records), strict=True)
         span_batch, part_batch, edge_batch = pad_rows(spans), pad_rows(parts), pad_rows(is_edge)
@@ -31,12 +43,12 @@ class SymbolSequence(Feed):
             np.stack([of[span[:, 0], 0], of[span[:, 1] - 1, 1]], 1) for of, span in zip(words, spans, strict=True)
         ]
         return {
-            "words": pad_rows(words),  # [batch, words + 1, 2], in tokens
-            "spans": span_batch,  # [batch, symbols, 2], in words
+            "words": pad_rows(words),
+            "spans": span_batch,
             "token_spans": pad_rows(tokens),
             "operators": torch.stack([part_batch, joins, part_batch.sub(1) * edge_batch, edge_batch], -1),
-            "labels": torch.from_numpy(np.concatenate(labels)).long(),  # all bags, one after another
-            "bag_starts": part_batch.flatten().cumsum(0) - part_batch.flatten(),  # [batch * symbols]
+            "labels": torch.from_numpy(np.concatenate(labels)).long(),
+            "bag_starts": part_batch.flatten().cumsum(0) - part_batch.flatten(),
             "weights": pad_rows(scores, dtype=np.float32).sigmoid(),
             "lengths": torch.tensor([len(span) for span in spans]),
         }
@@ -56,7 +68,7 @@ def _symbols(record: Record) -> tuple[np.ndarray, ...]:
     return spans, *(np.append(column, 0) for column in (parts[order], order >= len(nodes), scores[order])), labels
 
 
-class ForestNoScore(Method):
+class ForestNoScore(Method[SymbolBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("forest", "the layer to read: forest, or constituency for 1-best trees")
@@ -71,8 +83,7 @@ class ForestNoScore(Method):
         self.labels = LabelEmbedding(layer.labels, embed_dim)
         self.operators = nn.Embedding(len(OPERATORS), embed_dim)
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: SymbolBatch) -> EncoderInput:
         # Words first, because a token that overlaps two words counts in both.
         symbols = span_sums(span_sums(embeddings, batch["words"]), batch["spans"])  # [batch, symbols, dim]
         labels = F.embedding_bag(batch["labels"], self.labels.weight, batch["bag_starts"], mode="sum")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import numpy as np
 import torch
@@ -9,13 +10,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, parents, token_words, word_tokens
 from fairseq_syntax.modules.sequences import select, span_means
 
 
-class Arcs(Feed):
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+class ArcBatch(TypedDict):
+    spans: Tensor  # [batch, words + 1, 2], in tokens
+    token_words: Tensor  # [batch, tokens]
+    dependents: Tensor  # [arcs]: rows among the whole batch's words
+    heads: Tensor  # [arcs], likewise
+    relations: Tensor  # [arcs]
+
+
+class Arcs(Feed[ArcBatch]):
+    def collate(self, records: list[Record], width: int) -> ArcBatch:
         spans = pad_rows([word_tokens(record) for record in records])  # the virtual root takes the place of EOS
         firsts = range(0, spans.shape[:2].numel(), spans.size(1))
         rows = [
@@ -42,7 +51,7 @@ class GraphConvolution(nn.Module):
         for table in self.biases:
             nn.init.zeros_(table.weight)  # type: ignore[arg-type]
 
-    def forward(self, words: Tensor, batch: LayerBatch) -> Tensor:
+    def forward(self, words: Tensor, batch: ArcBatch) -> Tensor:
         """[words, dim] -> the same"""
         messages, gates = self.messages(words).chunk(3, 1), self.gates(words).chunk(3, 1)
         total = (messages[0] + self.loop_bias[1:]) * (gates[0] + self.loop_bias[:1]).sigmoid()
@@ -58,7 +67,7 @@ class GraphConvolution(nn.Module):
         return total.relu()
 
 
-class SyntaxGcn(Method):
+class SyntaxGcn(Method[ArcBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("dependency", "the layer of dependency trees to read")
@@ -66,6 +75,7 @@ class SyntaxGcn(Method):
         edge_dropout: float = option(0.2, "the chance that an arc is dropped in training")
 
     keeps_embeddings = True
+    one_state_per_token = True
 
     def __init__(self, config: Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
@@ -75,9 +85,8 @@ class SyntaxGcn(Method):
             GraphConvolution(layer.labels, state_dim, config.edge_dropout) for _ in range(config.gcn_layers)
         )
 
-    def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
+    def refine(self, encoded: EncoderInput, batch: ArcBatch) -> EncoderInput:
         """A word is the mean of its tokens, and each token gains what its word does."""
-        (batch,) = batches
         words = span_means(encoded.vectors, batch["spans"])
         gain = torch.zeros_like(words)
         for layer in self.layers:

@@ -1,21 +1,28 @@
 """The parallel and hierarchical encoders of Li et al. 2017: a second RNN reads the tree's labels."""
 
 from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fairseq_syntax.modules.labels import UNKNOWN_LABEL, LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words
 from fairseq_syntax.modules.sequences import BidirectionalRNN, select
 
 
-class LabelSequence(Feed):
+class LabelBatch(TypedDict):
+    labels: Tensor  # [batch, labels]
+    lengths: Tensor  # [batch], in labels
+    tags: Tensor  # [batch, tokens]: the place of each token's tag among the labels
+
+
+class LabelSequence(Feed[LabelBatch]):
     """The labels depth first, without ROOT, and then one for EOS."""
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> LabelBatch:
         labels, tags = [], []
         for record in records:
             nodes = record["nodes"][:-1][::-1]  # parents first
@@ -27,7 +34,7 @@ class LabelSequence(Feed):
         return {"labels": pad_rows(labels), "lengths": lengths, "tags": pad_rows(tags, width)}
 
 
-class LabelEncoder(Method):
+class LabelEncoder(Method[LabelBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
@@ -42,20 +49,21 @@ class LabelEncoder(Method):
         cell = getattr(config, "rnn_cell", None) or "lstm"  # the backbone's, if it has one
         self.rnn = BidirectionalRNN(cell, config.label_embed_dim, config.label_hidden_size)
 
-    def join(self, vectors: Tensor, batch: LayerBatch) -> Tensor:
+    def join(self, vectors: Tensor, batch: LabelBatch) -> Tensor:
         """Append the state at each token's tag: [batch, tokens, dim] -> [batch, tokens, dim + 2 * hidden]."""
         return torch.cat([vectors, select(self.rnn(self.labels(batch["labels"]), batch["lengths"]), batch["tags"])], 2)
 
 
 class TreeParallel(LabelEncoder):
     keeps_embeddings = True
+    one_state_per_token = True
 
     def __init__(self, config: LabelEncoder.Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
         self.state_dim += 2 * config.label_hidden_size
 
-    def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
-        return replace(encoded, vectors=self.join(encoded.vectors, *batches))
+    def refine(self, encoded: EncoderInput, batch: LabelBatch) -> EncoderInput:
+        return replace(encoded, vectors=self.join(encoded.vectors, batch))
 
 
 class TreeHierarchical(LabelEncoder):
@@ -65,5 +73,5 @@ class TreeHierarchical(LabelEncoder):
         super().__init__(config, embed_dim, state_dim, source)
         self.output_dim += 2 * config.label_hidden_size
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        return EncoderInput(self.join(embeddings, *batches), lengths)
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: LabelBatch) -> EncoderInput:
+        return EncoderInput(self.join(embeddings, batch), lengths)

@@ -2,19 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, parents, token_words, word_tokens
 
 
-class ParentPositions(Feed):
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+class ParentBatch(TypedDict):
+    parents: Tensor  # [batch, tokens]: the middle of the parent word, in tokens
+
+
+class ParentPositions(Feed[ParentBatch]):
+    def collate(self, records: list[Record], width: int) -> ParentBatch:
         rows = []
         for record in records:
             heads = parents(record)
@@ -24,7 +28,7 @@ class ParentPositions(Feed):
         return {"parents": pad_rows(rows, width, np.float32)}
 
 
-class Pascal(Method):
+class Pascal(Method[ParentBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("dependency", "the layer of dependency trees to read")
@@ -34,18 +38,17 @@ class Pascal(Method):
 
     keeps_embeddings = True
 
-    def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
+    def __init__(self, config: Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
-        if not hasattr(config, "encoder_attention_heads"):
+        if (available := getattr(config, "encoder_attention_heads", None)) is None:
             raise InputError("Pascal scales self-attention, which only the Transformer has.")
         self.feeds = [ParentPositions(source.layer(config.syntax_layer, ["dependency"]))]
-        self.heads = config.pascal_heads or math.ceil(config.encoder_attention_heads / 2)
+        self.heads = config.pascal_heads or math.ceil(available / 2)
         self.variance, self.ignoring = config.pascal_variance, config.parent_ignoring
-        if not (0 < self.heads <= config.encoder_attention_heads and self.variance > 0):
+        if not (0 < self.heads <= available and self.variance > 0):
             raise InputError("--pascal-heads must be at most --encoder-attention-heads, and --pascal-variance above 0.")
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: ParentBatch) -> EncoderInput:
         centres = batch["parents"].float()[:, None, :, None]  # [batch, 1, queries, 1]
         distances = torch.arange(embeddings.size(1), device=embeddings.device) - centres
         weights = (distances.square() / (-2 * self.variance)).exp() / math.sqrt(2 * math.pi * self.variance)

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict, cast
 
 import numpy as np
 import torch
@@ -10,25 +10,39 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.dropout import Dropout
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, LayerInfo, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, LayerInfo, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select
+
+if TYPE_CHECKING:  # parsing imports modules, and not the other way round
+    from fairseq_syntax.parsing.encoder import ParserEncoder
+    from fairseq_syntax.parsing.lexicon import Lexicon
+    from fairseq_syntax.parsing.pretrained import PretrainedEncoder
 
 logger = logging.getLogger(__name__)
 
 
-class StoredStates(Feed):
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+class StateBatch(TypedDict):
+    states: Tensor  # [batch, tokens, dim], in float16
+
+
+class StoredStates(Feed[StateBatch]):
+    def collate(self, records: list[Record], width: int) -> StateBatch:
         # The root's state is the last row, which is where EOS points.
         return {"states": pad_rows([r["states"][token_words(r)] for r in records], width, np.float16)}
 
 
-class ParserInput(Feed):
-    def __init__(self, layer: LayerInfo, lexicon: Any) -> None:
+class WordBatch(TypedDict):
+    ids: Tensor  # [batch, words + 1, pieces], from the parser's lexicon
+    positions: Tensor  # [batch, tokens]: each token's word among the ids
+
+
+class ParserInput(Feed[WordBatch]):
+    def __init__(self, layer: LayerInfo, lexicon: "Lexicon") -> None:
         super().__init__(layer)
         self.lexicon = lexicon
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> WordBatch:
         return {
             "ids": self.lexicon.encode([unpack_strings(record["words"]) for record in records]),
             "positions": pad_rows([record["token_words"] + 1 for record in records], width),  # EOS gets 0, the root
@@ -40,11 +54,11 @@ class LiveParser(nn.Module):
 
     keeps_initialization = True
 
-    def __init__(self, encoder: Any, finetune: bool, mix_layers: bool) -> None:
+    def __init__(self, encoder: "ParserEncoder | PretrainedEncoder", finetune: bool, mix_layers: bool) -> None:
         super().__init__()
         if mix_layers and encoder.depth == 1:
             raise InputError("--mix-parser-layers needs a parser with several recurrent layers. Leave it out.")
-        if finetune and hasattr(encoder, "bert"):
+        if finetune and encoder.is_pretrained:
             logger.warning("a pretrained encoder learns at the translator's rate here; keep --lr near 0.0001")
         self.encoder = encoder.requires_grad_(finetune)
         self.finetune = finetune
@@ -71,24 +85,24 @@ class LiveParser(nn.Module):
         return self.encoder.state_dict(prefix=prefix + "encoder.")
 
 
-def _drop_frozen_weights(parser: LiveParser, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
+def _drop_frozen_weights(parser: LiveParser, state_dict: dict[str, Tensor], prefix: str, *_: object) -> None:
     """The data-bin has them. Without them, stored and live states share their checkpoints."""
     for name in () if parser.finetune else parser.weights(prefix):
         del state_dict[name]
 
 
-def _add_missing_weights(parser: LiveParser, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
+def _add_missing_weights(parser: LiveParser, state_dict: dict[str, Tensor], prefix: str, *_: object) -> None:
     for name, weight in parser.weights(prefix).items():
         state_dict.setdefault(name, weight)
 
 
-class Sawr(Method):
+class Sawr(Method[StateBatch | WordBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("states", "the layer of parser states to read")
         sawr_dim: int = option(0, "size of the projected states; 0 means that of the embeddings")
         sawr_dropout: float = option(0.0, "dropout on the parser's states")
-        sawr_scale: float = option(1.0, "a factor on the parser's states", small_recurrent=0.3, small_below=0.05)
+        sawr_scale: float = option(1.0, "a factor on the parser's states")
         live_parser: bool = option(False, "run the parser inside the model instead of reading stored states")
         finetune_parser: bool = option(False, "let the translation loss update the parser (implies --live-parser)")
         mix_parser_layers: bool = option(False, "learn a mix of all the parser's layers (implies --live-parser)")
@@ -109,8 +123,7 @@ class Sawr(Method):
         self.projection = nn.Linear(layer.dim, config.sawr_dim or embed_dim)
         self.output_dim = embed_dim + self.projection.out_features
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
-        states = batch["states"] if self.parser is None else self.parser(batch["ids"], batch["positions"])
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: StateBatch | WordBatch) -> EncoderInput:
+        states = cast(StateBatch, batch)["states"] if self.parser is None else self.parser(**batch)
         syntax = self.projection(self.dropout(states.to(embeddings.dtype) * self.scale))  # [batch, tokens, sawr_dim]
         return EncoderInput(torch.cat([embeddings, syntax], -1), lengths)

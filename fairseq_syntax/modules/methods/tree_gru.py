@@ -1,7 +1,8 @@
 """The bidirectional Tree-GRU (Zhang et al. 2019), with one cell call per tree depth for the whole batch."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 import torch
@@ -9,18 +10,29 @@ from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.levels import LevelMap, gru_of_children, sort_by_depth
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
 from fairseq_syntax.modules.steps import StepProducts
 
-OUTPUT_GAIN = 6  # the gated states start small, and the Transformer's positions would bury them
+CANDIDATE_SIZE = 0.5  # of what enters tanh at the start: as large as it can be while tanh is nearly linear
+SHUT = -5.0  # the bias of a gate that starts below 1%
 
 
-class LevelSchedule(Feed):
+class LevelBatch(TypedDict):
+    spans: Tensor  # [batch, words + 1, 2], in tokens
+    words: Tensor  # [nodes]: each one's row among the whole batch's words
+    relations: Tensor  # [nodes]
+    parents: Tensor  # [nodes]: the parent's place in the level above
+    is_right: Tensor  # [nodes]: 1 for a right child
+    nodes: Tensor  # [batch, tokens]: the node of each token's word
+    levels: list[list[int]]  # left and right children at each depth; a list, so it stays on the host
+
+
+class LevelSchedule(Feed[LevelBatch]):
     """Sorts all nodes of a batch by depth, left children first. A node's children are all on the next level."""
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> LevelBatch:
         spans = pad_rows([word_tokens(record) for record in records])  # the virtual root takes the place of EOS
         sizes = np.array([len(record["heads"]) + 1 for record in records])
         firsts = np.cumsum(sizes) - sizes
@@ -34,13 +46,13 @@ class LevelSchedule(Feed):
         is_right = (word >= heads).astype(np.int64)  # words count from 0, heads from 1
         order, rank, in_level, counts = sort_by_depth(depths, is_right)
         return {
-            "spans": spans,  # [batch, words + 1, 2]
-            "words": torch.from_numpy((sentence * spans.size(1) + word)[order]),  # [nodes], like the next three
+            "spans": spans,
+            "words": torch.from_numpy((sentence * spans.size(1) + word)[order]),
             "relations": torch.from_numpy(relations[order]),
             "parents": torch.from_numpy(in_level[parent[order]]),
             "is_right": torch.from_numpy(is_right[order]),
             "nodes": pad_rows([rank[first + token_words(r)] for first, r in zip(firsts, records, strict=True)], width),
-            "levels": counts.tolist(),  # left and right children at each depth; a list, so it stays on the host
+            "levels": counts.tolist(),
         }
 
 
@@ -54,7 +66,7 @@ class BottomUp(nn.Module):
         self.to_gates = nn.Linear(2 * dim, 5 * dim, bias=False)
         self.to_candidate = nn.Linear(2 * dim, dim, bias=False)
 
-    def forward(self, x: Tensor, batch: LayerBatch) -> Tensor:
+    def forward(self, x: Tensor, batch: LevelBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
         sizes = [left + right for left, right in batch["levels"]]
         slots = (2 * batch["parents"] + batch["is_right"]).split(sizes)
@@ -80,7 +92,7 @@ class TopDown(nn.Module):
         self.to_gates = nn.ModuleList(nn.Linear(dim, 3 * dim, bias=False) for _ in ("left", "right"))
         self.to_candidate = nn.ModuleList(nn.Linear(dim, dim, bias=False) for _ in ("left", "right"))
 
-    def forward(self, x: Tensor, batch: LayerBatch) -> Tensor:
+    def forward(self, x: Tensor, batch: LevelBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
         sizes = [left + right for left, right in batch["levels"]]
         gates, candidates = self.from_input(x).split([3 * self.dim, self.dim], 1)
@@ -94,11 +106,11 @@ class TopDown(nn.Module):
         return torch.cat(states)
 
 
-def _by_side(maps: Any, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
+def _by_side(maps: nn.ModuleList, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
     """Step products with one matrix for a level's left children and another for its right ones."""
     parts = offsets.split([count for level in levels for count in level])
     sides = [
-        StepProducts(maps[side].weight.T, torch.cat(parts[side::2]), [level[side] for level in levels])
+        StepProducts(cast(nn.Linear, maps[side]).weight.T, torch.cat(parts[side::2]), [level[side] for level in levels])
         for side in range(2)
     ]
     return lambda depth, x: torch.cat(
@@ -106,7 +118,7 @@ def _by_side(maps: Any, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
     )
 
 
-class TreeGru(Method):
+class TreeGru(Method[LevelBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("dependency", "the layer of dependency trees to read")
@@ -122,14 +134,28 @@ class TreeGru(Method):
         self.bottom_up = BottomUp(embed_dim + config.relation_embed_dim, embed_dim)
         self.top_down = TopDown(embed_dim + config.relation_embed_dim, embed_dim)
         self.output = nn.Linear(2 * embed_dim, embed_dim)
-        self.output.weight.data *= OUTPUT_GAIN
         self.from_token = nn.Linear(embed_dim, embed_dim, bias=False)
         # A buffer, so that a checkpoint keeps the choice of the data that it was trained on.
         self.has_subwords: Tensor
         self.register_buffer("has_subwords", torch.tensor(float(layer.has_subwords)))
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
+    @torch.no_grad()
+    def start_in_place_of(self, embedding_size: Tensor) -> None:
+        """Start by returning each word's own embedding, through large weights and nearly shut gates.
+
+        Adam moves every weight by about its rate, so small random maps soon give all words one large common vector.
+        Large weights on the word outlast those steps, and the small states behind shut gates amplify them little.
+        """
+        dim, into = self.output.out_features, CANDIDATE_SIZE / embedding_size
+        for tree_pass, resets in ((self.bottom_up, 2), (self.top_down, 1)):
+            weight, bias = tree_pass.from_input.weight, tree_pass.from_input.bias
+            nn.init.eye_(weight[-dim:]).mul_(into)  # the candidate's rows, which read the word and not yet its relation
+            bias.zero_()[resets * dim : -dim] = SHUT  # between the reset gates and the candidate: zL, zR or zp, and z
+        openness = 1 / (1 + math.exp(-SHUT))
+        self.output.weight.copy_(torch.eye(dim).repeat(1, 2) / (2 * openness * into))
+        self.output.bias.zero_()
+
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: LevelBatch) -> EncoderInput:
         words = span_means(embeddings, batch["spans"])  # [batch, words + 1, dim]
         x = torch.cat([words.flatten(0, 1).index_select(0, batch["words"]), self.relations(batch["relations"])], 1)
         nodes = self.output(torch.cat([self.bottom_up(x, batch), self.top_down(x, batch)], 1))  # [nodes, dim]

@@ -2,22 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words
 from fairseq_syntax.modules.sequences import select
 
 
-class MixedSequence(Feed):
+class MixedBatch(TypedDict):
+    labels: Tensor  # [batch, labels]
+    order: Tensor  # [batch, length], into the tokens and then the labels
+    lengths: Tensor  # [batch]
+    keep: Tensor  # [batch, tokens]: each token's place in the order
+
+
+class MixedSequence(Feed[MixedBatch]):
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         return tokens + np.maximum(rows("nodes") - 1, 0)
 
-    def collate(self, records: list[Record], width: int) -> LayerBatch:
+    def collate(self, records: list[Record], width: int) -> MixedBatch:
         labels, orders, kept = [], [], []
         for record in records:
             nodes = record["nodes"][:-1][::-1]  # without ROOT; stored children first, so now parents first
@@ -29,17 +37,19 @@ class MixedSequence(Feed):
             orders.append(np.where(is_token, order - len(nodes), order + width))
             kept.append(np.flatnonzero(is_token))
         return {
-            "labels": pad_rows(labels),  # [batch, labels]
-            "order": pad_rows(orders),  # [batch, length], into the tokens and then the labels
+            "labels": pad_rows(labels),
+            "order": pad_rows(orders),
             "lengths": torch.tensor([len(order) for order in orders]),
-            "keep": pad_rows(kept, width),  # [batch, tokens]
+            "keep": pad_rows(kept, width),
         }
 
 
-class TreeLinear(Method):
+class TreeLinear(Method[MixedBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("dependency", "the layer to linearize: dependency or constituency")
+
+    one_state_per_token = True
 
     def __init__(self, config: Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
@@ -47,7 +57,6 @@ class TreeLinear(Method):
         self.feeds = [MixedSequence(layer)]
         self.labels = LabelEmbedding(layer.labels, embed_dim)
 
-    def forward(self, embeddings: Tensor, lengths: Tensor, *batches: LayerBatch) -> EncoderInput:
-        (batch,) = batches
+    def forward(self, embeddings: Tensor, lengths: Tensor, batch: MixedBatch) -> EncoderInput:
         symbols = torch.cat([embeddings, self.labels(batch["labels"])], 1)
         return EncoderInput(select(symbols, batch["order"]), batch["lengths"], keep=batch["keep"])

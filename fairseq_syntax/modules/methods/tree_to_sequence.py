@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import torch
 
-from fairseq_syntax.modules.binary_trees import BinarySchedule, as_positions, upwards
-from fairseq_syntax.modules.method import EncoderInput, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
+from fairseq_syntax.modules.method import EncoderInput, Method, SyntaxSource, option
 from fairseq_syntax.modules.scaled import ScaledLinear
 
 
-class TreeToSequence(Method):
+class TreeToSequence(Method[BinaryBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
@@ -22,9 +22,8 @@ class TreeToSequence(Method):
         self.feeds = [BinarySchedule(source.layer(config.syntax_layer, ["constituency", "dependency"]))]
         self.gates = ScaledLinear(2 * state_dim, 5 * state_dim, config.tree_scale)  # i, fL, fR, o and g
 
-    def refine(self, encoded: EncoderInput, *batches: LayerBatch) -> EncoderInput:
+    def refine(self, encoded: EncoderInput, batch: BinaryBatch) -> EncoderInput:
         """c = i*g + fL*cL + fR*cR and h = o*tanh(c), all gates being affine in [hL; hR]."""
-        (batch,) = batches
         dim, sizes = self.state_dim, [phrases for phrases, _ in batch["levels"]]
         to_gates = self.gates.in_steps(sizes, encoded.vectors)
         levels = [encoded.vectors.new_zeros(0, dim)]

@@ -1,0 +1,68 @@
+"""The options that every architecture has, and how to tell the ones that the user gave from defaults."""
+
+import argparse
+from contextlib import nullcontext
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Optional
+
+from fairseq.models import MODEL_DATACLASS_REGISTRY
+from omegaconf import DictConfig, open_dict
+
+from fairseq_syntax.modules.method import option
+
+FORMS = ("paper", "added")
+ModelConfig = DictConfig | argparse.Namespace  # as fairseq hands it to a task, and saves it in a checkpoint
+
+
+@dataclass
+class ModelOptions:
+    syntax_form: str = option(
+        "paper", "paper for the method as published, or added to add it to the plain model, which it then starts as"
+    )
+    addition_dropout: float = option(0.3, "in the added form, dropout on what is added")
+    base_model: Optional[str] = option(
+        None, "a trained baseline or stock Transformer to take the backbone, its sizes and its weights from"
+    )
+    freeze_base: bool = option(False, "leave the weights of --base-model as they are, and train the addition alone")
+    encoder_embed_path: Optional[str] = option(None, "start the source embeddings from this word2vec or GloVe text")
+    decoder_embed_path: Optional[str] = option(None, "start the target embeddings from this word2vec or GloVe text")
+    given_options: str = option("", argparse.SUPPRESS)  # the names on the command line; see `note_given_options`
+
+
+def note_given_options(args: argparse.Namespace) -> None:
+    """fairseq calls this after parsing, while the arguments still hold only those model options that were typed."""
+    names = (field.name for field in fields(MODEL_DATACLASS_REGISTRY[args.arch]))
+    args.given_options = " ".join(name for name in names if name in vars(args))
+
+
+def architecture(config: Any) -> str:
+    return getattr(config, "_name", None) or config.arch
+
+
+def default(config: Any, name: str) -> Any:
+    """The default that the config's architecture has for an option."""
+    config_class = config if is_dataclass(config) else MODEL_DATACLASS_REGISTRY[architecture(config)]
+    return config_class.__dataclass_fields__[name].default
+
+
+def setting(config: Any, name: str) -> Any:
+    """An option's value. A config that Hydra or an earlier release wrote may lack it."""
+    has_it = name in config if isinstance(config, DictConfig) else name in vars(config)
+    return getattr(config, name) if has_it else default(config, name)
+
+
+def was_given(config: ModelConfig, name: str) -> bool:
+    """Under Hydra nothing records what was typed, so there an option is given if it is not at its default."""
+    return name in setting(config, "given_options").split() or setting(config, name) != default(config, name)
+
+
+def update(config: ModelConfig, values: dict[str, Any]) -> None:
+    with open_dict(config) if isinstance(config, DictConfig) else nullcontext():
+        for name, value in values.items():
+            setattr(config, name, value)
+
+
+def as_flag(name: str, value: object) -> str:
+    """How a message names a setting."""
+    flag = "--" + name.replace("_", "-")
+    return flag if value is True else f"no {flag}" if value is False or value is None else f"{flag} {value}"

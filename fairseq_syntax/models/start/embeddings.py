@@ -1,0 +1,50 @@
+"""--encoder-embed-path and --decoder-embed-path: text with a word and its vector on each line."""
+
+import logging
+import math
+import re
+from pathlib import Path
+
+import torch
+from fairseq.data import Dictionary
+from torch import nn
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.progress import progress
+from fairseq_syntax.syntax.files import read_rows
+
+logger = logging.getLogger(__name__)
+
+COLUMN = re.compile(r"[^ \t]+")  # a word may hold any other white space
+HEADER = re.compile(r"\s*[0-9]+\s+[0-9]+\s*")  # the number of words and their size
+
+
+@torch.no_grad()
+def load_embeddings(path: Path, table: nn.Embedding, dictionary: Dictionary, side: str) -> None:
+    """Tokens that the file lacks keep their random start. `side` is encoder or decoder."""
+    found = set()
+    for number, line in progress(read_rows(path), f"reading {path.name}"):
+        word, *numbers = COLUMN.findall(line) or [""]
+        if word not in dictionary.indices or (number == 1 and HEADER.fullmatch(line)):
+            continue
+        if len(numbers) > table.embedding_dim and not _is_number(numbers[0]):  # an entry of several words
+            continue
+        if wrong := [text for text in numbers if not _is_number(text)]:
+            raise InputError(f"{path}:{number}: {wrong[0]!r} is no finite number. Mend or remove this line.")
+        if len(numbers) != table.embedding_dim:
+            raise InputError(
+                f"{path}:{number}: {word!r} has {len(numbers)} numbers, but --{side}-embed-dim is "
+                f"{table.embedding_dim}. Make the two equal."
+            )
+        table.weight[dictionary.index(word)] = torch.tensor([float(text) for text in numbers])
+        found.add(word)
+    if not found:
+        raise InputError(f"{path} has none of the {side}'s tokens. Check --{side}-embed-path.")
+    logger.info("%s has vectors for %d of the %s's %d tokens", path, len(found), side, len(dictionary))
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False

@@ -1,0 +1,52 @@
+"""From states at a method's own positions, such as a forest's symbols, back to one vector for each token."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fairseq_syntax.modules.method import EncoderInput
+from fairseq_syntax.modules.sequences import length_mask, span_mask
+
+HEADS, KEY_DIM = 4, 32
+
+
+class SpanAttention(nn.Module):
+    """Each token attends to the positions whose span holds it. Their weights multiply the logits, as in SoA."""
+
+    keeps_initialization = True
+
+    def __init__(self, token_dim: int, position_dim: int) -> None:
+        super().__init__()
+        self.heads = math.gcd(HEADS, position_dim)  # each head reads its own slice of the states
+        self.to_queries = nn.Linear(token_dim, self.heads * KEY_DIM)
+        self.to_keys = nn.Linear(position_dim, self.heads * KEY_DIM)
+
+    def forward(self, tokens: EncoderInput, positions: EncoderInput) -> Tensor:
+        """The states of the tokens and of the positions -> [batch, tokens, position_dim]"""
+        # Normalized, because a recurrent encoder's states start too small to tell positions apart.
+        states, values = (F.layer_norm(part.vectors, part.vectors.shape[-1:]) for part in (tokens, positions))
+        keys = self.to_keys(values)
+        if positions.weights is not None:
+            keys = keys * positions.weights[..., None]
+        logits = self._split(self.to_queries(states)) @ self._split(keys).mT / math.sqrt(KEY_DIM)
+        logits = logits.masked_fill(~_visible(positions, tokens)[:, None], -torch.inf)
+        attention = logits.softmax(-1).to(values.dtype)  # [batch, heads, tokens, positions]
+        return (attention @ self._split(values)).transpose(1, 2).flatten(2)
+
+    def _split(self, vectors: Tensor) -> Tensor:
+        """[batch, length, dim] -> [batch, heads, length, dim / heads]"""
+        return vectors.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+def _visible(positions: EncoderInput, tokens: EncoderInput) -> Tensor:
+    """[batch, tokens, positions]. A token that lies in no span, as padding does, sees all of its sentence."""
+    count, width = tokens.vectors.size(1), positions.vectors.size(1)
+    present = length_mask(positions.lengths, width)[:, None]
+    if positions.spans is not None:
+        holding = span_mask(positions.spans, count).mT & present
+    else:  # as many positions as tokens stand for those tokens; of any others, nothing is known
+        is_aligned = (positions.lengths == tokens.lengths)[:, None, None]
+        holding = torch.eye(count, width, dtype=torch.bool, device=present.device) & is_aligned & present
+    return torch.where(holding.any(2, keepdim=True), holding, present)

@@ -1,0 +1,92 @@
+"""Whether the checkpoint that training is about to load belongs to the model that it has built."""
+
+from dataclasses import fields
+from typing import Any
+
+from torch import Tensor
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.model import SyntaxModel, our_model_class
+from fairseq_syntax.models.options import ModelConfig, architecture, as_flag, setting
+from fairseq_syntax.models.start.base_model import TRAINING_OPTIONS, backbone_settings
+from fairseq_syntax.modules.labels import LabelEmbedding
+from fairseq_syntax.modules.method import Method
+
+# These decide which of a parser's weights the checkpoint and its optimizer hold.
+PARSER_OPTIONS = ("finetune_parser", "mix_parser_layers")
+RESUME_FIX = "Give the same options to go on with it, or another --save-dir to start anew."
+FINETUNE_FIX = (
+    "Give the --arch and options that it was trained with. "
+    "To add syntax to a model that has none, name it with --base-model instead."
+)
+
+
+def check_checkpoint(
+    model: SyntaxModel, config: ModelConfig, checkpoint: dict[str, Any], path: str, resumes: bool
+) -> None:
+    """A run that `resumes` must be the same in all that defines it. One with a new optimizer needs weights that fit."""
+    saved, weights = checkpoint["cfg"].model, checkpoint["model"]
+    model.provenance.checkpoint_name = path
+    if _same_method(saved, model):
+        model.provenance.check(weights, "provenance.")
+    misfit = _misfit(model, weights)
+    cause = (_difference(model, config, saved) if resumes or misfit else None) or misfit
+    if cause and _lost_its_base(config, saved):
+        raise InputError(
+            f"{path} {cause}. It came from a base model, so give --base-model again. That file may be gone."
+        )
+    if cause:
+        raise InputError(f"{path} {cause}. {RESUME_FIX if resumes else FINETUNE_FIX}")
+    if resumes and any(weights[name].shape != weight.shape for name, weight in _label_tables(model).items()):
+        raise InputError(f"{path} has other labels than the data-bin. Add --reset-optimizer.")
+
+
+def _same_method(saved: ModelConfig, model: SyntaxModel) -> bool:
+    """A `_small` preset is its full-size architecture with other defaults."""
+    theirs = our_model_class(saved)
+    return theirs is not None and (theirs.method_class, theirs.backbone) == (model.method_class, model.backbone)
+
+
+def _lost_its_base(config: ModelConfig, saved: ModelConfig) -> bool:
+    same = our_model_class(saved) and architecture(saved) == architecture(config)
+    return bool(same and setting(saved, "base_model") and not setting(config, "base_model"))
+
+
+def _difference(model: SyntaxModel, config: ModelConfig, saved: ModelConfig) -> str | None:
+    """The first defining option in which the checkpoint differs, as the middle of a message."""
+    if not _same_method(saved, model):
+        return f"is a {architecture(saved)} model, and this run trains {architecture(config)}"
+    before, now = (_definition(model, settings) for settings in (saved, config))
+    for name in before:
+        # Factors that were trained without tags can go on with them.
+        if before[name] != now[name] and (name, before[name]) != ("tag_layer", "none"):
+            return f"was trained with {as_flag(name, before[name])}, and this run has {as_flag(name, now[name])}"
+    return None
+
+
+def _definition(model: SyntaxModel, config: ModelConfig) -> dict[str, Any]:
+    own = [field.name for field in fields(model.method_class.Config)]
+    sizes = {name: value for name, value in backbone_settings(config, model.backbone).items() if name not in own}
+    names = [name for name in own if name.endswith("_layer") or name in PARSER_OPTIONS]
+    names += ["syntax_form", "freeze_base"] * (model.method_class is not Method)
+    definition = sizes | {name: setting(config, name) for name in names}
+    return {name: value for name, value in definition.items() if not name.endswith(TRAINING_OPTIONS)}
+
+
+def _label_tables(model: SyntaxModel) -> dict[str, Tensor]:
+    return {
+        f"{name}.weight": table.weight for name, table in model.named_modules() if isinstance(table, LabelEmbedding)
+    }
+
+
+def _misfit(model: SyntaxModel, weights: dict[str, Tensor]) -> str | None:
+    """The first weight that would not load, as the middle of a message."""
+    tables = _label_tables(model)
+    for name, weight in model.named_parameters(remove_duplicate=False):
+        if name not in weights and ".parser.encoder." not in name:  # a live parser can take those from the data-bin
+            return f"has no weight {name}"
+        # A label table's rows are matched by name.
+        if name in weights and weights[name].shape[name in tables :] != weight.shape[name in tables :]:
+            return f"has {list(weights[name].shape)} values for {name}, where this model has {list(weight.shape)}"
+    known = {*dict(model.named_parameters(remove_duplicate=False)), *dict(model.named_buffers())}
+    return next((f"has a weight {name}, which this model lacks" for name in weights if name not in known), None)

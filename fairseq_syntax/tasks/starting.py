@@ -1,0 +1,76 @@
+"""Building a model for training: from a base model, from files of embeddings, or from nothing."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from fairseq import checkpoint_utils
+from fairseq.tasks.translation import TranslationTask
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.model import SyntaxModel, our_model_class
+from fairseq_syntax.models.options import ModelConfig, setting
+from fairseq_syntax.models.start.base_model import BaseModel, backbone_settings
+from fairseq_syntax.models.start.embeddings import load_embeddings
+from fairseq_syntax.modules.method import Method
+
+logger = logging.getLogger(__name__)
+
+LAST_CHECKPOINT = "checkpoint_last.pt"
+
+
+def start_model(
+    config: ModelConfig, model_class: type[SyntaxModel], task: TranslationTask, build: Callable[[], SyntaxModel]
+) -> SyntaxModel:
+    """`build` makes the model that `config` describes, after this has written a base model's settings into it."""
+    base_path, frozen = model_class.own_setting(config, "base_model"), model_class.own_setting(config, "freeze_base")
+    if frozen and not base_path:
+        raise InputError("--freeze-base needs a trained model to freeze. Add --base-model CHECKPOINT.")
+    if frozen and model_class.method_class is Method:
+        raise InputError("a baseline adds nothing, so --freeze-base would leave nothing to train. Leave it out.")
+    if not base_path:
+        model = build()
+        _load_embeddings(model, config, task)
+        return model
+    base = _base_of_earlier_run(task) or BaseModel.read(Path(base_path), task)
+    base.shape(config, model_class)
+    model = build()
+    if base.weights:
+        base.load_into(model)
+        logger.info("the model starts as %s", base.path)
+    for name, weight in model.named_parameters():
+        if frozen and model.is_base_weight(name):
+            weight.requires_grad = False
+    return model
+
+
+def _checkpoint_to_restore(task: TranslationTask) -> Path | None:
+    """The file that fairseq will load over the new model's weights."""
+    cfg = task.cfg
+    if cfg.restore_file != LAST_CHECKPOINT:
+        candidates = [cfg.restore_file]
+    else:
+        candidates = [Path(cfg.save_dir, LAST_CHECKPOINT), cfg.continue_once, cfg.finetune_from_model]
+    return next((Path(name) for name in candidates if name and Path(name).is_file()), None)
+
+
+def _base_of_earlier_run(task: TranslationTask) -> BaseModel | None:
+    """A run that goes on finds the base's settings in its own checkpoint, so the base file may be gone."""
+    if (path := _checkpoint_to_restore(task)) is None:
+        return None
+    config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"].model
+    if (earlier := our_model_class(config)) is None or not earlier.own_setting(config, "base_model"):
+        return None
+    logger.info("%s already holds its base model, so --base-model is not read again", path)
+    return BaseModel(path, earlier.backbone, backbone_settings(config, earlier.backbone), weights={})
+
+
+def _load_embeddings(model: SyntaxModel, config: ModelConfig, task: TranslationTask) -> None:
+    paths = {side: model.own_setting(config, f"{side}_embed_path") for side in ("encoder", "decoder")}
+    if setting(config, "share_all_embeddings") and len(set(paths.values()) - {None}) > 1:
+        raise InputError("--share-all-embeddings makes one table. Give --encoder-embed-path alone.")
+    for side, path in paths.items():
+        if path and not _checkpoint_to_restore(task):
+            half = getattr(model, side)
+            load_embeddings(Path(path), half.embed_tokens, half.dictionary, side)
+            model.encoder.start_method()

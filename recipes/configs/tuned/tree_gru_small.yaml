@@ -1,3 +1,0 @@
-# @package _global_
-optimization:
-  lr: [0.005]
