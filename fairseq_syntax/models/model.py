@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar, cast
 
 from fairseq.models import ARCH_MODEL_REGISTRY, FairseqEncoderDecoderModel
@@ -58,9 +57,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         if plain_cfg.syntax_form == "added" and cls.method_class is not Method:
             # The plain model comes first, so that a seed gives it the same weights as it gives the baseline.
             encoder, decoder = cls._build_halves(plain_cfg, task, Method(cfg, *sizes))
-            make_reader = partial(cls.backbone.reader, plain_cfg)
-            encoder.method = AddedForm(cfg, *sizes, cls.method_class, make_reader, plain_cfg.addition_dropout)
-            cls.backbone.initialize(encoder.method, [])
+            encoder.method = AddedForm(cfg, *sizes, cls.method_class, cls.backbone, plain_cfg.addition_dropout)
         else:
             encoder, decoder = cls._build_halves(plain_cfg, task, cls.method_class(cfg, *sizes))
             encoder.start_method()

@@ -81,7 +81,7 @@ class EncoderInput:
     spans: Tensor | None = None  # [batch, length, 2]: the tokens that each position stands for
     self_weights: Tensor | None = None  # [batch, some heads, length, length]: factors on the first layer's logits
     for_coverage: dict[str, Tensor] = field(default_factory=dict)  # it joins the decoder's memory; batch first
-    beside: "EncoderInput | None" = None  # in the added form, the states of the method's own encoder
+    beside: "EncoderInput | None" = None  # in the added form, what the encoder reads in a second pass
 
 
 class Coverage(nn.Module, ABC):

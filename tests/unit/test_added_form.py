@@ -11,6 +11,7 @@ from torch import nn
 from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, option, register_method
 from fairseq_syntax.modules.added.attention import KEY_DIM, SpanAttention
 from fairseq_syntax.modules.added.gates import Addition
+from fairseq_syntax.modules.added.pace import equalize_pace
 
 
 def baseline_of(arch):
@@ -52,6 +53,18 @@ def test_the_addition_is_a_share_of_the_plain_vector_whatever_the_methods_scale(
     torch.testing.assert_close(addition(plain * 0.01, syntax * 100), (plain + added) * 0.01, atol=1e-5, rtol=0)
 
 
+def test_equalizing_keeps_the_function_and_makes_adams_step_a_small_share_of_the_weights():
+    first, second, x = nn.Linear(400, 400), nn.Linear(400, 400), torch.randn(3, 400)
+    second.weight = first.weight
+    module = nn.Sequential(first, second)
+    before, weight = module(x), first.weight.detach().clone()
+    equalize_pace(module)
+    torch.testing.assert_close(module(x), before)
+    module(x).sum().backward()
+    torch.optim.Adam(module.parameters(), lr=0.01).step()
+    assert (first.weight - weight).abs().max().item() == pytest.approx(0.01 / 20, rel=0.01)
+
+
 @torch.no_grad()
 def test_a_token_attends_to_the_spans_that_hold_it_with_weighted_logits():
     attention, tokens, states = SpanAttention(6, 8), torch.randn(1, 3, 6), torch.randn(1, 5, 8)
@@ -65,7 +78,7 @@ def test_a_token_attends_to_the_spans_that_hold_it_with_weighted_logits():
         [[0, 1, 3], [1, 2, 3], [0, 1, 2, 3]]
     ):  # no span holds the last, and the fifth is padding
         for head in range(4):
-            shares = (keys[seen, head] @ queries[token, head] * weights[0, seen] / KEY_DIM**0.5).softmax(0)
+            shares = ((keys[seen, head] @ queries[token, head] / KEY_DIM**0.5 + 2**head) * weights[0, seen]).softmax(0)
             torch.testing.assert_close(result[token].view(4, 2)[head], shares @ values.view(5, 4, 2)[seen, head])
 
 

@@ -50,5 +50,5 @@ def test_it_is_added_by_default_and_its_encoder_sees_only_the_tokens(data_bin):
     task = make_task(data_bin)
     method = make_model(task, "forest_spans").encoder.method
     task.load_dataset("train")
-    assert isinstance(method, AddedForm) and method.reader is None
+    assert isinstance(method, AddedForm) and method.to_second_pass is None
     assert task.dataset("train").encoder_lengths.tolist() == task.dataset("train").dataset.src_sizes.tolist()

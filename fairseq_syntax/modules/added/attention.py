@@ -3,9 +3,9 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fairseq_syntax.modules.added.gates import normalize
 from fairseq_syntax.modules.method import EncoderInput
 from fairseq_syntax.modules.sequences import length_mask, span_mask
 
@@ -14,8 +14,6 @@ HEADS, KEY_DIM = 4, 32
 
 class SpanAttention(nn.Module):
     """Each token attends to the positions whose span holds it. Their weights multiply the logits, as in SoA."""
-
-    keeps_initialization = True
 
     def __init__(self, token_dim: int, position_dim: int) -> None:
         super().__init__()
@@ -26,11 +24,12 @@ class SpanAttention(nn.Module):
     def forward(self, tokens: EncoderInput, positions: EncoderInput) -> Tensor:
         """The states of the tokens and of the positions -> [batch, tokens, position_dim]"""
         # Normalized, because a recurrent encoder's states start too small to tell positions apart.
-        states, values = (F.layer_norm(part.vectors, part.vectors.shape[-1:]) for part in (tokens, positions))
-        keys = self.to_keys(values)
+        states, values = normalize(tokens.vectors), normalize(positions.vectors)
+        logits = self._split(self.to_queries(states)) @ self._split(self.to_keys(values)).mT / math.sqrt(KEY_DIM)
         if positions.weights is not None:
-            keys = keys * positions.weights[..., None]
-        logits = self._split(self.to_queries(states)) @ self._split(keys).mT / math.sqrt(KEY_DIM)
+            # A factor does nothing to logits near zero, where they start. So each head has an offset: 1, 2, 4 and 8.
+            offsets = 2 ** torch.arange(self.heads, device=logits.device)[:, None, None]
+            logits = (logits + offsets) * positions.weights[:, None, None]
         logits = logits.masked_fill(~_visible(positions, tokens)[:, None], -torch.inf)
         attention = logits.softmax(-1).to(values.dtype)  # [batch, heads, tokens, positions]
         return (attention @ self._split(values)).transpose(1, 2).flatten(2)

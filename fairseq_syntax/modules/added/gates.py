@@ -8,14 +8,17 @@ from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput
 
 
+def normalize(vectors: Tensor) -> Tensor:
+    """A layer norm without weights."""
+    return F.layer_norm(vectors, vectors.shape[-1:])
+
+
 class Addition(nn.Module):
     """plain + gain * rms(plain) * dropout(layer_norm(W syntax + b)), with a gain that starts at zero.
 
     The norm makes the size of a method's output irrelevant, so no method needs a scale. The factor rms(plain) makes
     the gain a share of the plain vector. Without it, Adam's first steps would already bury small embeddings.
     """
-
-    keeps_initialization = True
 
     def __init__(self, syntax_dim: int, dim: int, dropout: float) -> None:
         super().__init__()
@@ -27,7 +30,7 @@ class Addition(nn.Module):
     def forward(self, plain: Tensor, syntax: Tensor) -> Tensor:
         """[batch, tokens, dim], [batch, tokens, syntax_dim] -> [batch, tokens, dim]"""
         size = plain.detach().float().square().mean(2, keepdim=True).sqrt()  # [batch, tokens, 1]
-        normalized = F.layer_norm(self.projection(syntax), self.gain.shape)
+        normalized = normalize(self.projection(syntax))
         return plain + (self.dropout(normalized) * self.gain * size).to(plain.dtype)
 
 
@@ -37,15 +40,13 @@ class FactorGate(nn.Module):
     Each token has its own gate, a linear map of its embedding. One number for all would open too slowly.
     """
 
-    keeps_initialization = True
-
     def __init__(self, embed_dim: int) -> None:
         super().__init__()
         self.gain, self.bias = nn.Parameter(torch.zeros(embed_dim)), nn.Parameter(torch.zeros(1))
 
     def forward(self, output: EncoderInput) -> EncoderInput:
         """`output` has the embeddings as they were, and factors on the decoder's attention or on self-attention."""
-        gates = F.layer_norm(output.vectors, self.gain.shape) @ self.gain + self.bias  # [batch, tokens]
+        gates = normalize(output.vectors) @ self.gain + self.bias  # [batch, tokens]
         gated = EncoderInput(output.vectors, output.lengths)
         if output.weights is not None:
             gated.weights = 1 + gates * (output.weights - 1)

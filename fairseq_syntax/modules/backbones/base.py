@@ -22,12 +22,24 @@ class BackboneConfig:
     share_all_embeddings: bool = option(False, "also tie the source embeddings; needs --joined-dictionary")
 
 
-class Reader(nn.Module, ABC):
-    """The layers of an encoder. The added form has a second one for a method that changes the positions."""
+class Encoder(nn.Module, ABC):
+    embedding_scale = 1.0
+
+    @abstractmethod
+    def __init__(self, config: Any, method: Method) -> None:
+        super().__init__()
+
+    @staticmethod
+    @abstractmethod
+    def state_dim(config: Any) -> int: ...
 
     @abstractmethod
     def encode(self, source: EncoderInput) -> Tensor:
         """[batch, length, state_dim]"""
+
+    @abstractmethod
+    def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
+        """Project the keys once. Scaling a key by its weight scales every attention logit on it."""
 
     def forward(self, source: EncoderInput, token_lengths: Tensor) -> EncoderInput:
         """The states at the positions to keep."""
@@ -36,25 +48,9 @@ class Reader(nn.Module, ABC):
             encoded.vectors, encoded.lengths = select(encoded.vectors, keep), token_lengths
             encoded.weights = None if source.weights is None else source.weights.gather(1, keep)
             encoded.spans = None if source.spans is None else select(source.spans, keep)
+        if source.beside:
+            encoded.beside = self(source.beside, token_lengths)
         return encoded
-
-
-class Encoder(Reader):
-    """A reader, and the projection of its states for the decoder."""
-
-    embedding_scale = 1.0
-
-    def __init__(self, config: Any = None, method: Method | None = None) -> None:
-        """A backbone's encoder is built from the config and the method whose output it reads."""
-        super().__init__()
-
-    @staticmethod
-    @abstractmethod
-    def state_dim(config: Any) -> int: ...
-
-    @abstractmethod
-    def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
-        """Project the keys once. Scaling a key by its weight scales every attention logit on it."""
 
 
 class Decoder(nn.Module, ABC):
@@ -81,4 +77,3 @@ class Backbone:
     encoder: type[Encoder]
     decoder: type[Decoder]
     initialize: Callable[[nn.Module, list[Tensor]], None]  # given some modules, and the token embeddings among them
-    reader: Callable[[Any, int], Reader]  # given the config and the width of the input

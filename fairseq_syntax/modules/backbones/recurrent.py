@@ -8,15 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.backbones.base import (
-    Backbone,
-    BackboneConfig,
-    Decoder,
-    DecoderState,
-    Encoder,
-    Memory,
-    Reader,
-)
+from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
 from fairseq_syntax.modules.backbones.cells import gru_update, lstm_update
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
@@ -40,14 +32,20 @@ class RecurrentConfig(BackboneConfig):
     decoder_dropout_out: float = option(0.5, "dropout in the output network")
 
 
-class RecurrentReader(Reader):
-    def __init__(self, config: RecurrentConfig, input_dim: int) -> None:
-        super().__init__()
+class RecurrentEncoder(Encoder):
+    def __init__(self, config: RecurrentConfig, method: Method) -> None:
+        super().__init__(config, method)
         if config.rnn_cell not in CELLS:
             raise InputError(f"--rnn-cell {config.rnn_cell} is unknown. Choose lstm or gru.")
-        inputs = [input_dim] + [2 * config.encoder_hidden_size] * (config.encoder_layers - 1)
+        inputs = [method.output_dim] + [self.state_dim(config)] * (config.encoder_layers - 1)
         self.layers = nn.ModuleList(BidirectionalRNN(config.rnn_cell, n, config.encoder_hidden_size) for n in inputs)
         self.dropout = Dropout(config.dropout, owner="LSTMEncoder")
+        self.to_keys = nn.Linear(method.state_dim, config.decoder_hidden_size, bias=False)
+        self.to_initial_state = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
+
+    @staticmethod
+    def state_dim(config: RecurrentConfig) -> int:
+        return 2 * config.encoder_hidden_size
 
     def encode(self, source: EncoderInput) -> Tensor:
         if source.self_weights is not None:
@@ -56,17 +54,6 @@ class RecurrentReader(Reader):
         for layer in self.layers:
             vectors = layer(self.dropout(vectors), source.lengths)
         return vectors
-
-
-class RecurrentEncoder(RecurrentReader, Encoder):
-    def __init__(self, config: RecurrentConfig, method: Method) -> None:
-        super().__init__(config, method.output_dim)
-        self.to_keys = nn.Linear(method.state_dim, config.decoder_hidden_size, bias=False)
-        self.to_initial_state = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
-
-    @staticmethod
-    def state_dim(config: RecurrentConfig) -> int:
-        return 2 * config.encoder_hidden_size
 
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
         states = self.dropout(states)
@@ -195,5 +182,4 @@ RECURRENT = Backbone(
     RecurrentEncoder,
     RecurrentDecoder,
     initialize,
-    RecurrentReader,
 )

@@ -19,7 +19,6 @@ from fairseq_syntax.modules.backbones.base import (
     DecoderState,
     Encoder,
     Memory,
-    Reader,
 )
 from fairseq_syntax.modules.backbones.positions import (
     LearnedPositions,
@@ -186,32 +185,18 @@ class Layers(nn.ModuleList):
                 yield index, partial(checkpoint, layer, use_reentrant=False) if self.recomputes else layer
 
 
-class TransformerReader(Reader):
-    def __init__(self, config: TransformerConfig, input_dim: int, mapped: bool = True) -> None:
-        """If `mapped`, the input first passes through a linear map to the model's width."""
-        super().__init__()
+class TransformerEncoder(Encoder):
+    def __init__(self, config: TransformerConfig, method: Method) -> None:
+        super().__init__(config, method)
         dim = config.encoder_embed_dim
-        self.to_width = ToWidth(input_dim, dim) if mapped else nn.Identity()
+        self.embedding_scale = 1.0 if config.no_scale_embedding else math.sqrt(dim)
+        mapped = method.output_dim != dim or (method.feeds and not method.keeps_embeddings)
+        self.to_width = ToWidth(method.output_dim, dim) if mapped else nn.Identity()
         self.add_positions = make_positions(config, "encoder")
         self.embedding_norm = nn.LayerNorm(dim) if config.layernorm_embedding else nn.Identity()
         self.dropout = Dropout(config.dropout, owner="TransformerEncoder")
         self.layers = Layers(config, "encoder")
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()
-
-    def encode(self, source: EncoderInput) -> Tensor:
-        x = self.dropout(self.embedding_norm(self.add_positions(self.to_width(source.vectors), 0)))
-        mask = length_mask(source.lengths, x.size(1))[:, None, None]
-        for index, layer in self.layers.to_run():
-            x = layer(x, mask, None if index else source.self_weights)
-        return self.norm(x)
-
-
-class TransformerEncoder(TransformerReader, Encoder):
-    def __init__(self, config: TransformerConfig, method: Method) -> None:
-        dim = config.encoder_embed_dim
-        changes_embeddings = bool(method.feeds) and not method.keeps_embeddings
-        super().__init__(config, method.output_dim, mapped=changes_embeddings or method.output_dim != dim)
-        self.embedding_scale = 1.0 if config.no_scale_embedding else math.sqrt(dim)
         # Cross-attention keys and values of all decoder layers, in one product each.
         self.shape = (config.decoder_layers, config.decoder_attention_heads)
         self.to_keys = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
@@ -220,6 +205,13 @@ class TransformerEncoder(TransformerReader, Encoder):
     @staticmethod
     def state_dim(config: TransformerConfig) -> int:
         return config.encoder_embed_dim
+
+    def encode(self, source: EncoderInput) -> Tensor:
+        x = self.dropout(self.embedding_norm(self.add_positions(self.to_width(source.vectors), 0)))
+        mask = length_mask(source.lengths, x.size(1))[:, None, None]
+        for index, layer in self.layers.to_run():
+            x = layer(x, mask, None if index else source.self_weights)
+        return self.norm(x)
 
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
         keys = self.to_keys(states)
@@ -285,5 +277,4 @@ TRANSFORMER = Backbone(
     TransformerEncoder,
     TransformerDecoder,
     initialize,
-    TransformerReader,
 )
