@@ -22,8 +22,8 @@ class Scaled(nn.Module):
 def equalize_pace(module: nn.Module) -> None:
     """Store each linear map's weights times the root of its input size. What the module computes stays the same.
 
-    Adam moves every stored number by about its rate, however small the gradient. While the gate is nearly shut, the loss
-    does not resist such steps, and a few of them turn a wide matrix into one of low rank, which forgets the syntax.
+    Adam moves every stored number by about its rate, however small the gradient. While the gate is nearly shut,
+    nothing resists such steps, and a few of them turn a wide matrix into one of low rank, which forgets the syntax.
     Stored at a size of about 1, the weights change by a share of themselves that does not grow with the width.
     """
     enlarged: set[int] = set()  # a weight may serve in two maps

@@ -1,0 +1,81 @@
+"""Preparing the two corpora, and training and scoring one model on either."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from fairseq.dataclass.configs import GenerationConfig
+from fairseq.logging import metrics
+from fairseq.trainer import Trainer
+
+from benchmarks.positive_control import attachments, new_words
+from benchmarks.speed.contenders import ours
+from fairseq_syntax.data.prepare import PrepareOptions, prepare
+from fairseq_syntax.parsing.training import TrainingOptions, read_treebanks, train_parser
+
+WIDTH, BATCH = 64, 40
+ROUND = 50  # updates between two scores
+SIZES = {
+    "lstm": f"--encoder-hidden-size {WIDTH} --decoder-hidden-size {WIDTH} --decoder-out-embed-dim {WIDTH} "
+    "--decoder-dropout-out 0 --lr 0.008",
+    "transformer": f"--encoder-layers 2 --decoder-layers 2 --encoder-ffn-embed-dim {2 * WIDTH} --decoder-ffn-embed-dim "
+    f"{2 * WIDTH} --encoder-normalize-before --decoder-normalize-before --lr 0.002",
+}
+
+
+def _text(folder: Path) -> dict[str, str]:
+    splits = {f"{split}pref": str(folder / split) for split in ("train", "valid")}
+    return {"destdir": str(folder / "bin"), "source_lang": "en", "target_lang": "xx", **splits}
+
+
+def prepare_states(folder: Path, treebank: Path, layer: str, epochs: int) -> None:
+    trees = read_treebanks("dependency", [treebank])
+    parser = folder / layer.replace(":", "-")
+    train_parser("dependency", trees, trees[:100], parser, TrainingOptions("small", epochs=epochs))
+    prepare(PrepareOptions(**_text(folder), layers=[layer], dependency_parser=parser))
+
+
+def attachment_bin(folder: Path, sentences: int = 400) -> Path:
+    """With states too, for the combined methods. They are the same for all trees of a sentence."""
+    attachments.write_corpus(folder, {"train": sentences, "valid": sentences // 10})
+    prepare(PrepareOptions(**_text(folder), layers=["dependency", "constituency", "forest"]))
+    prepare_states(folder, folder / "train.en.conllu", "states", epochs=1)
+    return folder / "bin"
+
+
+def new_word_bin(folder: Path) -> Path:
+    new_words.write_corpus(folder, {"treebank": 3000, "train": 1400, "valid": 240})
+    prepare_states(folder, folder / "treebank.en.conllu", "states", epochs=3)
+    prepare_states(folder, folder / "treebank.en.conllu", "states:untrained", epochs=0)
+    return folder / "bin"
+
+
+class Result(NamedTuple):
+    exact_matches: float  # in percent of the validation sentences
+    updates: int
+
+
+def train(data: Path, arch: str, flags: str, most_updates: int, ceiling: float = 100) -> Result:
+    """Train a model from nothing, until it reaches its ceiling or has had all its updates."""
+    backbone = "transformer" if arch.startswith("transformer") else "lstm"
+    sizes = f"--encoder-embed-dim {WIDTH} --decoder-embed-dim {WIDTH} --dropout 0 {SIZES[backbone]}"
+    schedule = f"--lr-scheduler polynomial_decay --warmup-updates {ROUND} --total-num-update {most_updates}"
+    trainer = ours(f"{arch}_small", f"{sizes} {schedule} --adam-betas (0.9,0.98) {flags}").trainer(data, "cpu")
+    training, generator = trainer.task.dataset("train"), np.random.default_rng(1)
+    trainer.task.load_dataset("valid")
+    while True:
+        for batch in generator.integers(len(training), size=(ROUND, BATCH)):
+            with metrics.aggregate("train_inner"):
+                trainer.train_step([training.collater([training[index] for index in batch])])
+        result = Result(_exact_matches(trainer), trainer.get_num_updates())
+        if result.exact_matches >= ceiling or result.updates >= most_updates:
+            return result
+
+
+def _exact_matches(trainer: Trainer) -> float:
+    task, models, dataset = trainer.task, [trainer.model.eval()], trainer.task.dataset("valid")
+    sample = dataset.collater([dataset[index] for index in range(len(dataset))])
+    search = GenerationConfig(beam=1, max_len_b=sample["target"].size(1))
+    hypotheses = task.inference_step(task.build_generator(models, search), models, sample)
+    pairs = zip(hypotheses, sample["target"].tolist(), strict=True)  # all translations are equally long
+    return 100 * sum(best["tokens"].tolist() == target for (best,), target in pairs) / len(dataset)
