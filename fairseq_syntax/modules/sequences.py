@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fairseq_syntax.modules.hardware import onednn_takes_bfloat16
+
 RnnState = Tensor | tuple[Tensor, ...]  # a GRU's, or an LSTM's two
 
 
@@ -60,14 +62,22 @@ def pad_on_the_right(tokens: Tensor, pad: int) -> Tensor:
 
 
 def run_rnn(rnn: nn.Module, vectors: Tensor, state: RnnState | None = None) -> tuple[Tensor, RnnState]:
-    """Asked for bfloat16, autocast may still give cuDNN float16, which is unsafe without a loss scale."""
-    under_autocast = vectors.is_cuda and torch.is_autocast_enabled("cuda")
-    if not (under_autocast and torch.get_autocast_dtype("cuda") == torch.bfloat16):
+    """Under bfloat16 autocast, the layer runs in float32 wherever torch would mishandle it."""
+    if not _mishandles_bfloat16(vectors.device):
         return rnn(vectors, state)
     if state is not None:
         state = tuple(part.float() for part in state) if isinstance(state, tuple) else state.float()
-    with torch.autocast("cuda", enabled=False):
+    with torch.autocast(vectors.device.type, enabled=False):
         return rnn(vectors.float(), state)
+
+
+def _mishandles_bfloat16(device: torch.device) -> bool:
+    """cuDNN may be given float16, which is unsafe without a loss scale. A CPU without AVX-512 has no kernel at all."""
+    if device.type not in ("cpu", "cuda") or not torch.is_autocast_enabled(device.type):
+        return False
+    if torch.get_autocast_dtype(device.type) != torch.bfloat16:
+        return False
+    return device.type == "cuda" or not onednn_takes_bfloat16()
 
 
 class BidirectionalRNN(nn.Module):

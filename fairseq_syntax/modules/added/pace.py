@@ -32,7 +32,7 @@ def equalize_pace(module: nn.Module) -> None:
         for name, weight in list(linear.named_parameters(recurse=False)):
             if id(weight) not in enlarged:
                 enlarged.add(id(weight))
-                weight /= scale
+                weight.div_(scale)
             parametrize.register_parametrization(linear, name, Scaled(scale))
 
 
