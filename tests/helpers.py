@@ -14,6 +14,7 @@ from unittest import mock
 import torch
 from fairseq import checkpoint_utils
 from omegaconf import OmegaConf
+from torch.nn.utils.parametrize import ParametrizationList
 
 from fairseq_syntax.cli.main import main
 from fairseq_syntax.data.data_bin import DataBin
@@ -176,6 +177,9 @@ def make_model(task, arch, seed=1, **options):
     for name, parameter in model.named_parameters():
         if ".parser.encoder." not in name and "norm" not in name:
             torch.nn.init.uniform_(parameter, -0.4, 0.4)
+    for module in model.modules():
+        if isinstance(module, ParametrizationList):  # the added form stores its weights enlarged
+            module.original.data /= module[0].scale
     return model.eval()
 
 

@@ -145,9 +145,8 @@ def test_training_cannot_resume_on_another_parsers_states(data_bin, untrained_pa
     train(other, "lstm_sawr", tmp_path, updates=1)
     train(other, "lstm_sawr", tmp_path, updates=2)
     syntax("prepare", "--destdir", other, "--layers", "states", "--dependency-parser", untrained_parser)
-    with pytest.raises(Exception, match="Cannot load model parameters") as error:
+    with pytest.raises(InputError, match="Another parser's states"):
         train(other, "lstm_sawr", tmp_path, updates=3)
-    assert "Another parser's states" in str(error.value.__context__)
 
 
 def test_token_ids_without_their_lines_are_refused(data_bin):
