@@ -13,7 +13,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from fairseq_syntax.progress import progress
-from fairseq_syntax.training.loss import HAS_TWO_LIBRARIES, linear
+from fairseq_syntax.kernels.loss import HAS_TWO_LIBRARIES, linear
 
 aten = torch.ops.aten
 

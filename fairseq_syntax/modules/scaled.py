@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.levels import LevelMap
-from fairseq_syntax.modules.steps import StepProducts
+from fairseq_syntax.kernels.steps import StepProducts
 
 
 class ScaledLinear(nn.Linear):

@@ -10,7 +10,7 @@ from fairseq.criterions.label_smoothed_cross_entropy import (
 )
 from torch import Tensor, nn
 
-from fairseq_syntax.training.loss import smoothed_loss
+from fairseq_syntax.kernels.loss import smoothed_loss
 
 ROW_MULTIPLE = 32  # a CPU compiles a bfloat16 kernel for each new shape
 

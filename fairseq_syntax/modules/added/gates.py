@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.dropout import Dropout
+from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput
 
 

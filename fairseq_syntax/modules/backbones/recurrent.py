@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
-from fairseq_syntax.modules.backbones.cells import gru_update, lstm_update
-from fairseq_syntax.modules.dropout import Dropout
+from fairseq_syntax.kernels.cells import gru_update, lstm_update
+from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
 from fairseq_syntax.modules.sequences import BidirectionalRNN, run_rnn
-from fairseq_syntax.modules.steps import StepProducts
+from fairseq_syntax.kernels.steps import StepProducts
 
 Steps = tuple[Tensor, Tensor, list[Tensor]]  # top states, contexts, and the attention in runs of steps
 CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}

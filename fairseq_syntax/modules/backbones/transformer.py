@@ -26,7 +26,7 @@ from fairseq_syntax.modules.backbones.positions import (
     add_no_positions,
     add_positions,
 )
-from fairseq_syntax.modules.dropout import Dropout
+from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
 from fairseq_syntax.modules.sequences import length_mask
 from fairseq_syntax.modules.width import ToWidth

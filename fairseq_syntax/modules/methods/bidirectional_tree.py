@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.backbones.cells import gru_update
+from fairseq_syntax.kernels.cells import gru_update
 from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
 from fairseq_syntax.modules.levels import gru_of_children
 from fairseq_syntax.modules.method import Coverage, EncoderInput, Method, SyntaxSource, option

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.dropout import Dropout
+from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerInfo, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select

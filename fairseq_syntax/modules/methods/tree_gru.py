@@ -13,7 +13,7 @@ from fairseq_syntax.modules.levels import LevelMap, gru_of_children, sort_by_dep
 from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
-from fairseq_syntax.modules.steps import StepProducts
+from fairseq_syntax.kernels.steps import StepProducts
 
 CANDIDATE_SIZE = 0.5  # of what enters tanh at the start: as large as it can be while tanh is nearly linear
 SHUT = -5.0  # the bias of a gate that starts below 1%

@@ -1,0 +1,41 @@
+"""Dropout that is fast on a CPU too."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+LEVELS = 2**16
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, torch draws each element's random number on one thread. Here one draw serves four elements."""
+
+    def __init__(self, p: float = 0.5, inplace: bool = False, owner: str = "") -> None:
+        """`owner` is the stock module in its place, which is the name that --retain-dropout-modules takes."""
+        super().__init__(p, inplace)
+        self.owner, self.retained = owner, False
+
+    @property
+    def rate(self) -> float:
+        """The share that it drops now."""
+        return self.p if self.training or self.retained else 0.0
+
+    def make_generation_fast_(
+        self, retain_dropout: bool = False, retain_dropout_modules: Sequence[str] | None = None, **_: object
+    ) -> None:
+        """fairseq calls this before decoding."""
+        owners = [name.removesuffix("Base") for name in retain_dropout_modules or [self.owner]]
+        self.retained = retain_dropout and self.owner in owners
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        dropped = round(self.rate * LEVELS)
+        if not (x.is_cpu and 0 < dropped < LEVELS):
+            return F.dropout(x, self.rate, self.rate > 0)
+        bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
+        # 0 or 1 by arithmetic, since comparisons and masks are not vectorized.
+        threshold = dropped - LEVELS // 2
+        kept = draws.clamp_(threshold - 1, threshold).sub_(threshold - 1).to(x.dtype)
+        return x * kept.mul_(LEVELS / (LEVELS - dropped))

@@ -1,0 +1,99 @@
+"""Weights in the form in which a search multiplies by them fastest: reordered, in bfloat16, or in int8."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fairseq_syntax.kernels.products import (
+    HAS_TWO_LIBRARIES,
+    PACKED_FORMS,
+    Linear,
+    Product,
+    onednn_is_faster,
+    onednn_linear,
+)
+from fairseq_syntax.modules.hardware import onednn_takes_bfloat16
+
+TYPICAL_ROWS = 160  # a hint for the layout: 32 sentences with a beam of 5
+WEIGHT_LEVELS = 127
+# Inputs get seven bits, from 0 to 127, because processors without VNNI add pairs of products in 16 bits.
+INPUT_ZERO, INPUT_LEVELS = 64, 63
+
+
+class Packing:
+    """One model's packed weights. Each is packed when it is first used, and the model itself is left as it is."""
+
+    def __init__(self, precision: str = "fp32") -> None:
+        """`precision` is fp32, which keeps the weights' own type, bf16 or int8."""
+        self.precision = precision
+        self._products: dict[Hashable, Product] = {}
+
+    def product(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Product:
+        """The map known as `key`. Its weight and bias are asked for only the first time."""
+        if key not in self._products:
+            self._products[key] = pack(*weights(), self.precision)
+        return self._products[key]
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Inside, and in this thread alone, every `Linear` multiplies by its packed weights."""
+        token = PACKED_FORMS.set(self._packed_form)
+        try:
+            yield
+        finally:
+            PACKED_FORMS.reset(token)
+
+    def _packed_form(self, linear: Linear) -> Product:
+        return self.product(linear, lambda: (linear.weight, linear.bias))
+
+
+def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
+    if precision == "int8":
+        return Int8Product(weight, bias)
+    if precision == "bf16":
+        narrow = _in_own_type(weight.bfloat16(), None if bias is None else bias.bfloat16())
+        return lambda x: narrow(x.bfloat16()).to(x.dtype)
+    return _in_own_type(weight, bias)
+
+
+def _in_own_type(weight: Tensor, bias: Tensor | None) -> Product:
+    if onednn_is_faster(weight) or (weight.is_cpu and weight.dtype == torch.bfloat16 and onednn_takes_bfloat16()):
+        reordered = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
+        return partial(onednn_linear, weight=reordered, bias=bias)
+    return partial(F.linear, weight=weight, bias=bias)
+
+
+def has_int8_products(device: torch.device) -> bool:
+    return device.type == "cpu" and HAS_TWO_LIBRARIES
+
+
+def quantize(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """[rows, columns] -> its levels in int8, and each row's step [rows]. Their product is close to the weight."""
+    steps = weight.float().abs().amax(1).clamp(min=1e-30) / WEIGHT_LEVELS
+    return (weight / steps[:, None]).round().to(torch.int8), steps
+
+
+class Int8Product:
+    """Each row of the input gets its own step, so a translation does not depend on the others in its batch."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        levels, self.steps = quantize(weight)
+        self.weight = torch.ops.onednn.qlinear_prepack(levels.contiguous(), [TYPICAL_ROWS, weight.size(1)])
+        self.zero_points = torch.zeros(len(weight), dtype=torch.int64)
+        self.bias = None if bias is None else bias.float()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.size(-1)).float()
+        steps = rows.abs().amax(1, keepdim=True).clamp_(min=1e-30).div_(INPUT_LEVELS)
+        # The half makes the conversion round to the nearest level. It is vectorized from float32 to int32 alone.
+        levels = (rows / steps).add_(INPUT_ZERO + 0.5).int().to(torch.uint8)
+        plain_output = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, scale, zero point or activation
+        result = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, INPUT_ZERO, self.weight, self.steps, self.zero_points, *plain_output
+        )
+        result = result.mul_(steps) if self.bias is None else torch.addcmul(self.bias, result, steps, out=result)
+        return result.view(*x.shape[:-1], -1).to(x.dtype)

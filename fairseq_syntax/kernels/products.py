@@ -1,0 +1,85 @@
+"""Matrix products, by the faster of the two libraries that torch has on a CPU."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+HAS_TWO_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+# torch gives float32 to MKL, which leaves AVX-512 unused on AMD processors. With AVX2 alone, MKL is the faster.
+PREFERS_ONEDNN = HAS_TWO_LIBRARIES and torch.backends.cpu.get_cpu_capability() == "AVX512"
+LEAST_FOR_ONEDNN = 2**24  # multiplications; it builds a kernel for each new shape, which a small product cannot repay
+
+Product = Callable[[Tensor], Tensor]  # an affine map with its weights: [..., in] -> [..., out]
+# While a search runs, this gives the packed form of each `Linear`. See packing.py.
+PACKED_FORMS: ContextVar[Callable[["Linear"], Product] | None] = ContextVar("packed forms", default=None)
+
+
+def onednn_is_faster(weight: Tensor) -> bool:
+    return PREFERS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+
+
+def _goes_to_onednn(x: Tensor, weight: Tensor) -> bool:
+    return onednn_is_faster(weight) and x.dtype == weight.dtype and x.numel() * len(weight) >= LEAST_FOR_ONEDNN
+
+
+def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, outside autograd."""
+    return onednn_linear(x, weight, bias) if _goes_to_onednn(x, weight) else F.linear(x, weight, bias)
+
+
+def differentiable_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, under autograd."""
+    if _goes_to_onednn(x, weight) and not torch.is_autocast_enabled("cpu"):
+        return _Linear.apply(x, weight, bias)
+    return F.linear(x, weight, bias)
+
+
+class Linear(nn.Linear):
+    """`nn.Linear` by the faster library, and by its packed weights during a search."""
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        if packed_form := PACKED_FORMS.get():
+            return packed_form(self)(x)
+        return differentiable_linear(x, self.weight, self.bias)
+
+
+class LoopMatrix:
+    """A weight [out, in] that a loop multiplies by at each step, outside autograd."""
+
+    def __init__(self, weight: Tensor, rows: int) -> None:
+        """A step has about this many `rows`."""
+        self.is_packed = onednn_is_faster(weight) and rows * weight.numel() >= LEAST_FOR_ONEDNN
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows) if self.is_packed else weight.T
+
+    def add_product(self, total: Tensor, x: Tensor) -> None:
+        """total [rows, out] += x [rows, in] times the weight"""
+        if self.is_packed:
+            total += onednn_linear(x, self.weight)
+        else:
+            total.addmm_(x, self.weight)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return onednn_linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        rows = gradient.reshape(-1, len(weight))
+        return (
+            onednn_linear(gradient, weight.T) if for_x else None,
+            onednn_linear(rows.T, x.reshape(len(rows), -1).T) if for_weight else None,
+            rows.sum(0) if for_bias else None,
+        )

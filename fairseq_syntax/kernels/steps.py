@@ -1,0 +1,43 @@
+"""Products inside a loop, with the gradient of their matrix left to one large product after it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class StepProducts:
+    """Step t computes `offsets[t] + x_t @ matrix`, where x_t is known only once the earlier steps are done.
+
+    Autograd would make and add a whole gradient of the matrix at each step. But the gradient of a step's result is
+    that of its offset, so all of them arrive together, and meet all the inputs in one product.
+    """
+
+    def __init__(self, matrix: Tensor, offsets: Tensor, sizes: Sequence[int]) -> None:
+        """[in, out] and [rows, out], or a batch of both. `sizes` splits the rows into steps, and each must be run."""
+        self.matrix = matrix.detach().to(offsets.dtype)  # under autocast, cast once
+        self.inputs: dict[int, Tensor] = {}
+        if matrix.requires_grad and torch.is_grad_enabled():
+            offsets = _GatherGradient.apply(offsets, matrix, self.inputs)
+        self.offsets = offsets.split_with_sizes(list(sizes), -2)
+        self.multiply = torch.addmm if matrix.dim() == 2 else torch.baddbmm
+
+    def __call__(self, step: int, x: Tensor) -> Tensor:
+        """[sizes[step], in] -> [sizes[step], out]"""
+        x = x.to(self.matrix.dtype)
+        self.inputs[step] = x.detach()
+        return self.multiply(self.offsets[step], x, self.matrix)
+
+
+class _GatherGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, offsets: Tensor, matrix: Tensor, inputs: dict[int, Tensor]) -> Tensor:
+        ctx.inputs = inputs  # still empty
+        return offsets.view_as(offsets)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        inputs = torch.cat([ctx.inputs[step] for step in sorted(ctx.inputs)], -2)
+        # Transposed twice, because the matrices are transposed weights, whose gradients need no copy this way.
+        return gradient, (gradient.mT @ inputs).mT, None
