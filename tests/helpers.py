@@ -161,7 +161,8 @@ def interactive(data, checkpoint, text, *flags):
 def make_task(data, **options):
     linked = {"train_subset": "train", "dataset_impl": None, "required_seq_len_multiple": 1}
     linked |= dict.fromkeys(("fp16", "bf16", "amp"), False)
-    config = SyntaxTranslationConfig(data=str(data), cpu=True, path=None, input="-", **linked | options)
+    linked |= {"cpu": True, "path": None, "input": "-"}
+    config = SyntaxTranslationConfig(data=str(data), **linked | options)
     return SyntaxTranslationTask.setup_task(config)
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from fairseq_syntax.kernels.products import HAS_TWO_LIBRARIES, linear
 from fairseq_syntax.progress import progress
-from fairseq_syntax.kernels.loss import HAS_TWO_LIBRARIES, linear
 
 aten = torch.ops.aten
 

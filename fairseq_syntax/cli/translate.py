@@ -10,6 +10,7 @@ from fairseq_syntax.cli.arguments import add_cpu, add_user_dir, at_least
 from fairseq_syntax.portable.translator import BEAM, BUFFER, load
 from fairseq_syntax.progress import progress
 from fairseq_syntax.syntax.files import STDIN, read_lines
+from fairseq_syntax.training.precision import PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--buffer-size", type=at_least(1), metavar="N", help=f"lines to read at once (default: {BUFFER}, or 1 if typed)"
     )
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        help="of the products (default: fp32, or int8 for a quantized model on a CPU)",
+    )
     add_cpu(parser)
     add_user_dir(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    translator = load(args.model, cpu=args.cpu)
+    translator = load(args.model, cpu=args.cpu, precision=args.precision)
     translations = translator.stream(
         (line for _, line in read_lines(args.file)),
         args.beam,

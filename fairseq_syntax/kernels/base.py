@@ -54,3 +54,8 @@ def triton_programs(operation: str, tensor: Tensor) -> ModuleType | None:
 
 def at_least_float32(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
+
+
+def contiguous_copy(tensor: Tensor) -> Tensor:
+    """Safe to write into. `contiguous()` may return the tensor itself."""
+    return tensor.clone(memory_format=torch.contiguous_format)

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_syntax.kernels.base import Kernel, Setting, at_least_float32, triton_programs
+from fairseq_syntax.kernels.base import Kernel, Setting, at_least_float32, contiguous_copy, triton_programs
 from fairseq_syntax.kernels.cells import lstm_backward, lstm_forward
 from fairseq_syntax.kernels.products import LoopMatrix, linear
 
@@ -106,7 +106,7 @@ class _Steps(torch.autograd.Function):
         carried, cells = known.new_empty(steps + 1, batch, weight.size(1)), known.new_empty(steps + 1, batch, dim)
         carried[0], cells[0] = F.pad(initial, (0, values.size(2))), 0
         logits = known.new_empty(steps, batch, positions, dtype=at_least_float32(known.dtype))
-        tape = Tape(keys, values, bias, known.clone(memory_format=torch.contiguous_format), carried, cells, logits)
+        tape = Tape(keys, values, bias, contiguous_copy(known), carried, cells, logits)
         programs, matrix = triton_programs("decoder", known), LoopMatrix(weight, batch)
         for step in range(steps):
             matrix.add_product(tape.gates[step], carried[step])

@@ -1,22 +1,23 @@
 """Weights in the form in which a search multiplies by them fastest: reordered, in bfloat16, or in int8."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairseq_syntax.kernels.products import (
     HAS_TWO_LIBRARIES,
-    PACKED_FORMS,
     Linear,
-    Product,
     onednn_is_faster,
     onednn_linear,
+    onednn_takes_bfloat16,
 )
-from fairseq_syntax.modules.hardware import onednn_takes_bfloat16
+
+Product = Callable[[Tensor], Tensor]  # an affine map with its weights: [..., in] -> [..., out]
 
 TYPICAL_ROWS = 160  # a hint for the layout: 32 sentences with a beam of 5
 WEIGHT_LEVELS = 127
@@ -25,12 +26,13 @@ INPUT_ZERO, INPUT_LEVELS = 64, 63
 
 
 class Packing:
-    """One model's packed weights. Each is packed when it is first used, and the model itself is left as it is."""
+    """Packed weights. Each is packed when it is first used, and the models themselves are left as they are."""
 
     def __init__(self, precision: str = "fp32") -> None:
-        """`precision` is fp32, which keeps the weights' own type, bf16 or int8."""
+        """`precision` is bf16, int8, or fp32, which keeps the weights' own type."""
         self.precision = precision
         self._products: dict[Hashable, Product] = {}
+        self._weights_seen: list[tuple[int, int]] = []
 
     def product(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Product:
         """The map known as `key`. Its weight and bias are asked for only the first time."""
@@ -39,16 +41,35 @@ class Packing:
         return self._products[key]
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """Inside, and in this thread alone, every `Linear` multiplies by its packed weights."""
-        token = PACKED_FORMS.set(self._packed_form)
+    def in_use(self, models: Sequence[nn.Module]) -> Iterator[None]:
+        """Inside, and in this thread alone, these models multiply by their packed weights."""
+        weights = [weight for model in models for weight in model.parameters()]
+        seen = [(weight.data_ptr(), 0 if weight.is_inference() else weight._version) for weight in weights]
+        # An optimizer can change weights without a trace, but fairseq never trains a model that it has made fast.
+        if seen != self._weights_seen or not all(getattr(model, "_is_generation_fast", False) for model in models):
+            self._products, self._weights_seen = {}, seen
+        token = _IN_USE.set(self)
         try:
             yield
         finally:
-            PACKED_FORMS.reset(token)
+            _IN_USE.reset(token)
 
-    def _packed_form(self, linear: Linear) -> Product:
-        return self.product(linear, lambda: (linear.weight, linear.bias))
+
+_IN_USE: ContextVar[Packing | None] = ContextVar("the packing in use", default=None)
+
+
+def packing_in_use() -> Packing:
+    """Or else a new one, for a generator that is called without its task."""
+    return _IN_USE.get() or Packing()
+
+
+class PackableLinear(Linear):
+    """A backbone's linear map. A method's maps run only once for each sentence, and keep their precision."""
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        if packing := _IN_USE.get():
+            return packing.product(self, lambda: (self.weight, self.bias))(x)
+        return super().forward(x)
 
 
 def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:

@@ -1,7 +1,5 @@
 """Matrix products, by the faster of the two libraries that torch has on a CPU."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -13,13 +11,14 @@ HAS_TWO_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.
 PREFERS_ONEDNN = HAS_TWO_LIBRARIES and torch.backends.cpu.get_cpu_capability() == "AVX512"
 LEAST_FOR_ONEDNN = 2**24  # multiplications; it builds a kernel for each new shape, which a small product cannot repay
 
-Product = Callable[[Tensor], Tensor]  # an affine map with its weights: [..., in] -> [..., out]
-# While a search runs, this gives the packed form of each `Linear`. See packing.py.
-PACKED_FORMS: ContextVar[Callable[["Linear"], Product] | None] = ContextVar("packed forms", default=None)
-
 
 def onednn_is_faster(weight: Tensor) -> bool:
     return PREFERS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+
+
+def onednn_takes_bfloat16() -> bool:
+    """Whether torch's library of CPU kernels can compute in bfloat16 here, natively or by emulation."""
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def _goes_to_onednn(x: Tensor, weight: Tensor) -> bool:
@@ -43,11 +42,9 @@ def differentiable_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None)
 
 
 class Linear(nn.Linear):
-    """`nn.Linear` by the faster library, and by its packed weights during a search."""
+    """`nn.Linear` by the faster library."""
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        if packed_form := PACKED_FORMS.get():
-            return packed_form(self)(x)
         return differentiable_linear(x, self.weight, self.bias)
 
 

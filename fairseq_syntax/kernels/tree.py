@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_syntax.kernels.base import Kernel, Setting, triton_programs
+from fairseq_syntax.kernels.base import Kernel, Setting, contiguous_copy, triton_programs
 from fairseq_syntax.kernels.products import linear
 
 aten = torch.ops.aten
@@ -113,7 +113,7 @@ class _Pass(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, links: Links, levels: Sequence[Level], known: Tensor, *weights: Tensor) -> Tensor:
         (dim, width), groups = weights[-1].shape, len(weights) // 2
-        gates, candidates = (part.contiguous() for part in known.split([2 * width + dim, dim], 1))
+        gates, candidates = map(contiguous_copy, known.split([2 * width + dim, dim], 1))
         inputs = known.new_zeros(len(known), width)
         tape = Tape(inputs, gates, torch.zeros_like(inputs), candidates, torch.empty_like(candidates))
         steps, matrices = triton_programs("tree", known) or OnCpu, [weight.T for weight in weights]
@@ -140,7 +140,7 @@ class _Pass(torch.autograd.Function):
             gates=torch.empty_like(tape.gates),
             reset_inputs=torch.zeros_like(tape.reset_inputs),
             candidates=torch.empty_like(tape.candidates),
-            states=from_above.clone(memory_format=torch.contiguous_format),
+            states=contiguous_copy(from_above),
         )
         steps = triton_programs("tree", from_above) or OnCpu
         for index, level in reversed(list(enumerate(ctx.levels))):

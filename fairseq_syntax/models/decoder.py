@@ -6,6 +6,7 @@ from fairseq.data import Dictionary
 from fairseq.models import FairseqIncrementalDecoder
 from torch import Tensor, nn
 
+from fairseq_syntax.kernels.packing import PackableLinear
 from fairseq_syntax.modules.backbones.base import Decoder, Memory
 from fairseq_syntax.modules.sequences import left_padding, rotation, select
 
@@ -15,7 +16,7 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
         super().__init__(dictionary)
         self.embed_tokens = nn.Embedding(len(dictionary), embed_dim)
         self.backbone = backbone
-        self.output_projection = nn.Linear(backbone.output_dim, len(dictionary))
+        self.output_projection = PackableLinear(backbone.output_dim, len(dictionary))
         nn.init.zeros_(self.output_projection.bias)
         self.left_padded = left_padded
         self.need_attention = False

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.levels import LevelMap
 from fairseq_syntax.kernels.steps import StepProducts
+from fairseq_syntax.modules.levels import LevelMap
 
 
 class ScaledLinear(nn.Linear):

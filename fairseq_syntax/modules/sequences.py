@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.hardware import onednn_takes_bfloat16
+from fairseq_syntax.kernels.products import onednn_takes_bfloat16
 
 RnnState = Tensor | tuple[Tensor, ...]  # a GRU's, or an LSTM's two
 

@@ -36,6 +36,7 @@ class ExportOptions:
     lowercase: bool = False
     bpe_codes: Path | None = None
     sentencepiece_model: Path | None = None
+    quantize: str | None = None
 
 
 def export(options: ExportOptions) -> str:
@@ -44,7 +45,7 @@ def export(options: ExportOptions) -> str:
     task = make_task(options.data_bin, (known.source_lang, known.target_lang) if known else (None, None), paths, True)
     source, target = _pipelines(options, task)
     with new_folder(options.out) as folder:
-        save_members(folder, [_member(path, task) for path in paths])
+        save_members(folder, [_member(path, task) for path in paths], options.quantize)
         save_pipelines(folder / TEXT_SETTINGS, source, target)
         layers = _copy_without_text(task.data_bin, list(task.feeds.values()), folder)
     return f"{options.out}: {len(paths)} model{'s' * (len(paths) > 1)}, layers: {', '.join(layers) or 'none'}"

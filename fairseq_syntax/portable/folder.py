@@ -12,12 +12,16 @@ from fairseq.models import BaseFairseqModel
 from omegaconf import OmegaConf
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.kernels.packing import has_int8_products
 from fairseq_syntax.models.options import ModelConfig
 from fairseq_syntax.models.registry import check_known
+from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.portable.quantized import dequantized, quantized
 from fairseq_syntax.storage import damaged, read_versioned_json
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+UNQUANTIZED_VERSION = 1  # which earlier releases can open too
 DESCRIPTION = "model.json"
 LOCAL_SETTINGS = (
     "data",
@@ -36,45 +40,52 @@ class Member:
 
 
 def make_task(
-    folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool
+    folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool, precision: str = "fp32"
 ) -> SyntaxTranslationTask:
     """As fairseq-generate would make it. `paths` name the members in its messages."""
     cfg = OmegaConf.structured(FairseqConfig)
-    cfg.task = SyntaxTranslationConfig(data=str(folder), source_lang=languages[0], target_lang=languages[1])
+    cfg.task = SyntaxTranslationConfig(
+        data=str(folder), source_lang=languages[0], target_lang=languages[1], precision=precision
+    )
     cfg.common.cpu, cfg.common_eval.path = cpu, ":".join(map(str, paths))
     return SyntaxTranslationTask.setup_task(cfg.task)
 
 
-def save_members(folder: Path, members: list[Member]) -> None:
+def save_members(folder: Path, members: list[Member], quantize: str | None = None) -> None:
     described = []
     for index, member in enumerate(members):
         # Copies, because safetensors refuses tied weights.
         weights = {name: weight.contiguous().clone() for name, weight in member.model.state_dict().items()}
-        _weights_file(folder, index).write_bytes(safetensors.torch.save(weights))
+        _weights_file(folder, index).write_bytes(safetensors.torch.save(quantized(weights) if quantize else weights))
         described.append({"legacy": isinstance(member.config, Namespace), "config": _plain_settings(member.config)})
-    content = {"format_version": FORMAT_VERSION, "members": described}
+    content: dict[str, Any] = {"format_version": UNQUANTIZED_VERSION, "members": described}
+    if quantize:
+        content |= {"format_version": FORMAT_VERSION, "quantized": quantize}
     (folder / DESCRIPTION).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
 
 
 def load_members(
-    folder: Path, languages: tuple[str, str], cpu: bool
+    folder: Path, languages: tuple[str, str], cpu: bool, precision: str | None = None
 ) -> tuple[SyntaxTranslationTask, list[BaseFairseqModel]]:
-    """The task, and its models."""
+    """The task, and its models. By default a quantized model multiplies in int8 where the device can."""
+    description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
+    if precision is None:
+        precision = "int8" if description.get("quantized") and has_int8_products(best_device(cpu)) else "fp32"
     try:
         configs = [
             Namespace(**member["config"]) if member["legacy"] else OmegaConf.create(member["config"])
-            for member in read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)["members"]
+            for member in description["members"]
         ]
     except (KeyError, TypeError):
         raise damaged(folder / DESCRIPTION) from None
     paths = [_weights_file(folder, index) for index in range(len(configs))]
-    task, models = make_task(folder, languages, paths, cpu), []
+    task, models = make_task(folder, languages, paths, cpu, precision), []
     for config, path in zip(configs, paths, strict=True):
         check_known(config, folder)
         models.append(task.build_model(config, from_checkpoint=True))
         try:
-            models[-1].load_state_dict(safetensors.torch.load(path.read_bytes()))
-        except (safetensors.SafetensorError, RuntimeError):
+            models[-1].load_state_dict(dequantized(safetensors.torch.load(path.read_bytes())))
+        except (safetensors.SafetensorError, RuntimeError, KeyError):
             raise InputError(f"{path} is damaged, or another model's. Copy the folder again.") from None
     return task, models
 

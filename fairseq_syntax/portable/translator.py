@@ -21,11 +21,11 @@ Annotations = str | os.PathLike | Sequence[str | os.PathLike]
 
 
 class Translator:
-    def __init__(self, folder: Path, cpu: bool = False) -> None:
+    def __init__(self, folder: Path, cpu: bool = False, precision: str | None = None) -> None:
         if not (folder / DESCRIPTION).is_file():
             raise InputError(f"{folder / DESCRIPTION}: no such file. Name a folder that `fairseq-syntax export` wrote.")
         self.source, self.target = load_pipelines(folder / TEXT_SETTINGS)
-        self.task, self.models = load_members(folder, DataBin.prepared(folder).languages, cpu)
+        self.task, self.models = load_members(folder, DataBin.prepared(folder).languages, cpu, precision)
         for model in self.models:
             model.to(self.task.device).prepare_for_inference_(FairseqConfig())
 
@@ -94,6 +94,9 @@ def _as_file(annotation: str | os.PathLike, folder: Path) -> Path:
     return folder / f"annotations.{suffix}"
 
 
-def load(folder: str | os.PathLike, cpu: bool = False) -> Translator:
-    """Open a folder that `fairseq-syntax export` wrote. It translates on a GPU if there is one, unless `cpu`."""
-    return Translator(Path(folder), cpu)
+def load(folder: str | os.PathLike, cpu: bool = False, precision: str | None = None) -> Translator:
+    """Open a folder that `fairseq-syntax export` wrote. It translates on a GPU if there is one, unless `cpu`.
+
+    `precision` is as fairseq-generate's --precision. The default is int8 for a quantized model on a CPU, else fp32.
+    """
+    return Translator(Path(folder), cpu, precision)

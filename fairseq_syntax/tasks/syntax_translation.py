@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Optional
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -28,11 +29,14 @@ from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.data.new_text import NewText, check_scores
 from fairseq_syntax.data.text import clean_line
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.kernels.choice import MODES, choose_kernels
+from fairseq_syntax.kernels.packing import Packing
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
 from fairseq_syntax.models.options import ModelConfig, update
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
+from fairseq_syntax.search.generator import with_our_search
 from fairseq_syntax.syntax.words import checked_sentence
 from fairseq_syntax.tasks.checks import (
     check_dictionaries,
@@ -47,7 +51,8 @@ from fairseq_syntax.tasks.lengths import keep_every_line
 from fairseq_syntax.tasks.resuming import check_checkpoint
 from fairseq_syntax.tasks.starting import start_model
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
-from fairseq_syntax.training.precision import uses_bfloat16
+from fairseq_syntax.training.precision import decoding_precision, training_setting, uses_bfloat16
+from fairseq_syntax.training.process import keep_compiled_kernels, keep_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +60,13 @@ logger = logging.getLogger(__name__)
 @dataclass
 class SyntaxTranslationConfig(TranslationConfig):
     annotation: Optional[str] = option(None, "for fairseq-interactive: the input's own annotation, as FILE[:FILE]")
-    precision: str = option("fp32", "of training: fp32, bf16, or auto for bf16 where the hardware has it natively")
+    precision: str = option(
+        "fp32",
+        "of the products: fp32, bf16, auto for bf16 where the hardware has it natively, or int8 to decode on a CPU",
+    )
+    kernels: str = option(
+        "auto", "auto trains with each fused kernel that passes its check, fused insists, plain uses none"
+    )
     upsample_primary: int = option(1, "how often train comes beside train1 and so on")  # fairseq's -1 crashes
     cpu: bool = II("common.cpu")
     fp16: bool = II("common.fp16")
@@ -88,8 +99,12 @@ class SyntaxTranslationTask(TranslationTask):
         self._relay: BatchRelay | None = None
         self.device = best_device(cfg.cpu)
         self.bfloat16 = uses_bfloat16(cfg, self.device)
-        if cfg.precision == "auto" and not cfg.path:  # it holds for training alone
+        if cfg.precision == "auto":
             logger.info("--precision auto: bfloat16 is %s", "on" if self.bfloat16 else "off")
+        if cfg.kernels not in MODES:
+            raise InputError(f"--kernels {cfg.kernels} is unknown. Choose from {', '.join(MODES)}.")
+        self._in_training: WeakSet[BaseFairseqModel] = WeakSet()
+        self._packing = Packing(decoding_precision(cfg, self.bfloat16))
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -163,9 +178,20 @@ class SyntaxTranslationTask(TranslationTask):
         self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion, *args: Any, **kwargs: Any
     ) -> Any:
         check_targets(self.datasets, self.cfg.data, "training")
+        if model not in self._in_training:
+            self._begin_training(model, criterion)
         # Around the criterion alone, because fairseq turns autocast off before it calls that.
         criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
         return super().train_step(sample, model, criterion, *args, **kwargs)
+
+    def _begin_training(self, model: BaseFairseqModel, criterion: FairseqCriterion) -> None:
+        """Not before the first step, since only then is the model on its device."""
+        device = next(model.parameters()).device
+        if device.type == "cpu":
+            keep_freed_memory()
+            keep_compiled_kernels()
+        choose_kernels([model, criterion], self.cfg.kernels, training_setting(self.cfg, device, self.bfloat16))
+        self._in_training.add(model)
 
     def valid_step(self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion) -> Any:
         check_targets(self.datasets, self.cfg.data, "validation")
@@ -175,6 +201,8 @@ class SyntaxTranslationTask(TranslationTask):
         for name in ("score_reference", "prefix_size"):
             if getattr(args, name, None):
                 check_targets(self.datasets, self.cfg.data, "--" + name.replace("_", "-"))
+        if not rest and all(isinstance(model, SyntaxModel) for model in models):
+            options = with_our_search(args, options)
         return super().build_generator(models, args, *rest, **options)
 
     def begin_text(self, annotation_files: Sequence[Path], name: str) -> NewText:
@@ -233,7 +261,9 @@ class SyntaxTranslationTask(TranslationTask):
             net_input["syntax"] = utils.apply_to_sample(lambda t: t.to(tokens.device), self._relay.syntax_of(tokens))
         # With padding on the right, all members of an ensemble count their attention from the first token.
         net_input["src_tokens"] = pad_on_the_right(tokens, self.src_dict.pad())
-        return super().inference_step(generator, models, {**sample, "net_input": net_input}, prefix_tokens, constraints)
+        sample = {**sample, "net_input": net_input}
+        with self._packing.in_use(models):
+            return super().inference_step(generator, models, sample, prefix_tokens, constraints)
 
 
 def _warn_of_leftovers(new_text: NewText) -> None:

@@ -8,9 +8,10 @@ from fairseq.criterions.label_smoothed_cross_entropy import (
     LabelSmoothedCrossEntropyCriterion,
     LabelSmoothedCrossEntropyCriterionConfig,
 )
+from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
-from fairseq_syntax.kernels.loss import smoothed_loss
+from fairseq_syntax.kernels.loss import SmoothedLoss, smoothed_loss
 
 ROW_MULTIPLE = 32  # a CPU compiles a bfloat16 kernel for each new shape
 
@@ -24,6 +25,18 @@ class FusedCriterionConfig(LabelSmoothedCrossEntropyCriterionConfig):
 class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
     """It takes the flags of `label_smoothed_cross_entropy`, and gives the same loss and gradients."""
 
+    def __init__(
+        self,
+        task: FairseqTask,
+        sentence_avg: bool,
+        label_smoothing: float,
+        ignore_prefix_size: int = 0,
+        report_accuracy: bool = False,
+    ) -> None:
+        """fairseq fills these from the config, by their names."""
+        super().__init__(task, sentence_avg, label_smoothing, ignore_prefix_size, report_accuracy)
+        self.kernel = SmoothedLoss(len(task.target_dictionary))
+
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
         if not (getattr(model, "takes_loss", False) and reduce) or self.report_accuracy or self.ignore_prefix_size:
             return super().forward(model, sample, reduce)
@@ -34,7 +47,8 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
 
         def score(features: Tensor, output: nn.Linear) -> tuple[Tensor, Tensor]:
             present = features.flatten(0, 1).index_select(0, rows)
-            return smoothed_loss(present, output.weight, output.bias, targets, targets.ne(self.padding_idx), self.eps)
+            loss = self.kernel if self.kernel.fused else smoothed_loss
+            return loss(present, output.weight, output.bias, targets, targets.ne(self.padding_idx), self.eps)
 
         loss, cross_entropy = model(**sample["net_input"], loss=score)
         size = len(target) if self.sentence_avg else tokens

@@ -32,6 +32,11 @@ class FusedAdam(FairseqAdam):
     def supports_flat_params(self) -> bool:
         return True
 
+    @property
+    def supports_memory_efficient_fp16(self) -> bool:
+        """fairseq asks only when that flag is given. The fused kernel would keep Adam's moments in float16."""
+        raise InputError("--memory-efficient-fp16 cannot go with --optimizer fused_adam. Give --fp16, or adam.")
+
     def load_state_dict(self, state_dict: dict[str, Any], optimizer_overrides: Any = None) -> None:
         super().load_state_dict(state_dict, optimizer_overrides)
         # The fused kernel checks no shapes, and would write past the end of a moment.

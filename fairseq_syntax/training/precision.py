@@ -1,4 +1,4 @@
-"""--precision: bfloat16 products under autocast, over float32 weights."""
+"""--precision: the type of the matrix products, over float32 weights."""
 
 import logging
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 import torch
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.kernels.base import Setting
+from fairseq_syntax.kernels.packing import has_int8_products
 from fairseq_syntax.modules.hardware import has_native_bfloat16
 
 logger = logging.getLogger(__name__)
 
-PRECISIONS = ("auto", "fp32", "bf16")
+PRECISIONS = ("auto", "fp32", "bf16", "int8")
 
 
 def uses_bfloat16(cfg: Any, device: torch.device) -> bool:
@@ -22,8 +24,28 @@ def uses_bfloat16(cfg: Any, device: torch.device) -> bool:
     float16 = cfg.fp16 or cfg.amp
     if cfg.precision == "auto":
         return not float16 and has_native_bfloat16(device)
-    if cfg.precision == "bf16" and float16:
-        raise InputError("--precision bf16 cannot go with --fp16 or --amp. Give one of them.")
+    if cfg.precision != "fp32" and float16:
+        raise InputError(f"--precision {cfg.precision} cannot go with --fp16 or --amp. Give one of them.")
+    if cfg.precision == "int8" and not cfg.path:
+        raise InputError("--precision int8 is for decoding. Train with fp32, bf16 or auto.")
+    if cfg.precision == "int8" and not has_int8_products(device):
+        raise InputError("--precision int8 needs an x86 processor. Add --cpu on one, or choose another precision.")
     if cfg.precision == "bf16" and not has_native_bfloat16(device):
         logger.warning("this %s has no native bfloat16, so --precision bf16 will be slow", device.type.upper())
     return cfg.precision == "bf16"
+
+
+def training_setting(cfg: Any, device: torch.device, bfloat16: bool) -> Setting:
+    """The types in which the kernels will be called. Only --fp16 makes the weights narrow too."""
+    if bfloat16:
+        return Setting(device, torch.bfloat16)
+    if cfg.fp16:
+        return Setting(device, torch.float16, torch.float16)
+    return Setting(device, torch.float16 if cfg.amp and device.type == "cuda" else torch.float32)
+
+
+def decoding_precision(cfg: Any, bfloat16: bool) -> str:
+    """Validation and `from_pretrained` have the training's config, whose precision nobody has asked to decode in."""
+    if not cfg.path:
+        return "fp32"
+    return "bf16" if bfloat16 else "int8" if cfg.precision == "int8" else "fp32"

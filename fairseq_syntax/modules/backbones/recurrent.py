@@ -8,12 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
 from fairseq_syntax.kernels.cells import gru_update, lstm_update
+from fairseq_syntax.kernels.decoder import DecoderSteps
 from fairseq_syntax.kernels.dropout import Dropout
+from fairseq_syntax.kernels.packing import PackableLinear
+from fairseq_syntax.kernels.products import differentiable_linear
+from fairseq_syntax.kernels.steps import StepProducts
+from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
 from fairseq_syntax.modules.method import EncoderInput, Method, option
 from fairseq_syntax.modules.sequences import BidirectionalRNN, run_rnn
-from fairseq_syntax.kernels.steps import StepProducts
 
 Steps = tuple[Tensor, Tensor, list[Tensor]]  # top states, contexts, and the attention in runs of steps
 CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
@@ -40,8 +43,8 @@ class RecurrentEncoder(Encoder):
         inputs = [method.output_dim] + [self.state_dim(config)] * (config.encoder_layers - 1)
         self.layers = nn.ModuleList(BidirectionalRNN(config.rnn_cell, n, config.encoder_hidden_size) for n in inputs)
         self.dropout = Dropout(config.dropout, owner="LSTMEncoder")
-        self.to_keys = nn.Linear(method.state_dim, config.decoder_hidden_size, bias=False)
-        self.to_initial_state = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
+        self.to_keys = PackableLinear(method.state_dim, config.decoder_hidden_size, bias=False)
+        self.to_initial_state = PackableLinear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
 
     @staticmethod
     def state_dim(config: RecurrentConfig) -> int:
@@ -83,10 +86,12 @@ class RecurrentDecoder(Decoder):
         self.layers = nn.ModuleList(
             cell(n, hidden) if self.feeding else rnn(n, hidden, batch_first=True) for n in inputs
         )
+        has_kernel = self.feeding and config.decoder_layers == 1 and not self.coverage
+        self.kernel = DecoderSteps(hidden, self.context_dim, self.is_lstm) if has_kernel else None
         self.dropout = Dropout(config.dropout, owner="LSTMDecoder")
         self.output_dim = config.decoder_out_embed_dim
         self.output = nn.Sequential(
-            nn.Linear(hidden + self.context_dim, self.output_dim),
+            PackableLinear(hidden + self.context_dim, self.output_dim),
             nn.Tanh(),
             Dropout(config.decoder_dropout_out, owner="LSTMDecoder"),
         )
@@ -94,6 +99,8 @@ class RecurrentDecoder(Decoder):
     def forward(
         self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
+        if self.kernel and self.kernel.fused and state is None and not need_attention:
+            return self.output(self._fused_steps(self.kernel, self.dropout(embeddings), memory)).transpose(0, 1), None
         state = {} if state is None else state
         if not state:
             for index, hidden in enumerate(memory["initial"].chunk(len(self.layers), 1)):
@@ -105,6 +112,18 @@ class RecurrentDecoder(Decoder):
         queries, contexts, attention = run(self.dropout(embeddings), memory, state)
         features = self.output(torch.cat([queries, contexts], -1))
         return features, torch.cat(attention, 1) if need_attention else None
+
+    def _fused_steps(self, kernel: DecoderSteps, embeddings: Tensor, memory: Memory) -> Tensor:
+        """[batch, steps, dim] -> each step's state and context, [steps, batch, hidden size + context_dim]."""
+        cell: Any = self.layers[0]
+        for_input, input_bias, for_hidden, hidden_bias = cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh
+        if not self.is_lstm:  # the kernel keeps the two parts of a GRU's candidate in gates of their own
+            for_input, input_bias = (_with_zero_gate(part, 3) for part in (for_input, input_bias))
+            for_hidden, hidden_bias = (_with_zero_gate(part, 2) for part in (for_hidden, hidden_bias))
+        for_embedding, for_context = for_input.split([embeddings.size(2), self.context_dim], 1)
+        known = differentiable_linear(embeddings.transpose(0, 1).contiguous(), for_embedding, input_bias + hidden_bias)
+        weight = torch.cat([for_hidden, for_context], 1)
+        return kernel(known, weight, memory["initial"], memory["keys"], memory["values"], memory["bias"])[0]
 
     def _all_steps(self, x: Tensor, memory: Memory, state: DecoderState) -> Steps:
         """Without input feeding, each layer is one call. `x` is [batch, steps, dim]."""
@@ -152,6 +171,13 @@ class RecurrentDecoder(Decoder):
 
         inputs = [products(for_context, known)] + [products(cell.weight_ih, cell.bias_ih) for cell in list(cells)[1:]]
         return list(zip(inputs, [products(cell.weight_hh, cell.bias_hh) for cell in cells], strict=True))
+
+
+def _with_zero_gate(three_gates: Tensor, place: int) -> Tensor:
+    """[3 * hidden size, ...] -> [4 * hidden size, ...]"""
+    gates = list(three_gates.chunk(3))
+    gates.insert(place, torch.zeros_like(gates[0]))
+    return torch.cat(gates)
 
 
 def _softmax(logits: Tensor) -> Tensor:

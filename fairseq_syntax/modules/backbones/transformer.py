@@ -12,6 +12,10 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.kernels.attention import attend
+from fairseq_syntax.kernels.dropout import Dropout
+from fairseq_syntax.kernels.packing import PackableLinear
+from fairseq_syntax.kernels.residual_norm import ResidualNorm, draw_seed
 from fairseq_syntax.modules.backbones.base import (
     Backbone,
     BackboneConfig,
@@ -26,7 +30,6 @@ from fairseq_syntax.modules.backbones.positions import (
     add_no_positions,
     add_positions,
 )
-from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Method, option
 from fairseq_syntax.modules.sequences import length_mask
 from fairseq_syntax.modules.width import ToWidth
@@ -103,17 +106,38 @@ class Layer(nn.Module):
             )
         dropout = partial(Dropout, owner=f"Transformer{side.title()}Layer")
         self.attention_dropout = Dropout(config.attention_dropout, owner="MultiheadAttention")
-        self.to_queries_keys_values, self.from_self = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
+        self.to_queries_keys_values, self.from_self = PackableLinear(dim, 3 * dim), PackableLinear(dim, dim)
         if side == "decoder":
-            self.to_queries, self.from_source = nn.Linear(dim, dim), nn.Linear(dim, dim)
+            self.to_queries, self.from_source = PackableLinear(dim, dim), PackableLinear(dim, dim)
         self.feed_forward = nn.Sequential(
-            nn.Linear(dim, hidden),
+            PackableLinear(dim, hidden),
             ACTIVATIONS[config.activation_fn](),
             dropout(config.activation_dropout),
-            nn.Linear(hidden, dim),
+            PackableLinear(hidden, dim),
         )
         self.norms = nn.ModuleList(nn.LayerNorm(dim) for _ in range(3 if side == "decoder" else 2))
         self.dropout = dropout(config.dropout)
+        self.kernel = ResidualNorm(dim)
+
+    def blocks(self, x: Tensor, *functions: Callable[[Tensor], Tensor]) -> Tensor:
+        """Each function in its residual block, one after another."""
+        if not (self.kernel.fused and x.is_cuda and self.dropout.rate < 1):
+            for index, function in enumerate(functions):
+                x = self.block(index, x, function)
+        elif self.normalize_before:  # so the norm after a block is the next one's
+            normalized = self.norms[0](x)
+            for index, function in enumerate(functions[:-1]):
+                x, normalized = self._add_and_normalize(index + 1, x, function(normalized))
+            x = x + self.dropout(functions[-1](normalized))
+        else:
+            for index, function in enumerate(functions):
+                _, x = self._add_and_normalize(index, x, function(x))
+        return x
+
+    def _add_and_normalize(self, index: int, residual: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.kernel(
+            residual, x, self.norms[index].weight, self.norms[index].bias, self.dropout.rate, draw_seed()
+        )
 
     def block(self, index: int, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
         norm = self.norms[index]
@@ -121,11 +145,7 @@ class Layer(nn.Module):
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False) -> Tensor:
         """3 x [batch, heads, length, dim / heads] -> [batch, length, dim]"""
-        dropout = self.attention_dropout.rate
-        if query.is_cpu and query.dtype == torch.bfloat16:  # whose backward kernel is far slower than float32's
-            with torch.autocast("cpu", enabled=False):
-                return self.attend(query.float(), key.float(), value.float(), mask, causal).to(query.dtype)
-        return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal).transpose(1, 2).flatten(2)
+        return attend(query, key, value, mask, self.attention_dropout.rate, causal).transpose(1, 2).flatten(2)
 
 
 class EncoderLayer(Layer):
@@ -141,7 +161,7 @@ class EncoderLayer(Layer):
             attention = self.attention_dropout(logits.softmax(-1)).to(value.dtype)
             return self.from_self((attention @ value).transpose(1, 2).flatten(2))
 
-        return self.block(1, self.block(0, x, attend_to_self), self.feed_forward)
+        return self.blocks(x, attend_to_self, self.feed_forward)
 
 
 class DecoderLayer(Layer):
@@ -164,8 +184,8 @@ class DecoderLayer(Layer):
             queries = split_heads(self.to_queries(x), 1, self.heads).squeeze(1)
             return self.from_source(self.attend(queries, keys, values, mask))
 
-        x = self.block(1, self.block(0, x, attend_to_self), attend_to_source)
-        return self.block(2, x, self.feed_forward), history, queries
+        x = self.blocks(x, attend_to_self, attend_to_source, self.feed_forward)
+        return x, history, queries
 
 
 class Layers(nn.ModuleList):
@@ -199,8 +219,8 @@ class TransformerEncoder(Encoder):
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()
         # Cross-attention keys and values of all decoder layers, in one product each.
         self.shape = (config.decoder_layers, config.decoder_attention_heads)
-        self.to_keys = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
-        self.to_values = nn.Linear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
+        self.to_keys = PackableLinear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
+        self.to_values = PackableLinear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
 
     @staticmethod
     def state_dim(config: TransformerConfig) -> int:

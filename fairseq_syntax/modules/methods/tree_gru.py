@@ -1,5 +1,6 @@
 """The bidirectional Tree-GRU (Zhang et al. 2019), with one cell call per tree depth for the whole batch."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import TypedDict, cast
@@ -8,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairseq_syntax.kernels.products import Linear
+from fairseq_syntax.kernels.steps import StepProducts
+from fairseq_syntax.kernels.tree import Links, TreePass, make_links
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.levels import LevelMap, gru_of_children, sort_by_depth
 from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
-from fairseq_syntax.kernels.steps import StepProducts
 
 CANDIDATE_SIZE = 0.5  # of what enters tanh at the start: as large as it can be while tanh is nearly linear
 SHUT = -5.0  # the bias of a gate that starts below 1%
@@ -27,6 +30,8 @@ class LevelBatch(TypedDict):
     is_right: Tensor  # [nodes]: 1 for a right child
     nodes: Tensor  # [batch, tokens]: the node of each token's word
     levels: list[list[int]]  # left and right children at each depth; a list, so it stays on the host
+    upward: Links  # for the fused passes: from each node to its parent's left or right sum
+    downward: Links  # and from each node to its children
 
 
 class LevelSchedule(Feed[LevelBatch]):
@@ -45,6 +50,8 @@ class LevelSchedule(Feed[LevelBatch]):
         parent = firsts[sentence] + (heads - 1) % sizes[sentence]
         is_right = (word >= heads).astype(np.int64)  # words count from 0, heads from 1
         order, rank, in_level, counts = sort_by_depth(depths, is_right)
+        children = np.flatnonzero(depths)  # all but the virtual roots
+        child_nodes, parent_nodes = rank[children], rank[parent[children]]
         return {
             "spans": spans,
             "words": torch.from_numpy((sentence * spans.size(1) + word)[order]),
@@ -53,6 +60,8 @@ class LevelSchedule(Feed[LevelBatch]):
             "is_right": torch.from_numpy(is_right[order]),
             "nodes": pad_rows([rank[first + token_words(r)] for first, r in zip(firsts, records, strict=True)], width),
             "levels": counts.tolist(),
+            "upward": make_links(2 * parent_nodes + is_right[children], child_nodes, len(order), parts=2),
+            "downward": make_links(child_nodes, parent_nodes, len(order), parts=1),
         }
 
 
@@ -62,12 +71,17 @@ class BottomUp(nn.Module):
     def __init__(self, input_dim: int, dim: int) -> None:
         super().__init__()
         self.dim = dim
-        self.from_input = nn.Linear(input_dim, 6 * dim)  # rL, rR, zL, zR, z and g
+        self.from_input = Linear(input_dim, 6 * dim)  # rL, rR, zL, zR, z and g
         self.to_gates = nn.Linear(2 * dim, 5 * dim, bias=False)
         self.to_candidate = nn.Linear(2 * dim, dim, bias=False)
+        self.kernel = TreePass(dim, parts=2, groups=1)
 
     def forward(self, x: Tensor, batch: LevelBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
+        if self.kernel.fused:
+            levels = [(first, end) for first, _, end in reversed(_bounds(batch["levels"]))]
+            weights = self.to_gates.weight, self.to_candidate.weight
+            return self.kernel(self.from_input(x), batch["upward"], levels, *weights)[0]
         sizes = [left + right for left, right in batch["levels"]]
         slots = (2 * batch["parents"] + batch["is_right"]).split(sizes)
         gates, candidates = self.from_input(x).split([5 * self.dim, self.dim], 1)
@@ -88,12 +102,16 @@ class TopDown(nn.Module):
     def __init__(self, input_dim: int, dim: int) -> None:
         super().__init__()
         self.dim = dim
-        self.from_input = nn.Linear(input_dim, 4 * dim)  # r, zp, z and g
+        self.from_input = Linear(input_dim, 4 * dim)  # r, zp, z and g
         self.to_gates = nn.ModuleList(nn.Linear(dim, 3 * dim, bias=False) for _ in ("left", "right"))
         self.to_candidate = nn.ModuleList(nn.Linear(dim, dim, bias=False) for _ in ("left", "right"))
+        self.kernel = TreePass(dim, parts=1, groups=2)
 
     def forward(self, x: Tensor, batch: LevelBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
+        if self.kernel.fused:
+            weights = [side.weight for side in (*self.to_gates, *self.to_candidate)]
+            return self.kernel(self.from_input(x), batch["downward"], _bounds(batch["levels"]), *weights)[0]
         sizes = [left + right for left, right in batch["levels"]]
         gates, candidates = self.from_input(x).split([3 * self.dim, self.dim], 1)
         to_gates = _by_side(self.to_gates, gates, batch["levels"])
@@ -104,6 +122,12 @@ class TopDown(nn.Module):
             reset, carry, update = to_gates(depth, parent).sigmoid().chunk(3, 1)
             states.append(carry * parent + update * to_candidate(depth, reset * parent).tanh())
         return torch.cat(states)
+
+
+def _bounds(levels: list[list[int]]) -> list[list[int]]:
+    """For each depth: its first node, its first right child, and the end of its nodes."""
+    edges = list(itertools.accumulate((count for level in levels for count in level), initial=0))
+    return [edges[2 * depth : 2 * depth + 3] for depth in range(len(levels))]
 
 
 def _by_side(maps: nn.ModuleList, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
@@ -133,8 +157,8 @@ class TreeGru(Method[LevelBatch]):
         self.relations = LabelEmbedding(layer.labels, config.relation_embed_dim)
         self.bottom_up = BottomUp(embed_dim + config.relation_embed_dim, embed_dim)
         self.top_down = TopDown(embed_dim + config.relation_embed_dim, embed_dim)
-        self.output = nn.Linear(2 * embed_dim, embed_dim)
-        self.from_token = nn.Linear(embed_dim, embed_dim, bias=False)
+        self.output = Linear(2 * embed_dim, embed_dim)
+        self.from_token = Linear(embed_dim, embed_dim, bias=False)
         # A buffer, so that a checkpoint keeps the choice of the data that it was trained on.
         self.has_subwords: Tensor
         self.register_buffer("has_subwords", torch.tensor(float(layer.has_subwords)))

@@ -1,0 +1,1 @@
+"""A beam search that gives fairseq's translations and scores in less time."""

@@ -1,0 +1,23 @@
+"""Settings of the whole process that make training on a CPU faster. What the user has set is left alone."""
+
+import ctypes
+import os
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
+
+
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, which then clears every page of them again at the next step."""
+    is_tuned = any(name.startswith("MALLOC_") or name == "GLIBC_TUNABLES" for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not is_tuned:
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def keep_compiled_kernels() -> None:
+    """oneDNN compiles a kernel for each shape, and by default keeps fewer than an epoch has."""
+    for name in KERNEL_CACHES:
+        os.environ.setdefault(name, "16384")

@@ -1,0 +1,166 @@
+"""Our search against fairseq's own, on the same models."""
+
+import itertools
+
+import pytest
+import torch
+from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
+from fairseq.sequence_generator import SequenceGenerator
+from fairseq.tasks.translation import TranslationTask
+from helpers import ARCHITECTURES, make_batch, make_model, make_task
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.kernels import packing
+from fairseq_syntax.search import generator
+from fairseq_syntax.search.candidates import best_continuations
+from fairseq_syntax.search.member import Member
+
+BOTH = ["lstm_baseline", "transformer_baseline"]
+VARIANTS = [(arch, {}) for arch in ARCHITECTURES] + [
+    ("lstm_baseline", {"rnn_cell": "gru", "decoder_layers": 2}),
+    ("lstm_baseline", {"no_input_feeding": True, "decoder_layers": 2}),
+    ("bidirectional_tree", {"tree_coverage": True}),
+    ("forest_soa", {"syntax_form": "added"}),
+    ("transformer_baseline", {"decoder_normalize_before": True, "decoder_learned_pos": True}),
+    ("transformer_baseline", {"layernorm_embedding": True, "fairseq_sinusoids": True}),
+]
+
+
+def decoding_model(task, arch, seed=1, search=None, **options):
+    """Its sentences end at different steps, so that the batch shrinks."""
+    model = make_model(task, arch, seed, **options)
+    with torch.no_grad():
+        output = model.decoder.output_projection
+        output.weight *= 4
+        output.bias[task.target_dictionary.eos()] += 1.5
+    model.prepare_for_inference_(FairseqConfig(generation=search or GenerationConfig()))
+    return model
+
+
+def both_searches(task, models, search):
+    sample = make_batch(task, range(9))
+    generators = task.build_generator(models, search), TranslationTask.build_generator(task, models, search)
+    assert isinstance(generators[0], generator.Generator) and not isinstance(generators[1], generator.Generator)
+    results = []
+    for each in generators:
+        torch.manual_seed(1)
+        results.append(task.inference_step(each, models, sample))
+        for hypothesis in itertools.chain(*results[-1]) if search.print_alignment else ():
+            hypothesis["alignment"] = [list(map(float, row)) for row in hypothesis["alignment"]]  # from text
+    return results
+
+
+@pytest.fixture
+def own_steps(monkeypatch):
+    """How many sentences each step of our search had."""
+    seen, step = [], Member.step
+    monkeypatch.setattr(
+        Member, "step", lambda self, tokens, *rest: seen.append(len(tokens)) or step(self, tokens, *rest)
+    )
+    return seen
+
+
+@pytest.mark.parametrize(("arch", "options"), VARIANTS)
+def test_every_model_gets_fairseqs_hypotheses_scores_and_attention(data_bin, own_steps, arch, options):
+    task, search = make_task(data_bin), GenerationConfig(beam=3, max_len_b=9, print_alignment="soft")
+    ours, theirs = both_searches(task, [decoding_model(task, arch, search=search, **options)], search)
+    torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=1e-4)
+    assert own_steps
+
+
+@pytest.mark.parametrize("arch", BOTH)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"beam": 1},
+        {"beam": 12},
+        {"lenpen": 0.3, "unkpen": -2.0, "temperature": 0.7},
+        {"unnormalized": True},
+        {"min_len": 6},
+        {"min_len": 3, "max_len_b": 3},
+        {"max_len_a": 0.5, "max_len_b": 0},
+    ],
+)
+def test_the_options_that_it_has(data_bin, own_steps, arch, options):
+    task, search = make_task(data_bin), GenerationConfig(**{"max_len_b": 14} | options)
+    torch.testing.assert_close(*both_searches(task, [decoding_model(task, arch)], search), atol=2e-4, rtol=1e-4)
+    assert own_steps
+
+
+@pytest.mark.parametrize("arch", BOTH)
+def test_finished_sentences_leave_and_a_short_cache_grows(data_bin, own_steps, monkeypatch, arch):
+    monkeypatch.setattr(generator, "EXPECTED_STEPS", (0, 1))
+    task, search = make_task(data_bin), GenerationConfig(beam=2, max_len_b=30)
+    for seed in range(4):
+        torch.testing.assert_close(*both_searches(task, [decoding_model(task, arch, seed)], search), atol=2e-4, rtol=0)
+    assert len(set(own_steps)) > 3
+
+
+def test_an_ensemble_of_other_methods_and_backbones(data_bin, own_steps):
+    task, search = make_task(data_bin), GenerationConfig(max_len_b=12, print_alignment="soft")
+    models = [decoding_model(task, arch, search=search) for arch in ("lstm_sawr", "transformer_tree_gru", "forest_soa")]
+    torch.testing.assert_close(*both_searches(task, models, search), atol=2e-4, rtol=1e-4)
+    assert own_steps
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sampling": True},
+        {"no_repeat_ngram_size": 2},
+        {"diverse_beam_groups": 5},
+        {"match_source_len": True},
+        {"retain_dropout": True},
+        {"beam": 30},
+    ],
+)
+def test_the_options_that_it_lacks_go_to_fairseq(data_bin, own_steps, options):
+    task, search = make_task(data_bin), GenerationConfig(max_len_b=6, **options)
+    model = decoding_model(task, "lstm_baseline", search=search, dropout=0.2)
+    torch.testing.assert_close(*both_searches(task, [model], search))
+    assert not own_steps
+
+
+def test_a_class_that_the_caller_names_is_kept(data_bin):
+    task = make_task(data_bin)
+    built = task.build_generator([make_model(task, BOTH[0])], GenerationConfig(), seq_gen_cls=SequenceGenerator)
+    assert type(built) is SequenceGenerator
+
+
+@pytest.mark.parametrize("vocabulary", [50, 64 * 40, 64 * 40 + 17])
+def test_the_best_continuations_are_those_of_a_full_sort(vocabulary):
+    torch.manual_seed(1)
+    log_probs, scores = torch.randn(4, 3, vocabulary), torch.randn(4, 3)
+    log_probs[0, 1, -1] = 9  # past the last whole block
+    log_probs[1, 2, 5:12] += 9  # all in one block
+    totals, places = (log_probs + scores[..., None]).flatten(1).topk(6)
+    torch.testing.assert_close(
+        best_continuations(log_probs, scores, 6), (totals, places // vocabulary, places % vocabulary)
+    )
+
+
+@pytest.mark.parametrize("arch", BOTH)
+def test_weights_are_packed_once_and_again_when_they_change(data_bin, monkeypatch, arch):
+    packed, pack = [], packing.pack
+    monkeypatch.setattr(packing, "pack", lambda *arguments: packed.append(arguments[2]) or pack(*arguments))
+    task = make_task(data_bin, precision="bf16", path="model.pt")
+    model, other, sample = decoding_model(task, arch), decoding_model(task, arch, 2), make_batch(task, range(3))
+
+    def translate(model):
+        return task.inference_step(task.build_generator([model], GenerationConfig(max_len_b=4)), [model], sample)
+
+    first, count = translate(model), len(packed)
+    torch.testing.assert_close(translate(model), first)
+    assert set(packed) == {"bf16"} and len(packed) == count
+    model.load_state_dict(other.state_dict())
+    torch.testing.assert_close(translate(model), translate(other))
+
+
+def test_a_model_that_gives_nans_is_named(data_bin):
+    task = make_task(data_bin)
+    model = decoding_model(task, "lstm_baseline")
+    model.decoder.output_projection.bias.data.fill_(torch.nan)
+    with pytest.raises(InputError, match="scores are not finite"):
+        task.inference_step(
+            task.build_generator([model], GenerationConfig(max_len_b=3)), [model], make_batch(task, [0])
+        )
