@@ -32,6 +32,7 @@ def decoding_model(task, arch, seed=1, search=None, **options):
     with torch.no_grad():
         output = model.decoder.output_projection
         output.weight *= 4
+        model.encoder.embed_tokens.weight *= 10
         output.bias[task.target_dictionary.eos()] += 1.5
     model.prepare_for_inference_(FairseqConfig(generation=search or GenerationConfig()))
     return model

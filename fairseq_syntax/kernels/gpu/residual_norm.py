@@ -101,7 +101,7 @@ def _backward(
     to_weight, to_bias = tl.zeros([BLOCK], tl.float32), tl.zeros([BLOCK], tl.float32)
     for offset in range(ROWS):
         row = program * ROWS + offset
-        inside, places = (units < DIM) & (row < rows), row * DIM + units
+        inside, places = units < tl.where(row < rows, DIM, 0), row * DIM + units
         standard, factor = _standardize(load(total + places, inside), inside, DIM, EPS)
         from_above = load(to_normalized + places, inside)
         to_weight += from_above * standard

@@ -1,0 +1,64 @@
+"""The commands, on a machine that seems to have a GPU."""
+
+import pytest
+import torch
+from helpers import (
+    FUSED,
+    PLUGIN,
+    as_flags,
+    fairseq,
+    generate,
+    read_layer,
+    scores,
+    syntax,
+    tiny_sizes,
+    train,
+    training_flags,
+    weights,
+)
+
+from cuda.simulated.machine import simulated_gpu
+from cuda.simulated.tensors import OPERATIONS
+
+PRECISIONS = [[], ["--precision", "bf16"], ["--fp16", "--fp16-init-scale", 1], ["--amp", "--fp16-init-scale", 1]]
+
+
+@pytest.mark.parametrize("precision", PRECISIONS, ids=["fp32", "bf16", "fp16", "amp"])
+def test_fairseq_trains_with_checked_kernels_and_decodes(data_bin, tmp_path, caplog, precision):
+    caplog.set_level("INFO")
+    flags = [*FUSED, "--adam-eps", 0.01, "--batch-size", 1, "--disable-validation"]
+    on_cpu = train(data_bin, "tree_gru", tmp_path / "cpu", *flags)
+    on_gpu = [flag for flag in training_flags(tmp_path, 2) if flag != "--cpu"]
+    model = ["--arch", "tree_gru", *as_flags(tiny_sizes("tree_gru"))]
+    with simulated_gpu():
+        fairseq("train", data_bin, *PLUGIN, *model, *on_gpu, *flags, *precision, "--kernels", "fused")
+        OPERATIONS.clear()
+        output = generate(data_bin, on_cpu, "--max-len-b", 4, *precision)
+    assert OPERATIONS["topk"] and "fused are Tree-GRU, recurrent decoder, loss" in caplog.text
+    found, expected = weights(tmp_path / "checkpoint_last.pt"), weights(on_cpu)
+    torch.testing.assert_close(found, expected, atol=3e-3, rtol=2e-3, check_dtype=False)
+    assert scores(output) == pytest.approx(scores(generate(data_bin, on_cpu, "--max-len-b", 4)), rel=0.01)
+
+
+@pytest.mark.parametrize(("kind", "file_format"), [("dependency", "conllu"), ("constituency", "ptb")])
+def test_a_parser_trains_and_parses(request, corpus, tmp_path, kind, file_format):
+    parse = ["parse", "--format", file_format, tmp_path / "text", "--parser"]
+    (tmp_path / "text").write_text("".join((corpus / "treebank.en").read_text().splitlines(True)[:8]))
+    treebanks = ["--train", corpus / "valid.en.conllu", "--dev", corpus / "valid.en.conllu"]
+    trained = request.getfixturevalue(f"{kind}_parser")
+    OPERATIONS.clear()
+    with simulated_gpu():
+        syntax("train-parser", kind, *treebanks, "--epochs", 1, "--out", tmp_path / "new")
+        trees = syntax(*parse, trained)
+    assert OPERATIONS["cudnn"] and trees == syntax(*parse, trained)
+    assert syntax(*parse, tmp_path / "new")
+
+
+def test_states_and_forests_are_those_of_the_cpu(corpus, data_bin, tmp_path):
+    OPERATIONS.clear()
+    with simulated_gpu():
+        syntax("prepare", "--like", data_bin, "--validpref", corpus / "valid", "--destdir", tmp_path / "bin")
+    assert OPERATIONS["cudnn"]
+    for layer in ("dependency", "forest"):
+        found, expected = (read_layer(folder, "valid", layer) for folder in (tmp_path / "bin", data_bin))
+        assert found == expected
