@@ -5,7 +5,7 @@ PYTEST := $(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
 # What a machine with torch, torchaudio, numpy, sacrebleu, safetensors and their dependencies still lacks.
 WHEELS := fairseq supar hydra-core omegaconf antlr4-python3-runtime==4.8 PyYAML bitarray dill nltk defusedxml click joblib subword-nmt
 
-.PHONY: install demo test test-system lint gpu-check wheels
+.PHONY: install demo test test-system test-cuda lint gpu-check wheels
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ test: install
 
 test-system: install
 	$(PYTEST) tests/system
+
+# The simulated GPU stays in a process once it is registered, so these tests have their own.
+test-cuda: install
+	$(PYTEST) --dist load -p cuda.simulated tests/cuda
 
 lint: install
 	$(VENV)/bin/ruff check .

@@ -13,6 +13,8 @@ TEXT_EXTRAS = {
 TEXT = [package for packages in TEXT_EXTRAS.values() for package in packages]
 PRETRAINED = ["transformers>=5,<6"]
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
+# A CUDA build of torch brings its own Triton. CTranslate2 is the peer in the decoding benchmark.
+DEVELOPMENT += ["triton; sys_platform == 'linux'", "ctranslate2"]
 
 
 class BuildWithHook(build_py):

@@ -25,6 +25,8 @@ VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbo
     ("lstm_baseline", "--rnn-cell gru"),
     ("lstm_baseline", "--no-input-feeding"),
     ("lstm_sawr", "--live-parser --mix-parser-layers"),
+    ("tree_gru", "--syntax-form added"),
+    ("transformer_forest_soa", "--syntax-form added --encoder-normalize-before --decoder-normalize-before"),
 ]
 
 
@@ -33,14 +35,16 @@ def failures(row: dict[str, Any]) -> list[str]:
     return [name for name, most in TOLERANCES.items() if name in row and not row[name] <= most]
 
 
-def compare_model(arch: str, flags: str, data: Path, device: str, precisions: list[str]) -> dict[str, Any]:
-    no_dropout = "--dropout 0" + " --decoder-dropout-out 0" * (not arch.startswith("transformer"))
-    contender = ours(f"{arch}_small", f"{flags} {no_dropout}")
-    tested, reference = contender.trainer(data, device), contender.trainer(data, "cpu")
+def compare_model(
+    arch: str, flags: str, data: Path, device: str, precisions: list[str], sizes: str = ""
+) -> dict[str, Any]:
+    """The tested model trains first, which switches its kernels on. The reference never does, and stays plain."""
+    contender = ours(f"{arch}_small", f"{flags} {sizes} --kernels fused")
+    tested, reference = (_without_dropout(contender.trainer(data, place)) for place in (device, "cpu"))
     dataset = tested.task.dataset("train")
     samples = [dataset.collater([dataset[i] for i in batch]) for batch in typical_batches(dataset, UPDATES, SENTENCES)]
     change = _train(tested, samples)
-    reference.model.load_state_dict(tested.model.state_dict())
+    reference.model.train().load_state_dict(tested.model.state_dict())
 
     moved = utils.apply_to_sample(lambda tensor: tensor.to(device), samples[-1])
     (loss, gradients), (cpu_loss, cpu_gradients) = _differentiate(tested, moved), _differentiate(reference, samples[-1])
@@ -49,9 +53,11 @@ def compare_model(arch: str, flags: str, data: Path, device: str, precisions: li
     best, cpu_best = _translate(tested, moved), _translate(reference, samples[-1])
     row["translations"] = max(_error(a["score"], b["score"]) for a, b in zip(best, cpu_best, strict=True))
     row["other words"] = sum(a["tokens"].tolist() != b["tokens"].tolist() for a, b in zip(best, cpu_best, strict=True))
+    torch.nn.Module.train(tested.get_model())
+    _differentiate(tested, moved)  # dropout must not wait for the device either
     for name in precisions:
         half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
-        row[name] = _error(_train(half.trainer(data, device), samples), change)
+        row[name] = _error(_train(_without_dropout(half.trainer(data, device)), samples), change)
     return row
 
 
@@ -67,6 +73,19 @@ def _shape(tree: Any) -> tuple:
     return (tree.heads, tree.relations) if hasattr(tree, "heads") else tuple(tree.nodes)
 
 
+def _without_dropout(trainer: Any) -> Any:
+    """Whatever a method draws at random stays off. Only cuDNN's layers train, since it refuses gradients otherwise."""
+    model = trainer.get_model()
+
+    def set_mode(mode: bool = True) -> torch.nn.Module:
+        for module in model.modules():
+            module.training = mode and isinstance(module, torch.nn.RNNBase)
+        return model
+
+    model.train = set_mode
+    return trainer
+
+
 def _train(trainer: Any, samples: list[dict[str, Any]]) -> torch.Tensor:
     """How the weights changed."""
     before = parameters_to_vector(trainer.model.parameters()).detach().float().cpu()
@@ -79,7 +98,7 @@ def _train(trainer: Any, samples: list[dict[str, Any]]) -> torch.Tensor:
 def _differentiate(trainer: Any, sample: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
     """On a GPU, a pass that waits for the device is an error."""
     watch = torch.cuda.set_sync_debug_mode if sample["target"].is_cuda else lambda mode: None
-    weights = [weight for weight in trainer.model.train().parameters() if weight.requires_grad]
+    weights = [weight for weight in trainer.model.parameters() if weight.requires_grad]
     watch("error")
     try:
         loss = trainer.criterion(trainer.model, sample)[0]

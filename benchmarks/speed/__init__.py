@@ -1,1 +1,1 @@
-"""Training, decoding and parsing speed, against stock fairseq and supar."""
+"""Training, decoding and parsing speed, against stock fairseq, CTranslate2 and supar."""

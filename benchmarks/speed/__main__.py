@@ -1,4 +1,4 @@
-"""Speed against stock fairseq and supar, on the GPU if there is one. Tables go to stdout.
+"""Speed against stock fairseq, CTranslate2 and supar, on the GPU if there is one. Tables go to stdout.
 
 A ratio is to the first row of its table, within a round. Figures are medians over the rounds, with their range.
 """
@@ -18,11 +18,14 @@ from benchmarks.speed.instruments import hardware
 from benchmarks.speed.loss import compare_loss
 from benchmarks.speed.parsing import compare_parsing
 from benchmarks.speed.training import compare_training
+from benchmarks.speed.whole_runs import compare_runs
 from benchmarks.tables import table
 from fairseq_syntax.cli.arguments import add_cpu, at_least
 from fairseq_syntax.modules.hardware import best_device
 
 BATCHES = {"small": 16, "paper": 6}
+UPDATES = {"small": 300, "paper": 30}
+VOCABULARY = {"small": 4000, "paper": 32_000}  # in the tables of decoding
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -32,6 +35,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--parse", type=Path, nargs=2, metavar=("PARSER", "TEXT"), help="a --size paper parser")
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="the tables with this in their title")
     parser.add_argument("--precision", default="auto", help="for the tables of methods (default: auto)")
+    parser.add_argument("--kernels", default="auto", help="for the tables of methods (default: auto)")
+    parser.add_argument("--updates", type=at_least(1), help=f"of a whole run (default: {UPDATES})")
     parser.add_argument("--rounds", type=at_least(1), default=5, help="timed passes over the batches (default: 5)")
     parser.add_argument("--batches", type=at_least(1), help=f"per round (default: {BATCHES})")
     parser.add_argument("--batch-size", type=at_least(1), default=80, help="in sentences (default: 80)")
@@ -42,15 +47,18 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def comparisons(args: argparse.Namespace, device: str) -> Iterator[tuple[str, Callable[[], list[dict[str, Any]]]]]:
     for size, data in (("small", args.small), ("paper", args.paper)):
-        batches = args.batches or BATCHES[size]
-        train = (data, device, batches, args.rounds, args.batch_size)
-        decode = (data, device, max(batches // 3, 1), args.rounds, args.batch_size)
+        steps = (data, device, args.batches or BATCHES[size], args.rounds, args.batch_size)
+        runs = (data, device, args.updates or UPDATES[size], args.rounds, args.batch_size)
         for backbone in ARCHITECTURES if data else ():
+            title, baseline = f"{size} {backbone}", f"{backbone}_baseline" + "_small" * (size == "small")
             contenders = against_stock(backbone, size == "small", device)
-            yield f"{size} {backbone} training", partial(compare_training, contenders, *train)
-            yield f"{size} {backbone} decoding", partial(compare_decoding, contenders[:2], *decode)
-            for number, group in enumerate(methods(backbone, args.precision) if size == "paper" else (), 1):
-                yield f"{size} {backbone} methods {number}", partial(compare_training, group, *train)
+            main, *others = methods(backbone, args.precision, f"--kernels {args.kernels}", size == "small")
+            yield f"{title} steps", partial(compare_training, contenders, *steps)
+            yield f"{title} whole runs", partial(compare_runs, contenders, *runs)
+            yield f"{title} decoding", partial(compare_decoding, baseline, VOCABULARY[size], device, args.rounds)
+            yield f"{title} main methods", partial(compare_training, main, *steps)
+            for number, group in enumerate(others, 1):
+                yield f"{title} other methods {number}", partial(compare_training, group, *steps)
     yield "loss", partial(compare_loss, device, args.rounds)
     if args.parse:
         yield "parsing", partial(compare_parsing, *args.parse, device, args.rounds)

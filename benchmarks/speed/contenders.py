@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from fairseq import options, tasks, utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from fairseq.trainer import Trainer
 
 from fairseq_syntax.models.registry import ARCHITECTURES
+from fairseq_syntax.modules.hardware import has_native_bfloat16
 
 COMMON = "--lr 0.0005 --clip-norm 5 --label-smoothing 0.1 --share-decoder-input-output-embed --max-update 100000"
 PLAIN = "--optimizer adam --criterion label_smoothed_cross_entropy"
 FUSED = "--optimizer fused_adam --criterion fused_label_smoothed_cross_entropy"
+MAIN_MODELS = ("lstm_sawr", "transformer_sawr", "tree_gru", "forest_soa")
 GROUP = 6  # at paper size, a model with its gradients and optimizer takes over 1 GB
 
 
@@ -38,9 +41,8 @@ class Contender:
         return Trainer(cfg, task, model, task.build_criterion(cfg.criterion))
 
 
-def ours(arch: str, flags: str = "", path: str = FUSED) -> Contender:
-    name = f"{arch} {flags}".strip() + (", stock optimizer and criterion" if path == PLAIN else "")
-    return Contender(name, f"--task syntax_translation --arch {arch} {path} {flags}")
+def ours(arch: str, flags: str = "") -> Contender:
+    return Contender(f"{arch} {flags}".strip(), f"--task syntax_translation --arch {arch} {FUSED} {flags}")
 
 
 def stock(arch: str, flags: str = "") -> Contender:
@@ -57,16 +59,23 @@ def stock(arch: str, flags: str = "") -> Contender:
 def against_stock(backbone: str, small: bool, device: str) -> list[Contender]:
     """The peer comes first, and ratios are to it."""
     arch = f"{backbone}_baseline" + "_small" * small
-    found = [stock(arch), ours(arch), ours(arch, "--precision auto")]
+    found = [stock(arch), ours(arch), ours(arch, "--kernels plain")]
+    if has_native_bfloat16(torch.device(device)):
+        found += [ours(arch, "--precision auto")]
     if device == "cuda":
-        found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16"), ours(arch, "--amp")]
-    if small and backbone == "lstm":
-        found += [ours(arch, "--no-input-feeding"), ours(arch, path=PLAIN)]
+        found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16")]
     return found
 
 
-def methods(backbone: str, precision: str) -> list[list[Contender]]:
-    """Groups that fit in memory. The baseline comes first in each, and ratios are to it."""
-    baseline, *others = (ours(arch, f"--precision {precision}") for arch in ARCHITECTURES[backbone])
-    others += [ours("bidirectional_tree", f"--precision {precision} --tree-coverage")] * (backbone == "lstm")
-    return [[baseline, *others[start : start + GROUP]] for start in range(0, len(others), GROUP)]
+def methods(backbone: str, precision: str, flags: str = "", small: bool = False) -> list[list[Contender]]:
+    """Groups that fit in memory, the main models' first. The baseline comes first in each, and ratios are to it."""
+
+    def contender(arch: str, own_flags: str = "") -> Contender:
+        return ours(arch + "_small" * small, " ".join(filter(None, [f"--precision {precision}", flags, own_flags])))
+
+    baseline, *rest = ARCHITECTURES[backbone]
+    main = [contender(arch) for arch in rest if arch in MAIN_MODELS]
+    others = [contender(arch) for arch in rest if arch not in MAIN_MODELS]
+    others += [contender("bidirectional_tree", "--tree-coverage")] * (backbone == "lstm")
+    groups = [main] + [others[start : start + GROUP] for start in range(0, len(others), GROUP)]
+    return [[contender(baseline), *group] for group in groups]

@@ -67,6 +67,7 @@ def _attention(query: torch.Size, key: torch.Size) -> int:
 # The fused calls that torch's counter misses. A backward pass is two products for each forward one,
 # and fused attention computes its logits again.
 FORMULAS = {
+    aten.addmm_: lambda total, x, *_, **__: 2 * math.prod(total) * x[1],
     aten.mkldnn_rnn_layer: lambda x, *rest, **_: _recurrent(x, rest[:2]),
     aten.mkldnn_rnn_layer_backward: lambda x, *rest, **_: 2 * _recurrent(x, rest[:2]),
     aten._cudnn_rnn: lambda x, weights, *_, **__: _recurrent(x, weights),

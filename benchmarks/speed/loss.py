@@ -18,7 +18,9 @@ def compare_loss(device: str, rounds: int) -> list[dict[str, Any]]:
     output = torch.nn.Linear(DIM, VOCABULARY, device=device)
     losses = {
         "stock criterion": lambda: label_smoothed_nll_loss(output(features).log_softmax(-1), targets, 0.1, 1),
-        "fused criterion": lambda: smoothed_loss(features, output.weight, output.bias, targets, targets.ne(1), 0.1),
+        "fused criterion": lambda: smoothed_loss(
+            features, output.weight, output.bias, targets, targets.ne(1), 0.1, fused=True
+        ),
     }
 
     def differentiate(loss: Any) -> None:

@@ -39,6 +39,7 @@ class Run:
         """One untimed round, which counts the arithmetic, and then the memory of the longest batch."""
         samples = [self.dataset.collater([self.dataset[index] for index in batch]) for batch in batches]
         self.steps, self.tokens = len(samples), sum(sample["ntokens"] for sample in samples)
+        self.update(samples[0])  # which also checks the kernels
         self.flops = sum(count_flops(partial(self.update, sample)) for sample in samples)
         self.trainer.zero_grad()
         self.peak = peak_bytes(partial(self.update, samples[-1]), self.device)

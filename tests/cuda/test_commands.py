@@ -17,6 +17,8 @@ from helpers import (
     weights,
 )
 
+from benchmarks.gpu import agreement
+from benchmarks.gpu.__main__ import REHEARSAL_SIZES
 from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import OPERATIONS
 
@@ -62,3 +64,11 @@ def test_states_and_forests_are_those_of_the_cpu(corpus, data_bin, tmp_path):
     for layer in ("dependency", "forest"):
         found, expected = (read_layer(folder, "valid", layer) for folder in (tmp_path / "bin", data_bin))
         assert found == expected
+
+
+def test_the_gpu_checks_comparison_passes(data_bin, monkeypatch):
+    monkeypatch.setattr(agreement, "UPDATES", 2)
+    monkeypatch.setattr(agreement, "SENTENCES", 1)
+    with simulated_gpu():
+        row = agreement.compare_model("lstm_sawr", "", data_bin, "cuda", ["fp16"], REHEARSAL_SIZES["lstm"])
+    assert agreement.failures(row) == [] and row["gradients"] > 0

@@ -11,17 +11,63 @@ from benchmarks import fuzz
 from benchmarks.gpu import __main__ as gpu_check
 from benchmarks.gpu import agreement
 from benchmarks.speed import __main__ as speed
-from benchmarks.speed.contenders import ARCHITECTURES, methods
+from benchmarks.speed import decoding
+from benchmarks.speed.contenders import ARCHITECTURES, against_stock, methods
 from benchmarks.speed.instruments import count_flops
+from benchmarks.speed.whole_runs import compare_runs
 
 
 def test_the_speed_benchmark_compares_with_a_stock_model_of_our_size(data_bin, tmp_path):
-    extent = ["--only", "small lstm", "--batches", "1", "--rounds", "1", "--batch-size", "2", "--cpu"]
+    extent = [
+        "--only",
+        "small lstm steps",
+        "small lstm decoding",
+        "--batches",
+        "1",
+        "--rounds",
+        "1",
+        "--batch-size",
+        "2",
+        "--cpu",
+    ]
     speed.main(["--small", str(data_bin), *extent, "--json", str(tmp_path / "figures.json")])
     figures = json.loads((tmp_path / "figures.json").read_text())
-    stock, ours = figures["small lstm training"][:2]
+    stock, ours = figures["small lstm steps"][:2]
     assert ours["million parameters"] == pytest.approx(stock["million parameters"], rel=0.2)
-    assert [row["contender"] for row in figures["small lstm decoding"]] == ["stock lstm", "lstm_baseline_small"]
+    assert [row["contender"] for row in figures["small lstm decoding"][:2]] == [
+        "stock lstm",
+        "lstm_baseline_small, fp32",
+    ]
+
+
+def test_ctranslate2_decodes_as_many_tokens_as_we_do(monkeypatch):
+    results = {}
+
+    def once(work, device, rounds):
+        results.update({name: decode() for name, decode in work.items()})
+        return dict.fromkeys(work, [1.0])
+
+    monkeypatch.setattr(decoding, "in_turns", once)
+    monkeypatch.setattr(decoding, "SENTENCES", 2)
+    decoding.compare_decoding("transformer_baseline_small", 50, "cpu", 1)
+    for name in ("stock transformer", "transformer_baseline_small, fp32"):
+        assert [len(best["tokens"]) for best, *_ in results[name]] == [decoding.TOKENS] * 2
+    assert [len(result.hypotheses[0]) for result in results["CTranslate2, float32"]] == [decoding.TOKENS] * 2
+
+
+def test_whole_runs_train_both_contenders(data_bin):
+    rows = compare_runs(against_stock("lstm", True, "cpu")[:2], data_bin, "cpu", updates=3, rounds=1, batch_size=4)
+    assert [row["contender"] for row in rows if row["updates/s"]["median"] > 0] == ["stock lstm", "lstm_baseline_small"]
+
+
+def test_the_gpu_checks_rehearsal_passes(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(agreement, "UPDATES", 3)
+    monkeypatch.setattr(agreement, "SENTENCES", 4)
+    gpu_check.main(["--rehearse", "--json", str(tmp_path / "figures.json")])
+    output = capsys.readouterr().out
+    assert all(f"{arch} {flags}".strip() + ": loss" in output for arch, flags in agreement.VARIANTS)
+    assert output.endswith("It says nothing of CUDA.\n")
+    assert "small lstm main methods" in json.loads((tmp_path / "figures.json").read_text())
 
 
 @pytest.mark.parametrize("backbone", ARCHITECTURES)

@@ -22,7 +22,9 @@ ANSWERS = {
     "get_device_properties": SimpleNamespace(name="simulated", major=9, minor=0, total_memory=2**33),
     "max_memory_allocated": 0,
     "get_rng_state": torch.zeros(1),
-} | dict.fromkeys(["_lazy_init", "set_device", "set_rng_state", "synchronize", "reset_peak_memory_stats"])
+} | dict.fromkeys(
+    ["_lazy_init", "set_device", "set_rng_state", "synchronize", "reset_peak_memory_stats", "set_sync_debug_mode"]
+)
 
 
 def interpret(program, grid, arguments, constants):
