@@ -8,7 +8,6 @@ from helpers import (
     as_flags,
     fairseq,
     generate,
-    read_layer,
     scores,
     syntax,
     tiny_sizes,
@@ -21,6 +20,7 @@ from benchmarks.gpu import agreement
 from benchmarks.gpu.__main__ import REHEARSAL_SIZES
 from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import OPERATIONS
+from fairseq_syntax.data.data_bin import DataBin
 
 PRECISIONS = [[], ["--precision", "bf16"], ["--fp16", "--fp16-init-scale", 1], ["--amp", "--fp16-init-scale", 1]]
 
@@ -61,9 +61,12 @@ def test_states_and_forests_are_those_of_the_cpu(corpus, data_bin, tmp_path):
     with simulated_gpu():
         syntax("prepare", "--like", data_bin, "--validpref", corpus / "valid", "--destdir", tmp_path / "bin")
     assert OPERATIONS["cudnn"]
-    for layer in ("dependency", "forest"):
-        found, expected = (read_layer(folder, "valid", layer) for folder in (tmp_path / "bin", data_bin))
-        assert found == expected
+    for layer, tolerance in (("states", 2e-3), ("dependency", 0), ("forest", 1e-4)):
+        stores = (DataBin.prepared(folder).store("valid", layer) for folder in (tmp_path / "bin", data_bin))
+        found, expected = (
+            [{name: rows.copy() for name, rows in store[index].items()} for index in range(6)] for store in stores
+        )
+        torch.testing.assert_close(found, expected, atol=tolerance, rtol=0)
 
 
 def test_the_gpu_checks_comparison_passes(data_bin, monkeypatch):

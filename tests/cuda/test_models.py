@@ -41,12 +41,12 @@ def test_training_and_decoding_in_each_precision(data_bin, arch, options):
             on_device = moved(model, batch, precision)
             found = train_step(task, *on_device, precision)
             assert error(found.gradients, expected.gradients) < TOLERANCES[precision], precision
-            on_device[0].train()  # with the methods' own dropout
-            assert found.waits == train_step(task, *on_device, precision, fused=True).waits == {}, precision
             if precision != "amp":  # with which fairseq decodes in float32
                 decoding = make_task(data_bin, path="model.pt", precision="bf16" if precision == "bf16" else "fp32")
                 scores, waits = search(decoding, *on_device)
                 assert error(scores, expected_scores) < TOLERANCES[precision] and waits == STEPS, precision
+            on_device[0].train()  # with the methods' own dropout
+            assert found.waits == train_step(task, *on_device, precision, fused=True).waits == {}, precision
 
 
 @pytest.mark.parametrize("precision", AUTOCAST)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,12 @@ def test_training_goes_on(folder, name):
 
 def test_the_exported_model_translates_as_it_did(folder, expected):
     assert syntax("translate", folder / "model", folder / "raw.en") == expected["translate"]
+
+
+def test_the_stored_quantized_model_translates_as_it_did(tmp_path):
+    """Version 2 of the exported model: the model of version 1's folder, with --quantize int8."""
+    with tarfile.open(STORED / "model-2.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for precision in ([], ["--precision", "fp32"]):
+        translated = syntax("translate", tmp_path / "model", STORED / "1/raw.en", *precision)
+        assert translated == (tmp_path / "expected.txt").read_text(encoding="utf-8")

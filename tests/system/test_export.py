@@ -5,12 +5,14 @@ from collections import Counter
 
 import pytest
 import sentencepiece
+import torch
 from helpers import (
     AWKWARD,
     PLUGIN,
     fairseq,
     generate,
     interactive,
+    scores,
     shell,
     syntax,
     syntax_error,
@@ -19,8 +21,11 @@ from helpers import (
     training_flags,
     translations,
 )
+from safetensors.torch import load_file
 
 import fairseq_syntax
+from fairseq_syntax.kernels import packing
+from fairseq_syntax.portable.quantized import dequantized
 from fairseq_syntax.text.subwords import learn_codes
 
 SHORT = {"max_len_b": 30}
@@ -145,3 +150,30 @@ def test_faults_are_named(tmp_path, hybrid, members, corpus, data_bin):
     assert "member1.safetensors is damaged" in syntax_error("translate", copy, corpus / "test.en")
     (copy / "model.json").write_text(json.dumps({"format_version": 99}))
     assert "Upgrade" in syntax_error("translate", copy, corpus / "test.en")
+
+
+@pytest.mark.parametrize("arch", ["tree_gru", "transformer_sawr"])
+def test_a_quantized_model_is_smaller_and_multiplies_in_int8(checkpoint, corpus, data_bin, tmp_path, monkeypatch, arch):
+    for name, flags in (("whole", []), ("small", ["--quantize", "int8"])):
+        syntax("export", data_bin, "--path", checkpoint(arch), "--out", tmp_path / name, *flags)
+    whole, small = (load_file(tmp_path / name / "member0.safetensors") for name in ("whole", "small"))
+    torch.testing.assert_close(dequantized(small), whole, atol=0.01, rtol=0)
+    sizes = [sum(w.nbytes for name, w in stored.items() if ".method." not in name) for stored in (whole, small)]
+    assert sizes[1] < 0.35 * sizes[0]
+    versions = [
+        json.loads((tmp_path / name / "model.json").read_text())["format_version"] for name in ("whole", "small")
+    ]
+    assert versions == [1, 2]
+
+    precisions, pack = [], packing.pack
+    monkeypatch.setattr(packing, "pack", lambda *arguments: precisions.append(arguments[2]) or pack(*arguments))
+    translated = syntax("translate", tmp_path / "small", corpus / "train.en")
+    assert set(precisions) == {"int8"}
+    assert translated == syntax("translate", tmp_path / "whole", corpus / "train.en")
+
+
+@pytest.mark.parametrize("precision", ["bf16", "int8"])
+def test_generate_decodes_in_the_precision_that_is_asked_for(members, data_bin, precision):
+    exact, rough = (generate(data_bin, members, "--gen-subset", "train", "--precision", p) for p in ("fp32", precision))
+    assert translations(rough) == translations(exact)
+    assert scores(rough) != scores(exact) and scores(rough) == pytest.approx(scores(exact), abs=0.02)

@@ -52,6 +52,7 @@ def simulated_gpu(run_program=interpret):
     patches += [
         (torch.Tensor, "new_tensor", lambda self, data: torch.tensor(data, dtype=self.dtype, device=self.device))
     ]
+    patches += [(torch.Tensor, "pin_memory", lambda self, *_: self)]
     with ExitStack() as stack:
         for patch in patches:
             stack.enter_context(mock.patch.object(*patch))
