@@ -69,6 +69,6 @@ def _widened(value: Any) -> Any:
 def _results_and_gradients(function: Callable[..., tuple[Tensor, ...]], inputs: Iterable[Any]) -> list[Tensor]:
     results = function(*inputs)
     torch.default_generator.manual_seed(2)  # both forms get the same gradients from above
-    total = sum((result * torch.randn(result.shape).to(result.device)).sum() for result in results)
+    total = torch.stack([(result * torch.randn(result.shape).to(result.device)).sum() for result in results]).sum()
     gradients = torch.autograd.grad(total, [value for value in inputs if _takes_gradient(value)])
     return [tensor.detach() for tensor in (*results, *gradients)]

@@ -112,7 +112,7 @@ class Int8Product:
         steps = rows.abs().amax(1, keepdim=True).clamp_(min=1e-30).div_(INPUT_LEVELS)
         # The half makes the conversion round to the nearest level. It is vectorized from float32 to int32 alone.
         levels = (rows / steps).add_(INPUT_ZERO + 0.5).int().to(torch.uint8)
-        plain_output = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, scale, zero point or activation
+        plain_output: tuple = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, scale, zero point or activation
         result = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, INPUT_ZERO, self.weight, self.steps, self.zero_points, *plain_output
         )

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -28,7 +29,7 @@ class TransformerSteps(Steps):
         self._append_rows(width)
         x = decoder.add_positions(embeddings.view(-1, 1, dim) * decoder.embedding_scale, self.position)
         x = decoder.embedding_norm(x.view(sentences, width, dim))
-        for index, layer in enumerate(decoder.layers):
+        for index, layer in enumerate(cast(list[DecoderLayer], decoder.layers)):
             attentions = (partial(attend, layer, index) for attend in (self._attend_to_self, self._attend_to_source))
             x = layer.blocks(x, *attentions, layer.feed_forward)
         self.position += 1
