@@ -115,7 +115,18 @@ def let_tasks_check_checkpoints(trainer: Any) -> None:
         check = getattr(self.task, "check_checkpoint", None)
         if check and self.is_data_parallel_master and Path(filename).is_file():
             check(self, filename, reset_optimizer)
-        return original(self, filename, reset_optimizer, *args, **kwargs)
+        try:
+            return original(self, filename, reset_optimizer, *args, **kwargs)
+        except Exception as error:  # our baselines also train under fairseq's own task, which checks nothing
+            misfit = str(error).startswith("Cannot load model parameters") and type(error.__context__) is RuntimeError
+            if check or not misfit or not type(self.get_model()).__module__.startswith(PLUGIN):
+                raise
+        from fairseq_syntax.errors import InputError
+
+        raise InputError(
+            f"the weights of {filename} do not fit this model. Give the --arch and options that it was trained with, "
+            "or name a stock model with --base-model and --task syntax_translation."
+        )
 
     trainer.Trainer.load_checkpoint = load_checkpoint
 

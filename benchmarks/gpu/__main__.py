@@ -87,7 +87,11 @@ def main(argv: Sequence[str] | None = None) -> None:
         sizes = (100, 8, "small") if args.rehearse else (1000 if args.quick else 4000, VOCABULARY, "paper")
         data = args.data or generate_data_bin(Path(folder), *sizes)
         failed = agreement(data, "cpu" if args.rehearse else "cuda", args.quick)
-        benchmark(benchmark_arguments(args, data))
+        try:
+            benchmark(benchmark_arguments(args, data))
+        except Exception:
+            failed.append("the benchmark: crashed")
+            logging.exception(failed[-1])
     if failed:
         sys.exit("error: these checks failed:\n" + "\n".join(failed))
     print("The rehearsal ended. It says nothing of CUDA." if args.rehearse else "All checks passed.")

@@ -20,7 +20,7 @@ SENTENCES = 16
 HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
 TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02}
 # Of the weights' change. Adam magnifies the noise in small gradients, and no change at all would score 1.
-TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5)
+TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.5}
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
     ("lstm_baseline", "--rnn-cell gru"),
     ("lstm_baseline", "--no-input-feeding"),
@@ -39,7 +39,7 @@ def compare_model(
     arch: str, flags: str, data: Path, device: str, precisions: list[str], sizes: str = ""
 ) -> dict[str, Any]:
     """The tested model trains first, which switches its kernels on. The reference never does, and stays plain."""
-    contender = ours(f"{arch}_small", f"{flags} {sizes} --kernels fused")
+    contender = ours(f"{arch}_small", f"{flags} {sizes}")
     tested, reference = (_without_dropout(contender.trainer(data, place)) for place in (device, "cpu"))
     dataset = tested.task.dataset("train")
     samples = [dataset.collater([dataset[i] for i in batch]) for batch in typical_batches(dataset, UPDATES, SENTENCES)]
@@ -57,7 +57,11 @@ def compare_model(
     _differentiate(tested, moved)  # dropout must not wait for the device either
     for name in precisions:
         half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
-        row[name] = _error(_train(_without_dropout(half.trainer(data, device)), samples), change)
+        trainer = _without_dropout(half.trainer(data, device))
+        row[name] = _error(_train(trainer, samples), change)
+        if name == "fp16":  # the search's masks and caches are narrow too
+            pairs = zip(_translate(trainer, moved), cpu_best, strict=True)
+            row["fp16 translations"] = max(_error(a["score"], b["score"]) for a, b in pairs)
     return row
 
 

@@ -35,7 +35,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--parse", type=Path, nargs=2, metavar=("PARSER", "TEXT"), help="a --size paper parser")
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="the tables with this in their title")
     parser.add_argument("--precision", default="auto", help="for the tables of methods (default: auto)")
-    parser.add_argument("--kernels", default="auto", help="for the tables of methods (default: auto)")
+    parser.add_argument("--kernels", default="fused", help="for the tables of methods (default: fused)")
     parser.add_argument("--updates", type=at_least(1), help=f"of a whole run (default: {UPDATES})")
     parser.add_argument("--rounds", type=at_least(1), default=5, help="timed passes over the batches (default: 5)")
     parser.add_argument("--batches", type=at_least(1), help=f"per round (default: {BATCHES})")

@@ -42,7 +42,10 @@ class Contender:
 
 
 def ours(arch: str, flags: str = "") -> Contender:
-    return Contender(f"{arch} {flags}".strip(), f"--task syntax_translation --arch {arch} {FUSED} {flags}")
+    """A kernel that fails its check is an error, so that the plain path is never timed in its place."""
+    return Contender(
+        f"{arch} {flags}".strip(), f"--task syntax_translation --arch {arch} {FUSED} --kernels fused {flags}"
+    )
 
 
 def stock(arch: str, flags: str = "") -> Contender:

@@ -84,6 +84,10 @@ def _ctranslate2(contender: Contender, folder: Path, source: torch.Tensor, devic
     )
     sentences = [[f"w{index}" for index in row[:-1]] for row in source.tolist()]
     search = {"beam_size": BEAM, "min_decoding_length": TOKENS, "max_decoding_length": TOKENS}
-    for kind in sorted(ctranslate2.get_supported_compute_types(device) - {"int8"}):  # which is another name for one
-        translator = ctranslate2.Translator(converted, device, compute_type=kind, intra_threads=1)
-        yield f"CTranslate2, {kind}", partial(translator.translate_batch, sentences, **search)
+    try:
+        for kind in sorted(ctranslate2.get_supported_compute_types(device) - {"int8"}):  # another name for one of them
+            translator = ctranslate2.Translator(converted, device, compute_type=kind, intra_threads=1)
+            translator.translate_batch(sentences[:1], max_decoding_length=1)
+            yield f"CTranslate2, {kind}", partial(translator.translate_batch, sentences, **search)
+    except RuntimeError as error:  # it may be built for another CUDA than torch's
+        print(f"CTranslate2 does not run here ({error}), so its rows are left out.", file=sys.stderr)

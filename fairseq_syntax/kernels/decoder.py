@@ -78,6 +78,8 @@ class DecoderSteps(Kernel):
 
     def example(self, setting: Setting) -> tuple[Tensor, ...]:
         steps, lengths, width = 3, torch.tensor([[19], [2]]), self.dim + self.context_dim
+        if setting.device.type == "cpu":  # enough rows for the products to go to the library that training's go to
+            lengths = lengths.repeat(16, 1)
         batch, positions = len(lengths), int(lengths.max())
         bias = torch.zeros(batch, positions).masked_fill(torch.arange(positions) >= lengths, -torch.inf)
         return (

@@ -1,5 +1,6 @@
 """Dropout that is fast on a CPU too."""
 
+import re
 from collections.abc import Sequence
 
 import torch
@@ -23,10 +24,12 @@ class Dropout(nn.Dropout):
         return self.p if self.training or self.retained else 0.0
 
     def make_generation_fast_(
-        self, retain_dropout: bool = False, retain_dropout_modules: Sequence[str] | None = None, **_: object
+        self, retain_dropout: bool = False, retain_dropout_modules: Sequence[str] | str | None = None, **_: object
     ) -> None:
         """fairseq calls this before decoding."""
-        owners = [name.removesuffix("Base") for name in retain_dropout_modules or [self.owner]]
+        # The command line gives one string, and Python a list.
+        names = re.findall(r"\w+", str(retain_dropout_modules)) if retain_dropout_modules else [self.owner]
+        owners = [name.removesuffix("Base") for name in names]
         self.retained = retain_dropout and self.owner in owners
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]

@@ -32,7 +32,7 @@ class Packing:
         """`precision` is bf16, int8, or fp32, which keeps the weights' own type."""
         self.precision = precision
         self._products: dict[Hashable, Product] = {}
-        self._weights_seen: list[tuple[int, int]] = []
+        self._weights_seen: list[tuple] | None = None
 
     def product(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Product:
         """The map known as `key`. Its weight and bias are asked for only the first time."""
@@ -43,16 +43,22 @@ class Packing:
     @contextmanager
     def in_use(self, models: Sequence[nn.Module]) -> Iterator[None]:
         """Inside, and in this thread alone, these models multiply by their packed weights."""
-        weights = [weight for model in models for weight in model.parameters()]
-        seen = [(weight.data_ptr(), 0 if weight.is_inference() else weight._version) for weight in weights]
-        # An optimizer can change weights without a trace, but fairseq never trains a model that it has made fast.
-        if seen != self._weights_seen or not all(getattr(model, "_is_generation_fast", False) for model in models):
+        weights = [weight.detach() for model in models for weight in model.parameters()]
+        # Packing is quick on a GPU, where a look at the weights would wait for it.
+        seen = [_trace(weight) for weight in weights] if all(weight.is_cpu for weight in weights) else None
+        if seen is None or seen != self._weights_seen:
             self._products, self._weights_seen = {}, seen
         token = _IN_USE.set(self)
         try:
             yield
         finally:
             _IN_USE.reset(token)
+
+
+def _trace(weight: Tensor) -> tuple:
+    """What changes with a weight. A write through `.data` leaves its version alone, so a few values are read too."""
+    values = weight.flatten()[:: max(weight.numel() // 16, 1)].tolist()
+    return weight.data_ptr(), 0 if weight.is_inference() else weight._version, values
 
 
 _IN_USE: ContextVar[Packing | None] = ContextVar("the packing in use", default=None)

@@ -81,6 +81,8 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         """The defaults that depend on other options."""
         if (form := cls.own_setting(cfg, "syntax_form")) not in FORMS:
             raise InputError(f"--syntax-form {form} is unknown. Choose {' or '.join(FORMS)}.")
+        if not 0 <= (rate := cls.own_setting(cfg, "addition_dropout")) < 1:
+            raise InputError(f"--addition-dropout {rate} is no share. Give a number from 0 to below 1.")
         defaults = presets.added_form(cls.method_class) if form == "added" else {}
         resolved: dict[str, Any] = {name: value for name, value in defaults.items() if not was_given(cfg, name)}
         for side, language in (("encoder", "source"), ("decoder", "target")):

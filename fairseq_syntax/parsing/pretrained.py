@@ -10,9 +10,11 @@ from typing import Any
 import torch
 from supar.modules import ScalarMix, TransformerEmbedding
 from torch import Tensor, nn
+from torch.nn.attention import sdpa_kernel
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
+from fairseq_syntax.kernels.attention import WITHOUT_CUDNN
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN, Lexicon
 
@@ -81,10 +83,11 @@ class PretrainedEncoder(TransformerEmbedding):
 
     def forward(self, ids: Tensor) -> list[Tensor]:
         """Lexicon ids [batch, length, 1 + subwords] -> [[batch, length, output_dim]]"""
-        if not (self.training and self.trains_in_bfloat16):
-            return [super().forward(ids[..., 1:])]
-        with torch.autocast(ids.device.type, torch.bfloat16):
-            return [super().forward(ids[..., 1:]).to(self.scalar_mix.gamma.dtype)]
+        with sdpa_kernel(WITHOUT_CUDNN):
+            if not (self.training and self.trains_in_bfloat16):
+                return [super().forward(ids[..., 1:])]
+            with torch.autocast(ids.device.type, torch.bfloat16):
+                return [super().forward(ids[..., 1:]).to(self.scalar_mix.gamma.dtype)]
 
 
 def fetch_pretrained(name: str, config: ParserConfig) -> tuple[SubwordLexicon, dict[str, Tensor]]:

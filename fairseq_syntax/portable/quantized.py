@@ -18,7 +18,6 @@ def quantized(weights: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def dequantized(stored: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Packing these for a search gives the stored levels again."""
     return {
         name: weight * stored[name + STEPS][:, None] if weight.dtype == torch.int8 and weight.dim() == 2 else weight
         for name, weight in stored.items()

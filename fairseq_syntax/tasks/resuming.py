@@ -14,6 +14,8 @@ from fairseq_syntax.modules.method import Method
 
 # These decide which of a parser's weights the checkpoint and its optimizer hold.
 PARSER_OPTIONS = ("finetune_parser", "mix_parser_layers")
+# How the names of a method's options end that change what it computes, but no weight's shape.
+DEFINING_OPTIONS = ("_layer", "_scale", "pascal_heads", "pascal_variance", *PARSER_OPTIONS)
 RESUME_FIX = "Give the same options to go on with it, or another --save-dir to start anew."
 FINETUNE_FIX = (
     "Give the --arch and options that it was trained with. "
@@ -30,8 +32,9 @@ def check_checkpoint(
     if _same_method(saved, model):
         model.provenance.check(weights, "provenance.")
     misfit = _misfit(model, weights)
-    cause = (_difference(model, config, saved) if resumes or misfit else None) or misfit
-    if cause and _lost_its_base(config, saved):
+    lost_its_base = _lost_its_base(config, saved)  # and so settings that have no weights, such as the activation
+    cause = (_difference(model, config, saved) if resumes or misfit or lost_its_base else None) or misfit
+    if cause and lost_its_base:
         raise InputError(
             f"{path} {cause}. It came from a base model, so give --base-model again. That file may be gone."
         )
@@ -67,7 +70,7 @@ def _difference(model: SyntaxModel, config: ModelConfig, saved: ModelConfig) -> 
 def _definition(model: SyntaxModel, config: ModelConfig) -> dict[str, Any]:
     own = [field.name for field in fields(model.method_class.Config)]
     sizes = {name: value for name, value in backbone_settings(config, model.backbone).items() if name not in own}
-    names = [name for name in own if name.endswith("_layer") or name in PARSER_OPTIONS]
+    names = [name for name in own if name.endswith(DEFINING_OPTIONS)]
     names += ["syntax_form", "freeze_base"] * (model.method_class is not Method)
     definition = sizes | {name: setting(config, name) for name in names}
     return {name: value for name, value in definition.items() if not name.endswith(TRAINING_OPTIONS)}
@@ -81,12 +84,13 @@ def _label_tables(model: SyntaxModel) -> dict[str, Tensor]:
 
 def _misfit(model: SyntaxModel, weights: dict[str, Tensor]) -> str | None:
     """The first weight that would not load, as the middle of a message."""
-    tables = _label_tables(model)
+    tables, saved_names = _label_tables(model), set(model.state_dict())  # a method's hooks may add names or drop them
     for name, weight in model.named_parameters(remove_duplicate=False):
-        if name not in weights and ".parser.encoder." not in name:  # a live parser can take those from the data-bin
+        is_needed = name in saved_names and ".parser.encoder." not in name  # a live parser has the data-bin's
+        if is_needed and name not in weights:
             return f"has no weight {name}"
         # A label table's rows are matched by name.
         if name in weights and weights[name].shape[name in tables :] != weight.shape[name in tables :]:
             return f"has {list(weights[name].shape)} values for {name}, where this model has {list(weight.shape)}"
-    known = {*dict(model.named_parameters(remove_duplicate=False)), *dict(model.named_buffers())}
+    known = {*saved_names, *dict(model.named_parameters(remove_duplicate=False)), *dict(model.named_buffers())}
     return next((f"has a weight {name}, which this model lacks" for name in weights if name not in known), None)

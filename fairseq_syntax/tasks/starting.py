@@ -9,7 +9,7 @@ from fairseq.tasks.translation import TranslationTask
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
-from fairseq_syntax.models.options import ModelConfig, setting
+from fairseq_syntax.models.options import ModelConfig, as_flag, setting, update
 from fairseq_syntax.models.start.base_model import BaseModel, backbone_settings
 from fairseq_syntax.models.start.embeddings import load_embeddings
 from fairseq_syntax.modules.method import Method
@@ -32,8 +32,10 @@ def start_model(
         model = build()
         _load_embeddings(model, config, task)
         return model
-    base = _base_of_earlier_run(task) or BaseModel.read(Path(base_path), task)
+    base = _base_of_earlier_run(config, task) or BaseModel.read(Path(base_path), task)
     base.shape(config, model_class)
+    if frozen:
+        _keep_every_layer(config, base)
     model = build()
     if base.weights:
         base.load_into(model)
@@ -44,24 +46,36 @@ def start_model(
     return model
 
 
+def _keep_every_layer(config: ModelConfig, base: BaseModel) -> None:
+    """Under --freeze-base, a step that drops the layers behind the addition would have nothing to train."""
+    for name in (name for name in base.settings if name.endswith("layerdrop") and setting(config, name)):
+        logger.info("%s is left out, since the layers are frozen", as_flag(name, setting(config, name)))
+        update(config, {name: 0.0})
+
+
 def _checkpoint_to_restore(task: TranslationTask) -> Path | None:
     """The file that fairseq will load over the new model's weights."""
     cfg = task.cfg
+    with_suffix = cfg.restore_file.replace(".pt", f"{cfg.checkpoint_suffix}.pt")
     if cfg.restore_file != LAST_CHECKPOINT:
-        candidates = [cfg.restore_file]
+        candidates = [with_suffix]
     else:
-        candidates = [Path(cfg.save_dir, LAST_CHECKPOINT), cfg.continue_once, cfg.finetune_from_model]
+        candidates = [Path(cfg.save_dir, with_suffix), cfg.continue_once, cfg.finetune_from_model]
     return next((Path(name) for name in candidates if name and Path(name).is_file()), None)
 
 
-def _base_of_earlier_run(task: TranslationTask) -> BaseModel | None:
+def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> BaseModel | None:
     """A run that goes on finds the base's settings in its own checkpoint, so the base file may be gone."""
     if (path := _checkpoint_to_restore(task)) is None:
         return None
     config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"].model
     if (earlier := our_model_class(config)) is None or not earlier.own_setting(config, "base_model"):
         return None
-    logger.info("%s already holds its base model, so --base-model is not read again", path)
+    if config.base_model == new_config.base_model:
+        logger.info("%s already holds its base model, so --base-model is not read again", path)
+    else:
+        logger.warning("%s came from %s and goes on, so %s is not read", path, config.base_model, new_config.base_model)
+        update(new_config, {"base_model": config.base_model})
     return BaseModel(path, earlier.backbone, backbone_settings(config, earlier.backbone), weights={})
 
 

@@ -16,6 +16,7 @@ from fairseq import checkpoint_utils, utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import ConcatDataset, Dictionary, FairseqDataset, LanguagePairDataset
 from fairseq.models import BaseFairseqModel
+from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from fairseq.trainer import Trainer
@@ -76,6 +77,7 @@ class SyntaxTranslationConfig(TranslationConfig):
     input: str = II("interactive.input")
     save_dir: str = II("checkpoint.save_dir")
     restore_file: str = II("checkpoint.restore_file")
+    checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
     continue_once: Optional[str] = II("checkpoint.continue_once")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
 
@@ -262,7 +264,9 @@ class SyntaxTranslationTask(TranslationTask):
         # With padding on the right, all members of an ensemble count their attention from the first token.
         net_input["src_tokens"] = pad_on_the_right(tokens, self.src_dict.pad())
         sample = {**sample, "net_input": net_input}
-        with self._packing.in_use(models):
+        # --eval-bleu has the training's precision in its config, which nobody has asked to decode in.
+        packing = Packing() if generator is getattr(self, "sequence_generator", None) else self._packing
+        with packing.in_use(generator.model.models if isinstance(generator, SequenceGenerator) else models):
             return super().inference_step(generator, models, sample, prefix_tokens, constraints)
 
 

@@ -27,7 +27,9 @@ def uses_bfloat16(cfg: Any, device: torch.device) -> bool:
     if cfg.precision != "fp32" and float16:
         raise InputError(f"--precision {cfg.precision} cannot go with --fp16 or --amp. Give one of them.")
     if cfg.precision == "int8" and not cfg.path:
-        raise InputError("--precision int8 is for decoding. Train with fp32, bf16 or auto.")
+        raise InputError(
+            "--precision int8 is for decoding with fairseq-generate, fairseq-interactive or an exported model. Choose fp32, bf16 or auto."
+        )
     if cfg.precision == "int8" and not has_int8_products(device):
         raise InputError("--precision int8 needs an x86 processor. Add --cpu on one, or choose another precision.")
     if cfg.precision == "bf16" and not has_native_bfloat16(device):
@@ -45,7 +47,7 @@ def training_setting(cfg: Any, device: torch.device, bfloat16: bool) -> Setting:
 
 
 def decoding_precision(cfg: Any, bfloat16: bool) -> str:
-    """Validation and `from_pretrained` have the training's config, whose precision nobody has asked to decode in."""
+    """A task without --path has the training's config, as under `from_pretrained`, and decodes in float32."""
     if not cfg.path:
         return "fp32"
     return "bf16" if bfloat16 else "int8" if cfg.precision == "int8" else "fp32"

@@ -15,6 +15,7 @@ SAVED = {
     "fastText's trailing spaces, and empty lines": VECTORS.replace("\n", " \n\n"),
     "tabs": VECTORS.replace(" ", "\t"),
     "an entry of several words": VECTORS + "the end 9 9 9 9\n",
+    "an entry whose second word is a number": VECTORS + "the 2000 9 9 9 9\n",
 }
 
 
@@ -38,6 +39,7 @@ def test_a_saved_file_gives_its_vectors(data_bin, tmp_path, name, suffix):
         ("the 1 2 3 4\ndog 1 2\n", "vectors:2: 'dog' has 2 numbers"),
         ("dog 1 2,5 3 4\n", "vectors:1: '2,5' is no finite number"),
         ("dog 1 nan 3 4\n", "'nan' is no finite number"),
+        ("dog 1 1e39 3 4\n", "'1e39' is no finite number"),
         ("Hund 1 2 3 4\n", "has none of the encoder's tokens"),
     ],
 )

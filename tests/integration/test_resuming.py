@@ -6,6 +6,7 @@ import pytest
 import torch
 from helpers import FUSED, PLUGIN, fairseq, train, training_flags, weights
 
+from fairseq_syntax import Method, register_method
 from fairseq_syntax.errors import InputError, message_for
 
 
@@ -26,6 +27,7 @@ def started(data_bin, tmp_path_factory):
         ("transformer_baseline", "transformer_baseline", "--encoder-attention-heads 4", "--encoder-attention-heads 2"),
         ("lstm_sawr", "lstm_sawr", "--finetune-parser", "with no --finetune-parser, and this run has --finetune"),
         ("lstm_sawr", "lstm_sawr", "--sawr-dim 5", r"has \[16, 32\] values for encoder.backbone|values for encoder.m"),
+        ("lstm_sawr", "lstm_sawr_small", "", "with --sawr-scale 1.0, and this run has --sawr-scale 0.3"),
         ("lstm_sawr", "lstm_sawr", "--optimizer fused_adam", "optimizer FairseqAdam, and this run has FusedAdam"),
         ("lstm_sawr", "lstm_sawr", f"--criterion {FUSED[1]}", "criterion CrossEntropyCriterion.*--reset-optimizer"),
     ],
@@ -40,7 +42,7 @@ def test_resuming_as_another_model_is_refused(data_bin, started, tmp_path, befor
 @pytest.mark.parametrize(
     ("before", "arch", "flags"),
     [
-        ("lstm_sawr", "lstm_sawr_small", "--dropout 0.1 --live-parser --sawr-dropout 0.1 --lr 0.001"),
+        ("lstm_sawr", "lstm_sawr_small", "--sawr-scale 1 --dropout 0.1 --live-parser --sawr-dropout 0.1 --lr 0.001"),
         ("lstm_sawr", "lstm_sawr", "--finetune-parser --reset-optimizer"),
         ("forest_soa", "forest_soe", "--reset-optimizer"),
     ],
@@ -62,6 +64,31 @@ def test_finetuning_a_stock_model_points_to_base_model(data_bin, tmp_path):
     fairseq("train", data_bin, *PLUGIN, "--arch", "transformer_tiny", *training_flags(tmp_path / "stock", 1))
     with pytest.raises(InputError, match="is a transformer_tiny model.*--base-model"):
         train(data_bin, "transformer_sawr", tmp_path, "--finetune-from-model", tmp_path / "stock/checkpoint_last.pt")
+    own_task = ["--task", "translation", "--finetune-from-model", tmp_path / "stock/checkpoint_last.pt"]
+    with pytest.raises(InputError, match="do not fit this model.*--base-model"):
+        train(data_bin, "transformer_baseline", tmp_path, *own_task)
+
+
+def test_a_method_that_saves_more_or_less_than_its_weights_resumes(data_bin, tmp_path, own_architectures):
+    class Unusual(Method):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.norm = self.same_norm = torch.nn.BatchNorm1d(2).requires_grad_(False)
+            self.unsaved = torch.nn.Parameter(torch.ones(1), requires_grad=False)
+            self.register_state_dict_post_hook(lambda _, state, prefix, *__: state.__delitem__(prefix + "unsaved"))
+            self.register_load_state_dict_pre_hook(
+                lambda _, state, prefix, *__: state.update({prefix + "unsaved": self.unsaved})
+            )
+
+        def get_extra_state(self):
+            return {"seen": 1}
+
+        def set_extra_state(self, state):
+            assert state == {"seen": 1}
+
+    register_method("unusual_state", Unusual)
+    train(data_bin, "unusual_state", tmp_path, updates=1)
+    assert torch.load(train(data_bin, "unusual_state", tmp_path))["optimizer_history"][-1]["num_updates"] == 2
 
 
 def test_the_same_weights_can_be_finetuned_as_another_method(data_bin, started, tmp_path):

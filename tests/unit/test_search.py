@@ -11,6 +11,7 @@ from helpers import ARCHITECTURES, make_batch, make_model, make_task
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels import packing
+from fairseq_syntax.modules.sequences import pad_on_the_right
 from fairseq_syntax.search import generator
 from fairseq_syntax.search.candidates import best_continuations
 from fairseq_syntax.search.member import Member
@@ -43,9 +44,10 @@ def both_searches(task, models, search):
     generators = task.build_generator(models, search), TranslationTask.build_generator(task, models, search)
     assert isinstance(generators[0], generator.Generator) and not isinstance(generators[1], generator.Generator)
     results = []
-    for each in generators:
+    sample["net_input"]["src_tokens"] = pad_on_the_right(sample["net_input"]["src_tokens"], task.src_dict.pad())
+    for each, task_class in zip(generators, (type(task), TranslationTask), strict=True):  # which packs no weights
         torch.manual_seed(1)
-        results.append(task.inference_step(each, models, sample))
+        results.append(task_class.inference_step(task, each, None, sample))
         for hypothesis in itertools.chain(*results[-1]) if search.print_alignment else ():
             hypothesis["alignment"] = [list(map(float, row)) for row in hypothesis["alignment"]]  # from text
     return results
@@ -155,6 +157,10 @@ def test_weights_are_packed_once_and_again_when_they_change(data_bin, monkeypatc
     assert set(packed) == {"bf16"} and len(packed) == count
     model.load_state_dict(other.state_dict())
     torch.testing.assert_close(translate(model), translate(other))
+    translate(model)
+    for weight, original in zip(model.parameters(), decoding_model(task, arch).parameters(), strict=True):
+        weight.data.copy_(original)  # as averaging does
+    torch.testing.assert_close(translate(model), first)
 
 
 def test_a_model_that_gives_nans_is_named(data_bin):

@@ -47,6 +47,8 @@ def test_layer_drop_skips_its_share_of_layers_in_training_alone(data_bin, side):
         ("transformer_baseline", "attention_dropout", ["MultiheadAttention"], True),
         ("transformer_baseline", "activation_dropout", ["TransformerDecoderLayerBase"], True),
         ("transformer_baseline", "activation_dropout", ["TransformerDecoder"], False),
+        ("transformer_baseline", "attention_dropout", "MultiheadAttention", True),  # as from the command line
+        ("transformer_baseline", "activation_dropout", "TransformerDecoder", False),
     ],
 )
 @torch.no_grad()

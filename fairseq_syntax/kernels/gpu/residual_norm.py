@@ -34,8 +34,9 @@ def backward(
     programs = -(-rows // BACKWARD_ROWS)
     to_residual, to_x = (torch.empty_like(total, dtype=dtype) for dtype in (residual_dtype, x_dtype))
     partial_sums = total.new_empty(programs, 2, len(weight), dtype=torch.float32)
-    given = total, weight, None if to_total is None else to_total.contiguous(), to_normalized.contiguous()
-    arguments = *given, to_residual, to_x, partial_sums, float(rate), seed, rows
+    # A missing gradient is one with no rows, so that the program that was checked serves both cases.
+    given = total, weight, total if to_total is None else to_total.contiguous(), to_normalized.contiguous()
+    arguments = *given, to_residual, to_x, partial_sums, float(rate), seed, rows, 0 if to_total is None else rows
     common.launch(_backward, (programs,), *arguments, ROWS=BACKWARD_ROWS, **_constants(weight))
     return to_residual, to_x, *partial_sums.sum(0).to(weight.dtype)
 
@@ -79,7 +80,7 @@ def _forward(
     tl.store(normalized + places, standard * load(weight + units, inside) + load(bias + units, inside), mask=inside)
 
 
-@triton.jit(do_not_specialize=["seed", "rows"])
+@triton.jit(do_not_specialize=["seed", "rows", "to_total_rows"])
 def _backward(
     total: tl.tensor,
     weight: tl.tensor,
@@ -91,6 +92,7 @@ def _backward(
     rate: float,
     seed: int,
     rows: int,
+    to_total_rows: int,
     ROWS: tl.constexpr,
     DIM: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -108,8 +110,7 @@ def _backward(
         to_bias += from_above
         to_standard = from_above * gains
         to_row = (to_standard - (tl.sum(to_standard, 0) + standard * tl.sum(to_standard * standard, 0)) / DIM) * factor
-        if to_total is not None:
-            to_row += load(to_total + places, inside)
+        to_row += load(to_total + places, units < tl.where(row < to_total_rows, DIM, 0))
         tl.store(to_residual + places, to_row, mask=inside)
         tl.store(to_x + places, _dropout(to_row, places, rate, seed), mask=inside)
     tl.store(partial_sums + program * 2 * DIM + units, to_weight, mask=units < DIM)

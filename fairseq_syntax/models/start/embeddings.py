@@ -1,7 +1,6 @@
 """--encoder-embed-path and --decoder-embed-path: text with a word and its vector on each line."""
 
 import logging
-import math
 import re
 from pathlib import Path
 
@@ -16,18 +15,21 @@ from fairseq_syntax.syntax.files import read_rows
 logger = logging.getLogger(__name__)
 
 COLUMN = re.compile(r"[^ \t]+")  # a word may hold any other white space
-HEADER = re.compile(r"\s*[0-9]+\s+[0-9]+\s*")  # the number of words and their size
+HEADER = re.compile(r"[ \t]*[0-9]+[ \t]+[0-9]+[ \t]*")  # the number of words and their size
 
 
 @torch.no_grad()
 def load_embeddings(path: Path, table: nn.Embedding, dictionary: Dictionary, side: str) -> None:
     """Tokens that the file lacks keep their random start. `side` is encoder or decoder."""
-    found = set()
+    found, size_is_right = set(), False
     for number, line in progress(read_rows(path), f"reading {path.name}"):
         word, *numbers = COLUMN.findall(line) or [""]
-        if word not in dictionary.indices or (number == 1 and HEADER.fullmatch(line)):
+        is_header = number == 1 and HEADER.fullmatch(line)
+        size_is_right |= (int(numbers[0]) if is_header else len(numbers)) == table.embedding_dim
+        if word not in dictionary.indices or is_header:
             continue
-        if len(numbers) > table.embedding_dim and not _is_number(numbers[0]):  # an entry of several words
+        # An entry of several words. If the second is a number, only the lines before can tell it from another size.
+        if len(numbers) > table.embedding_dim and (size_is_right or not _is_number(numbers[0])):
             continue
         if wrong := [text for text in numbers if not _is_number(text)]:
             raise InputError(f"{path}:{number}: {wrong[0]!r} is no finite number. Mend or remove this line.")
@@ -45,6 +47,6 @@ def load_embeddings(path: Path, table: nn.Embedding, dictionary: Dictionary, sid
 
 def _is_number(text: str) -> bool:
     try:
-        return math.isfinite(float(text))
+        return abs(float(text)) <= torch.finfo(torch.float32).max
     except ValueError:
         return False
