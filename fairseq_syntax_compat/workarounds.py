@@ -121,9 +121,7 @@ def let_tasks_check_checkpoints(trainer: Any) -> None:
             misfit = str(error).startswith("Cannot load model parameters") and type(error.__context__) is RuntimeError
             if check or not misfit or not type(self.get_model()).__module__.startswith(PLUGIN):
                 raise
-        from fairseq_syntax.errors import InputError
-
-        raise InputError(
+        raise _input_error(
             f"the weights of {filename} do not fit this model. Give the --arch and options that it was trained with, "
             "or name a stock model with --base-model and --task syntax_translation."
         )

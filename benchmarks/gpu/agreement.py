@@ -20,7 +20,7 @@ SENTENCES = 16
 HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
 TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02}
 # Of the weights' change. Adam magnifies the noise in small gradients, and no change at all would score 1.
-TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.5}
+TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.02}
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
     ("lstm_baseline", "--rnn-cell gru"),
     ("lstm_baseline", "--no-input-feeding"),
@@ -60,6 +60,7 @@ def compare_model(
         trainer = _without_dropout(half.trainer(data, device))
         row[name] = _error(_train(trainer, samples), change)
         if name == "fp16":  # the search's masks and caches are narrow too
+            trainer.model.load_state_dict(tested.model.state_dict())
             pairs = zip(_translate(trainer, moved), cpu_best, strict=True)
             row["fp16 translations"] = max(_error(a["score"], b["score"]) for a, b in pairs)
     return row

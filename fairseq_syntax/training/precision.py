@@ -28,7 +28,8 @@ def uses_bfloat16(cfg: Any, device: torch.device) -> bool:
         raise InputError(f"--precision {cfg.precision} cannot go with --fp16 or --amp. Give one of them.")
     if cfg.precision == "int8" and not cfg.path:
         raise InputError(
-            "--precision int8 is for decoding with fairseq-generate, fairseq-interactive or an exported model. Choose fp32, bf16 or auto."
+            "--precision int8 is for decoding with fairseq-generate, fairseq-interactive or an exported model. "
+            "Choose fp32, bf16 or auto."
         )
     if cfg.precision == "int8" and not has_int8_products(device):
         raise InputError("--precision int8 needs an x86 processor. Add --cpu on one, or choose another precision.")

@@ -234,12 +234,12 @@ def test_dictionaries_with_overwritten_entries_are_taken_as_they_come(data_bin, 
     assert translations(generate(folder, moved)) == translations(generate(folder, stock))
 
 
-def train_from(data, arch, folder, *flags, updates=1):
+def start_from(data, arch, folder, *flags, updates=1):
     fairseq("train", data, *PLUGIN, "--arch", arch, *training_flags(folder, updates), "--disable-validation", *flags)
 
 
 def test_finetuning_without_the_base_does_not_lose_its_settings(joined_bin, base, tmp_path):
-    train_from(joined_bin, "transformer_baseline", tmp_path / "moved", "--base-model", base("post-norm"))
+    start_from(joined_bin, "transformer_baseline", tmp_path / "moved", "--base-model", base("post-norm"))
     with pytest.raises(InputError, match="--fairseq-sinusoids.*give --base-model again"):
         train(
             joined_bin, "transformer_baseline", tmp_path, "--finetune-from-model", tmp_path / "moved/checkpoint_last.pt"
@@ -248,16 +248,16 @@ def test_finetuning_without_the_base_does_not_lose_its_settings(joined_bin, base
 
 def test_frozen_layers_are_never_dropped(joined_bin, base, tmp_path):
     flags = ["--base-model", base("with layer drop"), "--freeze-base", "--encoder-layerdrop", 1]
-    train_from(joined_bin, "transformer_pascal", tmp_path, *flags)
+    start_from(joined_bin, "transformer_pascal", tmp_path, *flags)
     assert weights(tmp_path / "checkpoint_last.pt")["encoder.method.factor_gate.gain"].any()
 
 
 def test_each_run_in_a_shared_folder_has_its_own_base(joined_bin, base, tmp_path, caplog):
     first, second = base("post-norm"), base("pre-norm")
-    train_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", first)
+    start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", first)
     suffixed = ["--checkpoint-suffix", "_b", "--lr", 0]
-    train_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", second, *suffixed)
-    train_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", first, *suffixed, updates=2)
+    start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", second, *suffixed)
+    start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", first, *suffixed, updates=2)
     state, name = torch.load(tmp_path / "checkpoint_last_b.pt"), "encoder.embed_tokens.weight"
     assert torch.equal(state["model"][name], weights(second)[name])
     assert state["cfg"]["model"]["base_model"] == str(second) and f"so {first} is not read" in caplog.text
