@@ -40,11 +40,12 @@ def test_a_fused_form_equals_its_reference(kernel, dtype):
 @pytest.mark.parametrize(
     ("arch", "options"),
     [(arch, {}) for arch in ARCHITECTURES if "tree_gru" in arch or not arch.startswith("transformer")]
-    + [("lstm_baseline", {"rnn_cell": "gru"}), ("tree_gru", {"syntax_form": "added"})],
+    + [("lstm_baseline", {"rnn_cell": "gru"}), ("tree_gru", {"syntax_form": "added"})]
+    + [("tree_gru", {"dropout": 0.2, "decoder_dropout_out": 0.3})],
 )
 def test_a_model_has_the_same_loss_gradients_and_weights_on_either_path(data_bin, arch, options):
     task = make_task(data_bin)
-    model, batch = make_model(task, arch, **options), make_batch(task, range(7))
+    model, batch = make_model(task, arch, **options).train(), make_batch(task, range(7))
     names, plain = list(model.state_dict()), loss_and_gradients(model, batch)
     choose_kernels([model], "fused", CPU)
     assert fused_kernels(model) and list(model.state_dict()) == names

@@ -100,7 +100,7 @@ class RecurrentDecoder(Decoder):
         self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
         if self.kernel and self.kernel.fused and state is None and not need_attention:
-            return self.output(self._fused_steps(self.kernel, self.dropout(embeddings), memory)).transpose(0, 1), None
+            return self.output(self._fused_steps(self.kernel, self.dropout(embeddings), memory)), None
         state = {} if state is None else state
         if not state:
             for index, hidden in enumerate(memory["initial"].chunk(len(self.layers), 1)):
@@ -114,7 +114,7 @@ class RecurrentDecoder(Decoder):
         return features, torch.cat(attention, 1) if need_attention else None
 
     def _fused_steps(self, kernel: DecoderSteps, embeddings: Tensor, memory: Memory) -> Tensor:
-        """[batch, steps, dim] -> each step's state and context, [steps, batch, hidden size + context_dim]."""
+        """[batch, steps, dim] -> each step's state and context, [batch, steps, hidden size + context_dim]."""
         cell: Any = self.layers[0]
         for_input, input_bias, for_hidden, hidden_bias = cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh
         if not self.is_lstm:  # the kernel keeps the two parts of a GRU's candidate in gates of their own
@@ -123,7 +123,8 @@ class RecurrentDecoder(Decoder):
         for_embedding, for_context = for_input.split([embeddings.size(2), self.context_dim], 1)
         known = differentiable_linear(embeddings.transpose(0, 1).contiguous(), for_embedding, input_bias + hidden_bias)
         weight = torch.cat([for_hidden, for_context], 1)
-        return kernel(known, weight, memory["initial"], memory["keys"], memory["values"], memory["bias"])[0]
+        (carried,) = kernel(known, weight, memory["initial"], memory["keys"], memory["values"], memory["bias"])
+        return carried.transpose(0, 1).contiguous()  # as on the plain path, so that a seed drops the same numbers
 
     def _all_steps(self, x: Tensor, memory: Memory, state: DecoderState) -> Steps:
         """Without input feeding, each layer is one call. `x` is [batch, steps, dim]."""
