@@ -26,6 +26,9 @@ def _goes_to_onednn(x: Tensor, weight: Tensor) -> bool:
 
 
 def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # Given a slice of a matrix, oneDNN silently takes its reference kernel, which is hundreds of times slower.
+    if not (weight.is_mkldnn or weight.is_contiguous() or weight.T.is_contiguous()):
+        weight = weight.contiguous()
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 

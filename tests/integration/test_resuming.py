@@ -86,7 +86,7 @@ def test_a_method_that_saves_more_or_less_than_its_weights_resumes(data_bin, tmp
         def set_extra_state(self, state):
             assert state == {"seen": 1}
 
-    register_method("unusual_state", Unusual)
+    register_method(Unusual, "unusual_state", None)
     train(data_bin, "unusual_state", tmp_path, updates=1)
     assert torch.load(train(data_bin, "unusual_state", tmp_path))["optimizer_history"][-1]["num_updates"] == 2
 

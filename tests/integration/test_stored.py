@@ -9,8 +9,11 @@ import pytest
 import torch
 from helpers import FUSED, generate, interactive, scores, syntax, train, translations
 from make_stored import ARCHITECTURES
+from safetensors.torch import load_file
 
 from fairseq_syntax.data.manifest import FORMAT_VERSION
+from fairseq_syntax.kernels.packing import WEIGHT_LEVELS
+from fairseq_syntax.portable.quantized import dequantized
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -60,6 +63,12 @@ def test_the_stored_quantized_model_translates_as_it_did(tmp_path):
     """Version 2 of the exported model: the model of version 1's folder, with --quantize int8."""
     with tarfile.open(STORED / "model-2.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    for precision in ([], ["--precision", "fp32"]):
-        translated = syntax("translate", tmp_path / "model", STORED / "1/raw.en", *precision)
-        assert translated == (tmp_path / "expected.txt").read_text(encoding="utf-8")
+    for precision, flags in (("int8", []), ("fp32", ["--precision", "fp32"])):
+        translated = syntax("translate", tmp_path / "model", STORED / "1/raw.en", *flags)
+        assert translated == (tmp_path / f"expected.{precision}.txt").read_text(encoding="utf-8")
+    for member in ("member0.safetensors", "member1.safetensors"):
+        rounded, exact = dequantized(load_file(tmp_path / "model" / member)), load_file(STORED / "1/model" / member)
+        assert rounded.keys() == exact.keys()
+        for name, weight in exact.items():
+            half_a_step = weight.abs().max() / WEIGHT_LEVELS / 2
+            assert (rounded[name] - weight).abs().max() <= half_a_step * 1.001

@@ -9,6 +9,7 @@ import torch
 from fairseq import checkpoint_utils, utils
 from helpers import fairseq, make_batch, make_model, make_task, syntax, train, write_pair
 from torch.multiprocessing import ProcessRaisedException
+from torch.utils._pytree import tree_leaves
 
 from fairseq_syntax.errors import InputError, message_for
 from fairseq_syntax.modules.records import unpack_strings
@@ -127,7 +128,7 @@ def test_fairseq_can_move_every_tensor_of_a_layer(data_bin, arch):
     make_model(task, arch)
     moved = utils.apply_to_sample(lambda tensor: tensor.to("meta"), make_batch(task, [0, 1]))
     (layer,) = moved["net_input"]["syntax"].values()
-    assert all(value.is_meta for name, value in layer.items() if name != "levels")
+    assert all(value.is_meta for value in tree_leaves({**layer, "levels": []}))
 
 
 def test_trees_of_another_parser_give_a_warning(data_bin, checkpoint, untrained_parser, tmp_path, caplog):

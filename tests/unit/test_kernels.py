@@ -3,6 +3,7 @@
 import copy
 import importlib
 import itertools
+import re
 
 import pytest
 import torch
@@ -102,6 +103,20 @@ def test_both_libraries_give_the_same_gradients(data_bin, monkeypatch, arch):
             results.append(loss_and_gradients(model, batch))
         assert any("_linear_pointwise" in event.name for event in profile.events()) == onednn
     torch.testing.assert_close(*results, atol=2e-4, rtol=1e-4)
+
+
+@needs_onednn
+@pytest.mark.parametrize("arch", ["tree_gru", "transformer_baseline"])
+def test_no_product_goes_to_the_slow_reference_kernel_of_onednn(data_bin, monkeypatch, capfd, arch):
+    task = make_task(data_bin)
+    model, batch = make_model(task, arch), make_batch(task, range(7))
+    choose_kernels([model], "fused", CPU)
+    monkeypatch.setattr(products, "LEAST_FOR_ONEDNN", 1)
+    monkeypatch.setattr(products, "PREFERS_ONEDNN", True)
+    with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON):
+        loss_and_gradients(model, batch)
+    implementations = set(re.findall(r",inner_product,([^,]+),", capfd.readouterr().out))
+    assert implementations and not any(name.startswith("ref") for name in implementations)
 
 
 @needs_onednn
