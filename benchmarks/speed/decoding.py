@@ -76,6 +76,7 @@ def _ctranslate2(contender: Contender, folder: Path, source: torch.Tensor, devic
     import ctranslate2
 
     cfg = _config(contender, folder, device)
+    cfg.checkpoint.no_save_optimizer_state = True
     task = tasks.setup_task(cfg.task)
     trainer = Trainer(cfg, task, task.build_model(cfg.model), task.build_criterion(cfg.criterion))
     trainer.save_checkpoint(str(folder / "stock.pt"), {"train_iterator": {"epoch": 1}})

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     translator = load(args.model, cpu=args.cpu, precision=args.precision)
+    translator.task.owns_process = True
     translations = translator.stream(
         (line for _, line in read_lines(args.file)),
         args.beam,

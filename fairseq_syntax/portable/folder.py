@@ -48,7 +48,9 @@ def make_task(
         data=str(folder), source_lang=languages[0], target_lang=languages[1], precision=precision
     )
     cfg.common.cpu, cfg.common_eval.path = cpu, ":".join(map(str, paths))
-    return SyntaxTranslationTask.setup_task(cfg.task)
+    task = SyntaxTranslationTask.setup_task(cfg.task)
+    task.owns_process = False
+    return task
 
 
 def save_members(folder: Path, members: list[Member], quantize: str | None = None) -> None:

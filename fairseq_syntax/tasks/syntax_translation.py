@@ -53,7 +53,7 @@ from fairseq_syntax.tasks.resuming import check_checkpoint
 from fairseq_syntax.tasks.starting import start_model
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
 from fairseq_syntax.training.precision import decoding_precision, training_setting, uses_bfloat16
-from fairseq_syntax.training.process import keep_compiled_kernels, keep_freed_memory
+from fairseq_syntax.training.process import tune_process
 
 logger = logging.getLogger(__name__)
 
@@ -107,6 +107,7 @@ class SyntaxTranslationTask(TranslationTask):
             raise InputError(f"--kernels {cfg.kernels} is unknown. Choose from {', '.join(MODES)}.")
         self._in_training: WeakSet[BaseFairseqModel] = WeakSet()
         self._packing = Packing(decoding_precision(cfg, self.bfloat16))
+        self.owns_process = bool(cfg.path)  # in fairseq's decoding commands, but not as a library in another program
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -190,8 +191,7 @@ class SyntaxTranslationTask(TranslationTask):
         """Not before the first step, since only then is the model on its device."""
         device = next(model.parameters()).device
         if device.type == "cpu":
-            keep_freed_memory()
-            keep_compiled_kernels()
+            tune_process()
         choose_kernels([model, criterion], self.cfg.kernels, training_setting(self.cfg, device, self.bfloat16))
         self._in_training.add(model)
 
@@ -203,6 +203,8 @@ class SyntaxTranslationTask(TranslationTask):
         for name in ("score_reference", "prefix_size"):
             if getattr(args, name, None):
                 check_targets(self.datasets, self.cfg.data, "--" + name.replace("_", "-"))
+        if self.owns_process and self.device.type == "cpu":
+            tune_process()
         if not rest and all(isinstance(model, SyntaxModel) for model in models):
             options = with_our_search(args, options)
         return super().build_generator(models, args, *rest, **options)

@@ -1,4 +1,4 @@
-"""Settings of the whole process that make training on a CPU faster. What the user has set is left alone."""
+"""Settings of the whole process that make training and decoding on a CPU faster. What the user has set is left alone."""
 
 import ctypes
 import os
@@ -6,6 +6,11 @@ import platform
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
+
+
+def tune_process() -> None:
+    keep_freed_memory()
+    keep_compiled_kernels()
 
 
 def keep_freed_memory() -> None:

@@ -26,6 +26,7 @@ from safetensors.torch import load_file
 import fairseq_syntax
 from fairseq_syntax.kernels import packing
 from fairseq_syntax.portable.quantized import dequantized
+from fairseq_syntax.tasks import syntax_translation
 from fairseq_syntax.text.subwords import learn_codes
 
 SHORT = {"max_len_b": 30}
@@ -73,6 +74,17 @@ def test_awkward_lines_keep_their_places(hybrid, members, data_bin):
     expected = translations(interactive(data_bin, members, AWKWARD / "sentences.en"))
     expected[1] = ""  # fairseq invents a translation of the empty line
     assert fairseq_syntax.load(hybrid).translate(lines_of(AWKWARD / "sentences.en"), **SHORT) == expected
+
+
+def test_commands_tune_their_process_and_the_library_does_not(hybrid, members, data_bin, corpus, monkeypatch):
+    calls = []
+    monkeypatch.setattr(syntax_translation, "tune_process", lambda: calls.append("tuned"))
+    fairseq_syntax.load(hybrid, cpu=True).translate(["the dog"], **SHORT)
+    assert not calls
+    syntax("translate", hybrid, corpus / "test.en", "--cpu")
+    assert len(calls) == 1
+    generate(data_bin, members)
+    assert len(calls) == 2
 
 
 def test_own_annotation_as_a_file_or_as_text(tmp_path, corpus, text_flags):
