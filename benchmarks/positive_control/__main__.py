@@ -25,7 +25,7 @@ CEILINGS = {
     "syntax_factors": 80,
 }
 ONE_BEST = "--syntax-layer constituency"
-PARSERS, NEW_WORD_UPDATES = ("states", "states:untrained"), 500
+PARSERS = ("states", "states:untrained")
 
 
 def ceiling(arch: str, flags: str = "") -> int:
@@ -57,7 +57,7 @@ def main() -> None:
         print(table("five trees for each sentence", rows), flush=True)
         if (sawr := f"{args.backbone}_sawr") in chosen:
             data = new_word_bin(Path(folder, "new words"))
-            rows = [row(data, sawr, f"--syntax-layer {layer}", NEW_WORD_UPDATES, 100) for layer in PARSERS]
+            rows = [row(data, sawr, f"--syntax-layer {layer}", args.updates, 100) for layer in PARSERS]
             print(table("words that only the treebank has", rows))
 
 

@@ -2,6 +2,8 @@
 
 A sentence is "dog sees the cat with WORD". Half of the invented words hang from the verb and half from the object.
 The validation text has only words that the parallel training text never shows, so the translator reads each as <unk>.
+As in real text, some training words are frequent and the rest are rare. The rare ones are <unk> too, so the translator
+cannot learn all attachments by heart.
 """
 
 import random
@@ -12,7 +14,7 @@ from benchmarks.positive_control.attachments import NOUNS, OBJECT, PREPOSITIONS,
 from fairseq_syntax.syntax.conllu import format_conllu
 from fairseq_syntax.syntax.dependency import DependencyTree
 
-WORDS, HELD_OUT = 200, 60
+WORDS, HELD_OUT, FREQUENT = 200, 60, 10
 
 
 def write_corpus(folder: Path, sizes: dict[str, int]) -> None:
@@ -20,7 +22,8 @@ def write_corpus(folder: Path, sizes: dict[str, int]) -> None:
     generator = random.Random(1)
     # Random letters, so that a word's spelling says nothing of its head.
     heads = {"".join(generator.choices(string.ascii_lowercase, k=7)): (VERB, OBJECT)[n % 2] for n in range(WORDS)}
-    invented = {"treebank": list(heads), "train": list(heads)[HELD_OUT:], "valid": list(heads)[:HELD_OUT]}
+    new, seen = list(heads)[:HELD_OUT], list(heads)[HELD_OUT:]
+    invented = {"treebank": new + seen, "train": seen + seen[:FREQUENT] * (len(seen) // FREQUENT), "valid": new}
     folder.mkdir(parents=True, exist_ok=True)
     for split, size in sizes.items():
         files: dict[str, list[str]] = {"en": [], "xx": [], "en.conllu": []}

@@ -28,11 +28,12 @@ def _text(folder: Path) -> dict[str, str]:
     return {"destdir": str(folder / "bin"), "source_lang": "en", "target_lang": "xx", **splits}
 
 
-def prepare_states(folder: Path, treebank: Path, layer: str, epochs: int) -> None:
+def prepare_states(folder: Path, treebank: Path, layer: str, epochs: int, least_count: int = 0) -> None:
+    """A source word that occurs less often than `least_count` is <unk> to the translator."""
     trees = read_treebanks("dependency", [treebank])
     parser = folder / layer.replace(":", "-")
     train_parser("dependency", trees, trees[:100], parser, TrainingOptions("small", epochs=epochs))
-    prepare(PrepareOptions(**_text(folder), layers=[layer], dependency_parser=parser))
+    prepare(PrepareOptions(**_text(folder), layers=[layer], dependency_parser=parser, thresholdsrc=least_count))
 
 
 def attachment_bin(folder: Path, sentences: int = 400) -> Path:
@@ -45,7 +46,8 @@ def attachment_bin(folder: Path, sentences: int = 400) -> Path:
 
 def new_word_bin(folder: Path) -> Path:
     new_words.write_corpus(folder, {"treebank": 3000, "train": 1400, "valid": 240})
-    prepare_states(folder, folder / "treebank.en.conllu", "states", epochs=3)
+    # A rare word occurs 5 times, and a frequent one 75 times.
+    prepare_states(folder, folder / "treebank.en.conllu", "states", epochs=3, least_count=20)
     prepare_states(folder, folder / "treebank.en.conllu", "states:untrained", epochs=0)
     return folder / "bin"
 

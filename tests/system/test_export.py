@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 from collections import Counter
+from functools import cache
 
 import pytest
 import sentencepiece
@@ -164,10 +165,23 @@ def test_faults_are_named(tmp_path, hybrid, members, corpus, data_bin):
     assert "Upgrade" in syntax_error("translate", copy, corpus / "test.en")
 
 
+@pytest.fixture(scope="module")
+def converged(checkpoint, data_bin, tmp_path_factory):
+    """For an architecture, a model that knows its sentences. An unsure one has ties, which rounding breaks."""
+
+    @cache
+    def get(arch):
+        folder = tmp_path_factory.mktemp(arch)
+        shutil.copyfile(checkpoint(arch), folder / "checkpoint_last.pt")
+        return train(data_bin, f"{arch}_small", folder, updates=250, dim=48)
+
+    return get
+
+
 @pytest.mark.parametrize("arch", ["tree_gru", "transformer_sawr"])
-def test_a_quantized_model_is_smaller_and_multiplies_in_int8(checkpoint, corpus, data_bin, tmp_path, monkeypatch, arch):
+def test_a_quantized_model_is_smaller_and_multiplies_in_int8(converged, corpus, data_bin, tmp_path, monkeypatch, arch):
     for name, flags in (("whole", []), ("small", ["--quantize", "int8"])):
-        syntax("export", data_bin, "--path", checkpoint(arch), "--out", tmp_path / name, *flags)
+        syntax("export", data_bin, "--path", converged(arch), "--out", tmp_path / name, *flags)
     whole, small = (load_file(tmp_path / name / "member0.safetensors") for name in ("whole", "small"))
     torch.testing.assert_close(dequantized(small), whole, atol=0.01, rtol=0)
     sizes = [sum(w.nbytes for name, w in stored.items() if ".method." not in name) for stored in (whole, small)]
@@ -185,7 +199,8 @@ def test_a_quantized_model_is_smaller_and_multiplies_in_int8(checkpoint, corpus,
 
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
-def test_generate_decodes_in_the_precision_that_is_asked_for(members, data_bin, precision):
+def test_generate_decodes_in_the_precision_that_is_asked_for(converged, data_bin, precision):
+    members = f"{converged('tree_gru')}:{converged('transformer_sawr')}"
     exact, rough = (generate(data_bin, members, "--gen-subset", "train", "--precision", p) for p in ("fp32", precision))
     assert translations(rough) == translations(exact)
     assert scores(rough) != scores(exact) and scores(rough) == pytest.approx(scores(exact), abs=0.02)

@@ -46,7 +46,7 @@ def test_a_method_that_sees_the_whole_tree_learns_to_use_it(attachments, arch, f
 def test_sawr_knows_how_new_words_attach_and_its_control_does_not(tmp_path):
     data = new_word_bin(tmp_path)
     trained, untrained = (
-        train(data, "lstm_sawr", f"--syntax-form added --syntax-layer {layer}", 500).exact_matches
+        train(data, "lstm_sawr", f"--syntax-form added --syntax-layer {layer}", 1000).exact_matches
         for layer in ("states", "states:untrained")
     )
     assert trained >= untrained + 20
