@@ -1,4 +1,4 @@
-"""Settings of the whole process that make training and decoding on a CPU faster. What the user has set is left alone."""
+"""Settings of the whole process that speed up work on a CPU. What the user has set is left alone."""
 
 import ctypes
 import os

@@ -31,6 +31,8 @@ from fairseq_syntax.tasks import syntax_translation
 from fairseq_syntax.text.subwords import learn_codes
 
 SHORT = {"max_len_b": 30}
+# A beam stops once five hypotheses have ended, however unlikely, and rounding decides among such ones.
+GREEDY = ("--beam", 1)
 
 
 def lines_of(path):
@@ -193,14 +195,16 @@ def test_a_quantized_model_is_smaller_and_multiplies_in_int8(converged, corpus, 
 
     precisions, pack = [], packing.pack
     monkeypatch.setattr(packing, "pack", lambda *arguments: precisions.append(arguments[2]) or pack(*arguments))
-    translated = syntax("translate", tmp_path / "small", corpus / "train.en")
+    translated = syntax("translate", tmp_path / "small", corpus / "train.en", *GREEDY)
     assert set(precisions) == {"int8"}
-    assert translated == syntax("translate", tmp_path / "whole", corpus / "train.en")
+    assert translated == syntax("translate", tmp_path / "whole", corpus / "train.en", *GREEDY)
+    assert translated.splitlines() == lines_of(corpus / "train.xx")
 
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_generate_decodes_in_the_precision_that_is_asked_for(converged, data_bin, precision):
     members = f"{converged('tree_gru')}:{converged('transformer_sawr')}"
-    exact, rough = (generate(data_bin, members, "--gen-subset", "train", "--precision", p) for p in ("fp32", precision))
+    flags = ["--gen-subset", "train", *GREEDY]
+    exact, rough = (generate(data_bin, members, *flags, "--precision", kind) for kind in ("fp32", precision))
     assert translations(rough) == translations(exact)
     assert scores(rough) != scores(exact) and scores(rough) == pytest.approx(scores(exact), abs=0.02)
