@@ -26,6 +26,9 @@ FUSED += [("tree_gru", {}), ("forest_soa", {})]
 
 def tiny(data_bin, arch, options):
     task = make_task(data_bin)
+    if arch.startswith("transformer"):
+        # Rounding can carry a unit across ReLU's kink. One such unit changes these tiny models' gradients by 6%.
+        options = options | {"activation_fn": "gelu"}
     model, batch = make_model(task, arch, **options), make_batch(task, [0, 1])
     batch["target"], batch["ntokens"] = batch["target"][:, :STEPS], 2 * STEPS
     batch["net_input"]["prev_output_tokens"] = batch["net_input"]["prev_output_tokens"][:, :STEPS]
