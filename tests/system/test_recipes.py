@@ -15,6 +15,7 @@ from helpers import exit_code, fairseq, fork, syntax, tiny_sizes
 from benchmarks.results import rows
 from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.models.registry import ARCHITECTURES
+from fairseq_syntax.modules.backbones.recurrent import RecurrentConfig
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 
@@ -262,7 +263,9 @@ def test_the_stock_model_has_the_sizes_of_our_baseline_and_its_own_best_settings
         best = max(trials, key=lambda row: row["scores"]["valid"]["BLEU"])["config"]
         assert cfg["optimization"]["lr"] == best["optimization"]["lr"]
         ours |= {name: best["model"][name] for name in ("dropout", "decoder_dropout_out")}
-    names = [name for name in ours if name.endswith(("dim", "size", "layers", "dropout", "dropout_out"))]
+    names = [
+        name for name in vars(RecurrentConfig()) if name.endswith(("dim", "size", "layers", "dropout", "dropout_out"))
+    ]
     assert len(names) == 9 and [cfg["model"][name] for name in names] == [ours[name] for name in names]
 
 

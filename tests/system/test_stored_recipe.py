@@ -32,4 +32,4 @@ def test_only_a_corrected_model_trains_again_and_the_log_says_why(tmp_path, scri
     assert "tree_gru, seed 1: the Tree-GRU's first weights were corrected, so it trains again" in log
     assert len(stored) > 20 and stored.items() <= contents(runs, "*/seed1@*/*").items()
     log, steps = run()
-    assert not steps and "corrected" not in log
+    assert not steps and "trains again" not in log
