@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from fairseq_syntax.kernels.products import (
     HAS_TWO_LIBRARIES,
     Linear,
-    onednn_is_faster,
     onednn_linear,
     onednn_takes_bfloat16,
+    packing_is_faster,
 )
 
 Product = Callable[[Tensor], Tensor]  # an affine map with its weights: [..., in] -> [..., out]
@@ -88,7 +88,7 @@ def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
 
 
 def _in_own_type(weight: Tensor, bias: Tensor | None) -> Product:
-    if onednn_is_faster(weight) or (weight.is_cpu and weight.dtype == torch.bfloat16 and onednn_takes_bfloat16()):
+    if packing_is_faster(weight) or (weight.is_cpu and weight.dtype == torch.bfloat16 and onednn_takes_bfloat16()):
         reordered = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
         return partial(onednn_linear, weight=reordered, bias=bias)
     return partial(F.linear, weight=weight, bias=bias)

@@ -1,5 +1,7 @@
 """Matrix products, by the faster of the two libraries that torch has on a CPU."""
 
+import platform
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -7,13 +9,22 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 HAS_TWO_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
-# torch gives float32 to MKL, which leaves AVX-512 unused on AMD processors. With AVX2 alone, MKL is the faster.
-PREFERS_ONEDNN = HAS_TWO_LIBRARIES and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_WIDE_ONEDNN = HAS_TWO_LIBRARIES and torch.backends.cpu.get_cpu_capability() == "AVX512"
+CPU_INFO = Path("/proc/cpuinfo")
+IS_INTEL = "GenuineIntel" in (CPU_INFO.read_text() if CPU_INFO.exists() else platform.processor())
+# torch gives float32 to MKL, which leaves AVX-512 unused on AMD processors. On Intel's, and with AVX2 alone, MKL is
+# the faster for weights that change at every step.
+PREFERS_ONEDNN = HAS_WIDE_ONEDNN and not IS_INTEL
 LEAST_FOR_ONEDNN = 2**24  # multiplications; it builds a kernel for each new shape, which a small product cannot repay
 
 
 def onednn_is_faster(weight: Tensor) -> bool:
     return PREFERS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+
+
+def packing_is_faster(weight: Tensor) -> bool:
+    """Whether it pays to reorder a float32 weight for oneDNN, if it then serves a whole search."""
+    return HAS_WIDE_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
 
 
 def onednn_takes_bfloat16() -> bool:

@@ -125,7 +125,7 @@ def test_packed_weights_give_nearly_the_product_whatever_else_is_in_the_batch(mo
     torch.manual_seed(1)
     weight, x = torch.randn(37, 90)[:, :67], torch.randn(2, 3, 67) * torch.tensor([[1e-3], [1.0], [1e3]])
     for onednn, bias in itertools.product((False, True), (None, torch.randn(37))):
-        monkeypatch.setattr(products, "PREFERS_ONEDNN", onednn)
+        monkeypatch.setattr(products, "HAS_WIDE_ONEDNN", onednn)
         found, expected = packing.pack(weight, bias, precision)(x), torch.nn.functional.linear(x, weight, bias)
         assert found.dtype == x.dtype and ((found - expected).norm(dim=2) / expected.norm(dim=2)).max() < most
 
