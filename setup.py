@@ -11,7 +11,12 @@ TEXT_EXTRAS = {
     "sentencepiece": ["sentencepiece>=0.2"],
 }
 TEXT = [package for packages in TEXT_EXTRAS.values() for package in packages]
-PRETRAINED = ["transformers>=5,<6"]
+PARSER_EXTRAS = {
+    "pretrained": ["transformers>=5,<6"],
+    "spacy": ["spacy>=3.8,<4"],
+    "stanza": ["stanza>=1.15,<1.16"],  # earlier ones load pickles, and its states come from inside its parser
+}
+PARSERS = [package for packages in PARSER_EXTRAS.values() for package in packages]
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
 # A CUDA build of torch brings its own Triton. CTranslate2 is the peer in the decoding benchmark.
 DEVELOPMENT += ["triton; sys_platform == 'linux'", "ctranslate2"]
@@ -53,7 +58,7 @@ setup(
         "matplotlib>=3.8,<4",
         "tabulate>=0.9",
     ],
-    extras_require={**TEXT_EXTRAS, "text": TEXT, "pretrained": PRETRAINED, "dev": TEXT + PRETRAINED + DEVELOPMENT},
+    extras_require={**TEXT_EXTRAS, **PARSER_EXTRAS, "text": TEXT, "dev": TEXT + PARSERS + DEVELOPMENT},
     package_data={"fairseq_syntax.evaluation": ["*.html"], "fairseq_syntax.models": ["*.tsv"]},
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},

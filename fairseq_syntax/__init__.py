@@ -11,19 +11,24 @@ from fairseq_syntax.modules.method import Coverage, EncoderInput, Feed, Method, 
 from fairseq_syntax.modules.methods.combined import combine
 from fairseq_syntax.modules.methods.sawr import Sawr
 from fairseq_syntax.modules.records import pad_rows, token_words
+from fairseq_syntax.notebook import TextParser, load_parser
+from fairseq_syntax.portable.hypothesis import Hypothesis
 from fairseq_syntax.portable.translator import Translator, load
 
 __all__ = [
     "Coverage",
     "EncoderInput",
     "Feed",
+    "Hypothesis",
     "InputError",
     "LabelEmbedding",
     "Method",
     "Sawr",
+    "TextParser",
     "Translator",
     "combine",
     "load",
+    "load_parser",
     "option",
     "pad_rows",
     "register_method",

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -37,16 +38,34 @@ def append(path: Path, content: bytes) -> None:
 
 @contextmanager
 def new_folder(out: Path) -> Iterator[Path]:
-    """A folder to write in, which becomes `out` when it is whole."""
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty. Delete it, or give another --out.")
-    partial = Path(f"{out.resolve()}.{uuid.uuid4().hex}.partial")
+    """A folder to write in, whose files become those of `out` when all are whole."""
+    _check_empty(out)
+    # An `out` that exists may be a mount point. It cannot be replaced, and nothing can be renamed into it from outside.
+    exists, name = out.exists(), f"{out.resolve().name}.{uuid.uuid4().hex}.partial"
+    partial = (out.resolve() if exists else out.resolve().parent) / name
     partial.mkdir(parents=True)
     try:
         yield partial
-        partial.replace(out.resolve())
+        if not exists:
+            partial.replace(out.resolve())
+            return
+        _check_empty(out)
+        for path in list(partial.iterdir()):
+            path.replace(out / path.name)
+        for leftover in filter(_is_unfinished, list(out.iterdir())):
+            shutil.rmtree(leftover, ignore_errors=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _check_empty(out: Path) -> None:
+    """A new volume has a lost+found, and a killed run leaves its unfinished folder."""
+    if out.exists() and any(path.name != "lost+found" and not _is_unfinished(path) for path in out.iterdir()):
+        raise InputError(f"{out} is not empty. Delete it, or give another --out.")
+
+
+def _is_unfinished(path: Path) -> bool:
+    return bool(re.fullmatch(r".*\.[0-9a-f]{32}\.partial", path.name))
 
 
 @contextmanager

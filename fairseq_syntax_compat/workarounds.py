@@ -274,13 +274,32 @@ def split_input_at_newlines_only(interactive: Any) -> None:
     """fairseq-interactive also ends a line at a lone carriage return, which shifts every later sentence."""
 
     def buffered_read(input: str, buffer_size: int) -> Iterator[list[str]]:
-        from fairseq_syntax.syntax.files import read_lines
+        from fairseq_syntax.syntax.files import read_rows
 
-        lines = (line.strip() for _, line in read_lines(Path(input)))
+        lines = (line.strip() for _, line in read_rows(Path(input)))
         while buffer := list(itertools.islice(lines, buffer_size)):
             yield buffer
 
     interactive.buffered_read = buffered_read
+
+
+def keep_lines_with_their_ids(hub_utils: Any) -> None:
+    """`from_pretrained(...).translate` hands the task token ids alone, and a parser needs the unknown words too."""
+    hub = hub_utils.GeneratorHubInterface
+    original_binarize, original_generate = hub.binarize, hub.generate
+
+    def binarize(self: Any, sentence: str) -> Any:
+        ids = original_binarize(self, sentence)
+        ids.line = sentence
+        return ids
+
+    @functools.wraps(original_generate)
+    def generate(self: Any, tokenized_sentences: Any, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(tokenized_sentences, "line"):  # fairseq would make a new tensor of this one sentence
+            return original_generate(self, [tokenized_sentences], *args, **kwargs)[0]
+        return original_generate(self, tokenized_sentences, *args, **kwargs)
+
+    hub.binarize, hub.generate = binarize, generate
 
 
 def evaluate_plain_values(source: str) -> Any:
@@ -309,6 +328,7 @@ AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
     "fairseq.trainer": [let_tasks_check_checkpoints],
     "fairseq.file_io": [copy_checkpoints_whole],
+    "fairseq.hub_utils": [keep_lines_with_their_ids],
     "fairseq.logging": [mute_tensorboard_advice],
     "fairseq.optim.amp_optimizer": [unscale_amp_gradients_once],
     "fairseq.options": [give_validation_a_default_task],

@@ -7,7 +7,7 @@ from itertools import count, takewhile, zip_longest
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.files import find_file, read_lines
+from fairseq_syntax.syntax.files import find_file, read_rows
 from fairseq_syntax.text.pipeline import Pipeline
 
 Row = dict[str, list[str]]  # one sentence, by language; a language can have several references
@@ -27,7 +27,7 @@ class Corpus:
 def read_parallel(files: dict[str, list[Path]]) -> Iterator[Row]:
     """Files with one line for each sentence, by language."""
     paths = [path for group in files.values() for path in group]
-    for number, lines in enumerate(zip_longest(*map(read_lines, paths)), 1):
+    for number, lines in enumerate(zip_longest(*map(read_rows, paths)), 1):
         if None in lines:
             short, long = paths[lines.index(None)], next(path for path, line in zip(paths, lines, strict=True) if line)
             raise InputError(f"{short} ends after line {number - 1}, but {long} goes on. Each needs one line per pair.")

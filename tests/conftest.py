@@ -6,8 +6,9 @@ from unittest import mock
 import pytest
 import torch
 from fairseq.models import MODEL_REGISTRY
-from helpers import AWKWARD, syntax, train, write_pair
+from helpers import AWKWARD, lines_of, syntax, train, write_lines, write_pair, write_sentencepiece
 from hypothesis import settings
+from outside_models import raw
 
 from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.models import registry
@@ -32,6 +33,25 @@ def corpus(tmp_path_factory):
         path = folder / f"{split}.en"
         path.write_text(re.sub(r"(\w{3})(?=\w{3})", r"\1@@ ", path.read_text()))
     return folder
+
+
+@pytest.fixture(scope="session")
+def raw_corpus(corpus, tmp_path_factory):
+    """The same text untokenized: as SPLIT.raw, and as SPLIT.en in the pieces of the SentencePiece model `pieces`."""
+    folder = tmp_path_factory.mktemp("raw")
+    encode = write_sentencepiece(folder / "pieces", map(raw, lines_of(corpus / "treebank.en")))
+    for split in ("treebank", "train", "valid", "test"):
+        lines = [raw(line) for line in lines_of(corpus / f"{split}.en")]
+        write_lines(folder / f"{split}.raw", lines)
+        write_lines(folder / f"{split}.en", map(encode, lines))
+        write_lines(folder / f"{split}.xx", lines_of(corpus / f"{split}.xx"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def raw_flags(raw_corpus):
+    splits = (f"--{split}pref={raw_corpus / split}" for split in ("train", "valid", "test"))
+    return ["-s", "en", "-t", "xx", *splits, "--subwords", "sentencepiece"]
 
 
 def train_parser(corpus, kind, out, *flags):

@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
+import sentencepiece
 import torch
 from fairseq import checkpoint_utils
 from omegaconf import OmegaConf
@@ -198,6 +199,24 @@ def log_probs(model, batch):
     output = model(**batch["net_input"])[0].log_softmax(-1)
     present = batch["target"].ne(model.decoder.dictionary.pad())
     return {index: output[row, present[row]] for row, index in enumerate(batch["id"].tolist())}
+
+
+def write_sentencepiece(path, lines, **options):
+    """Train a model on these lines, store it, and return a function from a line to its pieces."""
+    with path.open("wb") as model:
+        options = {"vocab_size": 60, "hard_vocab_limit": False, "minloglevel": 2} | options
+        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(lines), model_writer=model, **options)
+    processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
+    return lambda line: " ".join(processor.encode(line, out_type=str))
+
+
+def lines_of(path):
+    return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+
+
+def write_lines(path, lines):
+    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+    return path
 
 
 def write_pair(prefix, lines):

@@ -12,10 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from helpers import FUSED, PAIR, generate, scores, syntax, train, translations
+from helpers import FUSED, PAIR, generate, lines_of, scores, syntax, train, translations, write_lines
+from outside_models import raw, write_spacy
 
 from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.parsing.config import SIZES
+from fairseq_syntax.parsing.naming import parser_folder
+from fairseq_syntax.parsing.storage import copy_parser
 
 ARCHITECTURES = {"recurrent": "forest_soa", "transformer": "transformer_sawr"}
 PARSER_SIZES = {"word_dim": 12, "piece_dim": 8, "hidden_size": 12, "structure_dim": 12, "label_dim": 8, "dropout": 0.0}
@@ -24,18 +27,21 @@ PARSER_SIZES = {"word_dim": 12, "piece_dim": 8, "hidden_size": 12, "structure_di
 def write_data_bin():
     write_corpus(Path("text"), {"treebank": 200, "train": 8, "valid": 2})
     for path in (Path("text/train.en"), Path("text/valid.en")):
-        path.write_text(re.sub(r"(\w{3})(?=\w{3})", r"\1@@ ", path.read_text()))
+        lines = [f"<BT> {raw(line)}" if index % 2 else raw(line) for index, line in enumerate(lines_of(path))]
+        write_lines(path, [re.sub(r"(\w{3})(?=\w{3})", r"\1@@ ", line) for line in lines])
     tiny = replace(SIZES["small"], config=replace(SIZES["small"].config, **PARSER_SIZES), learning_rate=0.02)
     treebanks = ["--train", "text/treebank.en.conllu", "--dev", "text/valid.en.conllu", "--epochs", 3]
     with mock.patch.dict(SIZES, small=tiny):
-        for kind in ("dependency", "constituency"):
-            syntax("train-parser", kind, *treebanks, "--out", kind)
+        syntax("train-parser", "constituency", *treebanks, "--out", "constituency")
+    write_spacy(Path("pipeline"), Path("text/treebank.en.conllu"), width=8)
+    copy_parser(parser_folder("spacy:pipeline"), Path("dependency"))
     parsers = ["--dependency-parser", "dependency", "--constituency-parser", "constituency"]
     syntax("prepare", *PAIR, "--trainpref", "text/train", "--validpref", "text/valid", *parsers, "--destdir", "bin")
     manifest = Path("bin/syntax/manifest.json")
     manifest.write_text(manifest.read_text().replace(f"{Path.cwd()}/", ""))
     shutil.copy("text/train.en", "train.en")
-    shutil.rmtree("text")
+    for folder in ("text", "pipeline"):
+        shutil.rmtree(folder)
     for leftover in ("bin/preprocess.log", "bin/syntax/lock"):
         Path(leftover).unlink(missing_ok=True)
 
@@ -50,10 +56,10 @@ def write_checkpoints():
 
 def write_exported_model():
     Path("codes").write_text("#version: 0.2\nt h\nth e</w>\n")
-    tokenizers = ["--source-tokenizer", "moses", "--target-tokenizer", "moses", "--lowercase", "--bpe-codes", "codes"]
+    tokenizers = ["--target-tokenizer", "moses", "--lowercase", "--bpe-codes", "codes"]
     syntax("export", "bin", "--path", "recurrent.pt:transformer.pt", "--out", "model", *tokenizers)
     Path("codes").unlink()
-    Path("raw.en").write_text("The dog sees a cat.\nA small robot feeds the queen.\n")
+    Path("raw.en").write_text("The dog sees a cat.\n<BT> A small robot feeds the queen.\n")
     return syntax("translate", "model", "raw.en")
 
 

@@ -1,6 +1,7 @@
 """Arguments that several subcommands take."""
 
 import argparse
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -10,6 +11,7 @@ from fairseq import utils
 
 from fairseq_syntax.evaluation.formats import as_latex, as_markdown
 from fairseq_syntax.evaluation.tables import Table
+from fairseq_syntax.parsing import tokenizing
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
 from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
 from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
@@ -37,6 +39,33 @@ def add_cpu(parser: argparse.ArgumentParser) -> None:
 
 def add_subwords(parser: argparse.ArgumentParser, default: str | None) -> None:
     parser.add_argument("--subwords", choices=SUBWORD_SCHEMES, default=default, help="how tokens join (default: bpe)")
+
+
+def add_tag_pattern(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tag-pattern",
+        type=_regular_expression,
+        metavar="REGEX",
+        help="matches a tag in front of a line, which is not parsed; '' for none "
+        "(default: tags like `>>fr<<`, `<BT>`, `<2en>` and `__fr__`)",
+    )
+
+
+def add_tokenizer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tokenizer",
+        choices=tokenizing.CHOICES,
+        default=tokenizing.AUTO,
+        help="what cuts untokenized text into the parser's words; parser is the own one of spaCy or Stanza "
+        "(default: auto, which chooses one if the text looks untokenized)",
+    )
+
+
+def _regular_expression(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"is no regular expression ({error})") from None
 
 
 def add_pruning(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ from fairseq_syntax.evaluation.outputs import Output
 from fairseq_syntax.evaluation.report import Report
 from fairseq_syntax.evaluation.tables import report_tables
 from fairseq_syntax.evaluation.trees import trees_from_data_bin, trees_from_file
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax.syntax.words import split_sentence
 
 
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     for path in filter(None, (args.html, args.json, args.markdown, args.latex)):
         if path.resolve() in map(Path.resolve, inputs):
             raise InputError(f"{path} is one of the inputs. Write the report to another file.")
-    source = [line for _, line in read_lines(args.source)]
+    source = [line for _, line in read_rows(args.source)]
     report, outputs = compare(options_from(args, CompareOptions), source)
     if args.html:
         args.html.write_text(_page(report, outputs, source, args), encoding="utf-8")

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     subwords = parser.add_mutually_exclusive_group()
     subwords.add_argument("--bpe-codes", type=Path, metavar="FILE", help="of the source, from subword-nmt")
     subwords.add_argument("--sentencepiece-model", type=Path, metavar="FILE", help="of the source")
+    parser.add_argument("--average", action="store_true", help="make one model from the mean of the checkpoints")
     parser.add_argument("--quantize", choices=["int8"], help="store a byte for each weight, and decode faster on a CPU")
     add_user_dir(parser)
 

@@ -1,6 +1,7 @@
 """The `fairseq-syntax` command."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -53,6 +54,8 @@ def run_command(run: Callable[[argparse.Namespace], None], args: argparse.Namesp
     """The exit status. What the user can fix is shown as one line."""
     # Forced, because importing fairseq has configured logging already.
     logging.basicConfig(format="%(asctime)s | %(message)s", datefmt="%H:%M:%S", level=logging.INFO, force=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are files like our input, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         run(args)
         sys.stdout.flush()

@@ -1,29 +1,39 @@
-"""Parse tokenized text, one sentence per line, and print trees or forests."""
+"""Parse text, one sentence per line, and print trees or forests."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords
+from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, add_tag_pattern, add_tokenizer
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.naming import parser_folder
+from fairseq_syntax.parsing.storage import check_gives, load_parser
 from fairseq_syntax.parsing.text import PARSER_KINDS, parse_text
 from fairseq_syntax.syntax.files import STDIN
 from fairseq_syntax.syntax.pruning import MAX_SYMBOLS, Pruning
+from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, nargs="?", default=STDIN, help="default: standard input")
-    parser.add_argument("--parser", type=Path, required=True, metavar="DIR", help="a folder from train-parser")
+    parser.add_argument(
+        "--parser", type=Path, required=True, help="a folder from train-parser, spacy:NAME or stanza:LANGUAGE"
+    )
     parser.add_argument("--format", choices=PARSER_KINDS, required=True, help="conllu needs a dependency parser")
     add_subwords(parser, default="bpe")
+    add_tag_pattern(parser)
+    add_tokenizer(parser)
+    parser.add_argument("-s", "--source-lang", metavar="LANG", help="the text's language, for the tokenizer")
     add_pruning(parser)
-    parser.set_defaults(forest_margin=FOREST_MARGIN, max_symbols=MAX_SYMBOLS)
+    parser.set_defaults(forest_margin=FOREST_MARGIN, max_symbols=MAX_SYMBOLS, tag_pattern=USUAL_TAGS)
     add_cpu(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    parser = load_parser(args.parser, PARSER_KINDS[args.format]).to(best_device(args.cpu))
+    kind = PARSER_KINDS[args.format]
+    parser = load_parser(parser_folder(args.parser, kind), kind).to(best_device(args.cpu))
+    check_gives(parser, "forest" if args.format == "forest" else kind, str(args.parser))
     pruning = Pruning(args.forest_margin, args.max_symbols)
-    sys.stdout.writelines(parse_text(parser, args.file, args.format, args.subwords, pruning))
+    words = (Tags(args.tag_pattern), args.tokenizer, args.source_lang)
+    sys.stdout.writelines(parse_text(parser, args.file, args.format, args.subwords, pruning, *words))

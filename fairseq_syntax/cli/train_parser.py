@@ -2,11 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from fairseq_syntax.cli.arguments import add_cpu, at_least, options_from
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import SIZES
-from fairseq_syntax.parsing.storage import PARSERS
+from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
+from fairseq_syntax.parsing.storage import PARSERS, check_gives
 from fairseq_syntax.parsing.supar_checkpoint import convert_supar_parser
 from fairseq_syntax.parsing.training import (
     TrainingOptions,
@@ -22,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--train", type=Path, nargs="+", metavar="FILE", help="treebanks, plain or gzipped")
     source.add_argument("--from-supar", metavar="FILE_OR_NAME", help="convert this supar parser instead of training")
-    source.add_argument("--untrained-like", type=Path, metavar="DIR", help="save this parser with new random weights")
+    source.add_argument("--untrained-like", type=Path, metavar="PARSER", help="save a copy with new random weights")
     parser.add_argument("--trust-pickle", action="store_true", help="let --from-supar run the code in its pickle")
     parser.add_argument("--dev", type=Path, nargs="+", default=[], metavar="FILE", help="chooses the epoch to keep")
     parser.add_argument("--test", type=Path, nargs="+", default=[], metavar="FILE", help="scored once, at the end")
@@ -54,4 +56,6 @@ def run(args: argparse.Namespace) -> None:
         parser = convert_supar_parser(args.from_supar, args.kind, args.out, args.trust_pickle, args.lowercase)
     for name, trees in held_out.items():
         if trees:
-            print(name, format_scores(parser.evaluate(trees)))
+            check_gives(parser, args.kind, str(args.out))
+            score: Any = attachment_scores if args.kind == "dependency" else bracket_scores
+            print(name, format_scores(score(trees, parser.parse([tree.words for tree in trees]))))

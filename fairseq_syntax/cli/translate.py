@@ -4,19 +4,20 @@ import argparse
 import sys
 from pathlib import Path
 
-from fairseq import utils
+import torch
 
 from fairseq_syntax.cli.arguments import add_cpu, add_user_dir, at_least
-from fairseq_syntax.portable.translator import BEAM, BUFFER, load
+from fairseq_syntax.portable.hypothesis import Hypothesis
+from fairseq_syntax.portable.search_options import OPTIONS, search_config
+from fairseq_syntax.portable.translator import BUFFER, load
 from fairseq_syntax.progress import progress
-from fairseq_syntax.syntax.files import STDIN, read_lines
+from fairseq_syntax.syntax.files import STDIN, read_rows, split_names
 from fairseq_syntax.training.precision import PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a folder from export")
     parser.add_argument("file", type=Path, nargs="?", default=STDIN, help="default: standard input")
-    parser.add_argument("--beam", type=at_least(1), default=BEAM, metavar="N", help="hypotheses to keep")
     parser.add_argument("--annotation", metavar="FILE[:FILE]", help="the text's own trees or forests")
     parser.add_argument("--tokenized", action="store_true", help="the text is tokenized, and its translation stays so")
     parser.add_argument(
@@ -27,20 +28,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=PRECISIONS,
         help="of the products (default: fp32, or int8 for a quantized model on a CPU)",
     )
+    for name, (kind, lowest, help_text) in OPTIONS.items():
+        flag = "--" + name.replace("_", "-")
+        if kind is bool:
+            parser.add_argument(flag, action="store_true", default=None, help=help_text)
+        else:
+            number = kind if lowest is None else at_least(lowest, kind)
+            parser.add_argument(flag, type=number, metavar="N" if kind is int else "X", help=help_text)
+    parser.add_argument("--seed", type=int, default=1, metavar="N", help="the seed of --sampling (default: 1)")
     add_cpu(parser)
     add_user_dir(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    options = {name: getattr(args, name) for name in OPTIONS if getattr(args, name) is not None}
+    search_config(options)  # checks them, before the model takes its time to load
     translator = load(args.model, cpu=args.cpu, precision=args.precision)
     translator.task.owns_process = True
-    translations = translator.stream(
-        (line for _, line in read_lines(args.file)),
-        args.beam,
-        [Path(path) for path in utils.split_paths(args.annotation)] if args.annotation else [],
+    torch.manual_seed(args.seed)
+    results = translator.stream_search(
+        (line for _, line in read_rows(args.file)),
+        annotation_files=split_names(args.annotation),
         tokenized=args.tokenized,
         buffer_size=args.buffer_size or (1 if args.file == STDIN and sys.stdin.isatty() else BUFFER),
         text_name="the input" if args.file == STDIN else str(args.file),
+        **options,
     )
-    for line in translations if sys.stdout.isatty() else progress(translations, "translating"):
-        print(line, flush=True)
+    for number, hypotheses in enumerate(results if sys.stdout.isatty() else progress(results, "translating"), 1):
+        for hypothesis in hypotheses:
+            print(_row(number, hypothesis) if args.nbest or args.print_alignment else hypothesis.text, flush=True)
+
+
+def _row(number: int, hypothesis: Hypothesis) -> str:
+    cells = [str(number), f"{hypothesis.score:.4f}", hypothesis.text]
+    if hypothesis.alignment is not None:
+        cells.append(" ".join(f"{source}-{target}" for source, target in hypothesis.alignment))
+    return "\t".join(cells)

@@ -7,25 +7,27 @@ from typing import Any
 from fairseq_syntax.data.layers.base import Layer, alignment_fields
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.parsing.batching import WINDOW
-from fairseq_syntax.syntax.alignment import own_alignment
+from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.formats import format_of
 from fairseq_syntax.syntax.matching import AnnotationFile
+from fairseq_syntax.syntax.tags import Tags
 from fairseq_syntax.syntax.words import Sentence
 
 
 class ParserAnnotator:
-    scored = True
-
-    def __init__(self, layer: Layer, parser: Any) -> None:
-        self.layer, self.parser = layer, parser
+    def __init__(self, layer: Layer, parser: Any, cutter: WordCutter | None = None) -> None:
+        self.layer, self.parser, self.cutter = layer, parser, cutter or WordCutter()
+        self.scored: bool = parser.gives_scores
 
     def annotate(self, sentences: list[Sentence]) -> list[Record]:
-        annotations = self.parse([sentence.words for sentence in sentences])
-        if self.layer.formats:  # trees, not states
-            self.layer.counts["in pieces"] += sum(len(sentence.words) > WINDOW for sentence in sentences)
+        lines = self.cutter.cut(sentences)
+        annotations = self.parse([line.words for line in lines])
+        if self.layer.formats and self.parser.parses_in_pieces:  # trees, not states
+            self.layer.counts["in pieces"] += sum(len(line.words) > WINDOW for line in lines)
         return [
-            {**alignment_fields(sentence.words, own_alignment(sentence)), **self.layer.store(annotation)}
-            for sentence, annotation in zip(sentences, annotations, strict=True)
+            alignment_fields(line.tags + line.words, line.alignment)
+            | self.layer.store(self.layer.with_tags(line.tags, annotation))
+            for line, annotation in zip(lines, annotations, strict=True)
         ]
 
     def parse(self, sentences: list[list[str]]) -> list[Any]:
@@ -39,18 +41,20 @@ class ParserAnnotator:
 
 
 class FileAnnotator:
-    def __init__(self, layer: Layer, path: Path, text_name: str) -> None:
+    def __init__(self, layer: Layer, path: Path, text_name: str, tags: Tags | None = None) -> None:
         self.layer = layer
-        self.file = AnnotationFile(path, text_name)
+        self.file = AnnotationFile(path, text_name, tags)
         self.scored = format_of(path) == "forest"
 
     def annotate(self, sentences: list[Sentence]) -> list[Record]:
         """`sentences` are the text's next lines."""
-        records = []
+        records, joined_before = [], self.file.joined_lines
         for sentence in sentences:
             found, alignment = self.file.take(sentence)
             annotation = self.layer.adopt(found)
             records.append({**alignment_fields(annotation.words, alignment), **self.layer.store(annotation)})
+        if self.file.joined_lines > joined_before:
+            self.layer.counts["joined"] += self.file.joined_lines - joined_before
         return records
 
     def skip(self, sentences: Iterable[Sentence]) -> None:

@@ -65,12 +65,17 @@ def _check_sentences(data_bin: DataBin, split: str) -> None:
     text, dictionary = _open(data_bin, source_files(*data_bin.languages, split))
     layers = {name: LAYERS[kind_of(name)](spec) for name, spec in manifest.layers.items()}
     stores = {name: data_bin.store(split, name) for name in (WORDS, *layers)}
+    with_multiwords = {
+        name
+        for name, spec in manifest.layers.items()
+        if kind_of(name) == "dependency" or spec.parser in manifest.tokenizers
+    }
     for index in progress(range(len(text)), f"checking {split}"):
-        sentence = stored_sentence(stores[WORDS][index], manifest.subwords)
+        sentence = stored_sentence(stores[WORDS][index], *manifest.splitting)
         ids = [*map(dictionary.index, clean_line(sentence.tokens).split()), dictionary.eos()]
         for name, store in stores.items():
             record, layer = store[index], layers.get(name)
-            if ids != text[index].tolist() or not _is_aligned(record, sentence):
+            if ids != text[index].tolist() or not _is_aligned(record, sentence, name in with_multiwords):
                 fault = "is not the binarized text's"
             elif layer and not layer.is_well_formed(record):
                 fault = f"is no well-formed {kind_of(name)} record"
@@ -82,13 +87,13 @@ def _check_sentences(data_bin: DataBin, split: str) -> None:
             )
 
 
-def _is_aligned(record: Record, sentence: Sentence) -> bool:
+def _is_aligned(record: Record, sentence: Sentence, may_have_multiwords: bool) -> bool:
     words, owners, spans = unpack_strings(record["words"]), record["token_words"], record["word_tokens"]
     try:
         expected = alignment_fields(words, align(sentence, words))
     except TextMismatchError:
         # A multiword token's spelling is not stored. It shows as words that share their tokens.
         fits = (len(owners), len(spans)) == (len(sentence.tokens), len(words))
-        shared = "heads" in record and bool((spans[1:] == spans[:-1]).all(1).any())
+        shared = may_have_multiwords and bool((spans[1:] == spans[:-1]).all(1).any())
         return fits and shared and owners.max() < len(words) and spans.max() <= len(owners)
     return all(np.array_equal(record[name], rows) for name, rows in expected.items())

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from fairseq_syntax.data.binarized import count_sentences, source_files, target_files
 from fairseq_syntax.data.layers import LAYERS
@@ -12,9 +12,7 @@ from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
 from fairseq_syntax.data.store import Store, store_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import LayerInfo
-from fairseq_syntax.parsing.dependency import DependencyParser
-from fairseq_syntax.parsing.parser import Parser
-from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
+from fairseq_syntax.parsing.storage import check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.storage import fingerprint_files
 
 
@@ -26,6 +24,7 @@ class DataBin:
         self.languages = (source_lang, target_lang)
         self.manifest = Manifest.load(path) or Manifest(source_lang, target_lang)
         self.shared_parser = cache(self.parser)  # for annotating; a model changes its own copy
+        self.cutter = cache(lambda fingerprint: self.manifest.cutter(fingerprint, self.shared_parser))
 
     @classmethod
     def prepared(cls, path: Path) -> "DataBin":
@@ -40,22 +39,30 @@ class DataBin:
                 f"the layer {name} does not suit this architecture. In its place it reads {' or '.join(kinds)}."
             )
         spec = self.spec(name)
-        return LayerInfo(name, str(self.path), spec.parser, tuple(spec.labels), spec.dim, spec.has_subwords)
+        tokenizer = self.manifest.tokenizers.get(spec.parser or "")
+        return LayerInfo(name, str(self.path), spec.parser, tuple(spec.labels), spec.dim, spec.has_subwords, tokenizer)
 
     def has_layer(self, name: str) -> bool:
         return name in self.manifest.layers
 
-    def live_parser(self, name: str) -> tuple[LayerInfo, DependencyParser]:
+    def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
         self._check_direction()
         named = name != "states" or name in self.manifest.layers
         fingerprint = self.layer(name, ["states"]).parser if named else self.manifest.parsers.get("dependency")
         if fingerprint is None:
             command = self.prepare_command("--layers", WORDS, "--dependency-parser", "PARSER")
             raise InputError(f"{self.path} holds no dependency parser for --live-parser. Add one with: {command}")
-        parser = cast(DependencyParser, self.parser(fingerprint))
-        return LayerInfo(WORDS, str(self.path), fingerprint, dim=parser.encoder.output_dim), parser
+        parser = self.parser(fingerprint)
+        if not hasattr(parser, "encoder"):  # it stays outside the model, and must be the one that cuts its words
+            parser = self.shared_parser(fingerprint)
+        check_gives(parser, "states", f"the dependency parser of {self.path}")
+        words: dict[str, Any] = {
+            "tokenizer": self.manifest.tokenizers.get(fingerprint),
+            "cutter": self.cutter(fingerprint),
+        }
+        return LayerInfo(WORDS, str(self.path), fingerprint, dim=parser.state_dim, **words), parser
 
-    def parser(self, fingerprint: str) -> Parser:
+    def parser(self, fingerprint: str) -> Any:
         parser = load_parser(folder := self.path / Manifest.parser_folder(fingerprint))
         if fingerprint_parser(folder) != fingerprint:
             raise InputError(f"{folder} is no longer the parser that made the layers. Copy that one there again.")

@@ -2,15 +2,20 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.data.store import DTYPES, Fields
+from fairseq_syntax.parsing.tokenizing import NAMED, named_tokenizer
 from fairseq_syntax.storage import damaged, read_versioned_json, write_atomically
 from fairseq_syntax.syntax.controls import CONTROLS
+from fairseq_syntax.syntax.cutting import WordCutter
+from fairseq_syntax.syntax.tags import Tags
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PLAIN_VERSION = 1  # without the last three fields, which earlier releases can open too
 # Everything of ours is in this folder, since fairseq guesses the languages from the names of a data-bin's files.
 FOLDER = "syntax"
 WORDS = "words"
@@ -65,6 +70,15 @@ class Manifest:
     parsers: dict[str, str] = field(default_factory=dict)  # by kind, the last one given for a layer without a name
     layers: dict[str, LayerSpec] = field(default_factory=dict)
     splits: dict[str, Split] = field(default_factory=dict)
+    tags: Tags = field(default_factory=Tags)
+    # By parser, what cuts its words: a tokenizer's name, or the fingerprint of an outside parser that has one.
+    tokenizers: dict[str, str] = field(default_factory=dict)
+    respells: bool = False  # see `split_sentence`; data-bins of version 1 keep the words that they were made with
+
+    @property
+    def splitting(self) -> tuple[str, bool]:
+        """What `split_sentence` needs to find this data-bin's words."""
+        return self.subwords, self.respells
 
     @staticmethod
     def path(data_bin: Path) -> Path:
@@ -78,13 +92,15 @@ class Manifest:
         try:
             del content["format_version"]
             manifest = cls(**content)
+            manifest.tags = Tags(**content.get("tags", {}))
+            re.compile(manifest.tags.pattern)
             manifest.layers = {name: LayerSpec(**spec) for name, spec in content["layers"].items()}
             for name, split in content["splits"].items():
                 layers = {layer: StoredLayer(**stored) for layer, stored in split.pop("layers").items()}
                 manifest.splits[name] = Split(**split, layers=layers)
             if manifest._is_sound():
                 return manifest
-        except (TypeError, LookupError, AttributeError):
+        except (TypeError, LookupError, AttributeError, re.error):
             pass
         raise damaged(cls.path(data_bin))
 
@@ -102,6 +118,9 @@ class Manifest:
 
     def save(self, data_bin: Path) -> None:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
+        if not (self.tags.pattern or self.tokenizers or self.respells):
+            content["format_version"] = PLAIN_VERSION
+            del content["tags"], content["tokenizers"], content["respells"]
         for split in content["splits"].values():  # so that equal data-bins have equal manifests
             split["layers"] = dict(sorted(split["layers"].items()))
         write_atomically(self.path(data_bin), json.dumps(content, ensure_ascii=False, indent=1).encode())
@@ -115,4 +134,21 @@ class Manifest:
         return Path(FOLDER, "parsers", fingerprint)
 
     def parsers_in_use(self) -> set[str]:
+        """Those that make layers, and those that lend them their tokenizer."""
+        makers = self.layer_makers()
+        return makers | {name for parser, name in self.tokenizers.items() if parser in makers and name not in NAMED}
+
+    def layer_makers(self) -> set[str]:
         return {*self.parsers.values(), *(spec.parser for spec in self.layers.values() if spec.parser)}
+
+    def drop_unused_tokenizers(self) -> None:
+        self.tokenizers = {parser: name for parser, name in self.tokenizers.items() if parser in self.layer_makers()}
+
+    def cutter(self, parser: str, load_parser: Callable[[str], Any]) -> WordCutter:
+        """How this parser gets its words. Parsers go by their fingerprints."""
+        cutter, name = WordCutter(self.tags, None, *self.splitting), self.tokenizers.get(parser)
+        if name in NAMED:
+            cutter.tokenize = named_tokenizer(name, self.source_lang)
+        elif name:
+            cutter.tokenize = lambda texts: load_parser(name).tokenize(texts)
+        return cutter

@@ -14,7 +14,7 @@ from fairseq_syntax.data.manifest import WORDS, kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.syntax.formats import format_of
-from fairseq_syntax.syntax.words import Sentence
+from fairseq_syntax.syntax.words import Sentence, checked_sentence
 
 
 class NewText:
@@ -23,18 +23,22 @@ class NewText:
     def __init__(
         self, data_bin: DataBin, feeds: Sequence[Feed], files: Sequence[Path], text_name: str, device: torch.device
     ) -> None:
+        self.name = text_name
+        self.first_line, self.lines_read = 1, 0  # the number of the first of the latest lines, and the count of all
+        self.subwords, self.respells = data_bin.manifest.splitting
         self.names = {feed.layer.name for feed in feeds}
         self.annotators: dict[str, Annotator] = {}
-        unused = set(files)
+        unused, tags = set(files), data_bin.manifest.tags
         for name in self.names - {WORDS}:
             spec = data_bin.spec(name)
             layer = LAYERS[kind_of(name)](spec)
             if path := next((path for suffix in layer.formats for path in files if format_of(path) == suffix), None):
-                self.annotators[name] = FileAnnotator(layer, path, text_name)
+                self.annotators[name] = FileAnnotator(layer, path, text_name, tags)
                 unused.discard(path)
                 check_scores(feeds, name, self.annotators[name].scored, str(path))
             elif spec.parser:
-                self.annotators[name] = ParserAnnotator(layer, data_bin.shared_parser(spec.parser).to(device))
+                parser = data_bin.shared_parser(spec.parser).to(device)
+                self.annotators[name] = ParserAnnotator(layer, parser, data_bin.cutter(spec.parser))
             else:
                 raise InputError(
                     f"the {name} layer of {data_bin.path} came from annotation files, so there is no parser for "
@@ -45,6 +49,12 @@ class NewText:
                 f"{path} is a {format_of(path)} file by its name, and no layer of these models "
                 f"({', '.join(sorted(self.names)) or 'none'}) is read from it. Rename it, or leave it out."
             )
+
+    def read(self, lines: list[str]) -> list[Sentence]:
+        """The text's next lines, which are in tokens."""
+        self.first_line, self.lines_read = self.lines_read + 1, self.lines_read + len(lines)
+        numbered = enumerate(lines, self.first_line)
+        return [checked_sentence(line, self.subwords, self.name, number, self.respells) for number, line in numbered]
 
     def annotate(self, sentences: list[Sentence]) -> dict[str, RecordList]:
         return {

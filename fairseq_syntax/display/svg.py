@@ -123,9 +123,9 @@ def draw_example(example: Example) -> str:
     return _document([(layer.name, layer.annotation, layer.scored) for layer in example.layers])
 
 
-def draw_tree(tree: DependencyTree | Forest | None) -> str:
+def draw_tree(tree: DependencyTree | Forest | None, scored: bool = False) -> str:
     """Nothing for a sentence without one."""
-    return _document([("", tree, False)]) if _is_drawn(tree) else ""
+    return _document([("", tree, scored)]) if _is_drawn(tree) else ""
 
 
 def _is_drawn(tree: object) -> bool:

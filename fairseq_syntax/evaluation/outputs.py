@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.alignment import fold
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax.syntax.words import check_subwords, split_sentence
 from fairseq_syntax.text.subwords import join_subwords
 
@@ -25,12 +25,12 @@ class Output:
 
 
 def read_text(path: Path, subwords: str) -> list[str]:
-    return joined([line for _, line in read_lines(path)], subwords, path)
+    return joined([line for _, line in read_rows(path)], subwords, path)
 
 
 def read_output(path: Path, source: list[str], source_path: Path, subwords: str) -> Output:
     """One translation for each line of `source`, in its order and without subwords."""
-    lines = [line for _, line in read_lines(path)]
+    lines = [line for _, line in read_rows(path)]
     tagged = _tagged_lines(lines, path, len(source), source_path)
     if not any(tagged.values()):
         check_length(lines, path, source, source_path)

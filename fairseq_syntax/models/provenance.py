@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.labels import from_tensor, to_tensor
 from fairseq_syntax.modules.method import LayerInfo
+from fairseq_syntax.parsing.tokenizing import NAMED, NONE, OWN
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +20,17 @@ FIX = "Use the data-bin it was trained on, or make one for new text with `fairse
 def fingerprint_dictionaries(dictionaries: list[Dictionary]) -> str:
     symbols = "\n\n".join("\n".join(dictionary.symbols) for dictionary in dictionaries)
     return hashlib.sha256(symbols.encode()).hexdigest()[:16]
+
+
+def _origin(layer: LayerInfo) -> str | None:
+    return f"{layer.parser} {layer.tokenizer}" if layer.tokenizer else layer.parser
+
+
+def _flag_for(tokenizer: str) -> str:
+    """The choice of --tokenizer that gives this entry of a manifest."""
+    if not tokenizer:
+        return NONE
+    return tokenizer if tokenizer in NAMED else OWN
 
 
 class Provenance(nn.Module):
@@ -31,7 +43,7 @@ class Provenance(nn.Module):
         self.dictionaries: Tensor
         self.register_buffer("dictionaries", to_tensor(fingerprint_dictionaries(dictionaries)))
         self.parsers: Tensor
-        self.register_buffer("parsers", to_tensor([layer.parser for layer in layers]))
+        self.register_buffer("parsers", to_tensor([_origin(layer) for layer in layers]))
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         self.check(state_dict, prefix)
@@ -46,9 +58,16 @@ class Provenance(nn.Module):
                 )
             if len(parsers := from_tensor(state_dict[prefix + "parsers"])) > len(self.layers):
                 raise InputError(f"{self.checkpoint_name} was trained on a layer that this data-bin lacks. {FIX}")
-            for layer, parser in zip(self.layers, parsers, strict=False):
-                if parser != layer.parser:
+            for layer, origin in zip(self.layers, parsers, strict=False):
+                parser, _, tokenizer = (origin or "").partition(" ")
+                if (parser or None) != layer.parser:
                     self._report(layer, parser)
+                elif (tokenizer or None) != layer.tokenizer:
+                    logger.warning(
+                        "%s was trained on a parser whose words came from another tokenizer than in %s. "
+                        "Translations may be worse. Prepare with --tokenizer %s.",
+                        *(self.checkpoint_name, layer.origin, _flag_for(tokenizer)),
+                    )
         state_dict[prefix + "parsers"] = self.parsers
 
     def _report(self, layer: LayerInfo, trained_on: str | None) -> None:

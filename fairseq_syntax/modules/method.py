@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, TypeVarTuple
+from typing import Any, Generic, Protocol, TypeVar, TypeVarTuple
 
 import numpy as np
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.records import Record
-
-if TYPE_CHECKING:
-    from fairseq_syntax.parsing.dependency import DependencyParser
+from fairseq_syntax.syntax.cutting import WordCutter
 
 # A plain dict of tensors, since fairseq moves nothing else to the device. Each feed names its fields in a TypedDict.
 LayerBatch = dict[str, Any]
@@ -37,6 +35,8 @@ class LayerInfo:
     labels: Sequence[str] = ()
     dim: int = 0  # of parser states
     has_subwords: bool = False
+    tokenizer: str | None = None  # of its parser, as the manifest names it
+    cutter: WordCutter = field(default_factory=WordCutter, compare=False)  # how a live parser gets its words
 
 
 class SyntaxSource(Protocol):
@@ -47,7 +47,7 @@ class SyntaxSource(Protocol):
 
     def has_layer(self, name: str) -> bool: ...
 
-    def live_parser(self, name: str) -> tuple[LayerInfo, "DependencyParser"]:
+    def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
         """The layer of plain words, and the dependency parser that stands for the states layer `name`."""
 
 

@@ -19,7 +19,7 @@ def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
     chunk, words = [], 0
     for sentence in sentences:
         chunk.append(sentence)
-        words += len(sentence.words) + 1
+        words += max(len(sentence.words), len(sentence.tokens) // 2) + 1  # a line without spaces is one word so far
         if words >= CHUNK_WORDS:
             yield chunk
             chunk, words = [], 0

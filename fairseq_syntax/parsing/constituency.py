@@ -18,15 +18,18 @@ from fairseq_syntax.parsing.chart.scores import Chart, normalize_labels
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser, score_pairs, supar_arguments
 from fairseq_syntax.parsing.scores import bracket_scores
+from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG, Forest, join
-from fairseq_syntax.syntax.formats import read_phrases
+from fairseq_syntax.syntax.formats import READERS, format_of
 from fairseq_syntax.syntax.pruning import Pruning, rooted_best_tree
+from fairseq_syntax.syntax.tags import without_tags
 
 FOREST_MARGIN = 3.0  # docs/measurements.md says why
 
 
 class ConstituencyParser(Parser[Forest]):
     kind = "constituency"
+    layers = ("constituency", "forest")
     main_score = "F1"
 
     def __init__(self, lexicon: Lexicon, labels: dict[str, list[list[str]]]) -> None:
@@ -37,7 +40,9 @@ class ConstituencyParser(Parser[Forest]):
 
     @staticmethod
     def read_treebank(path: Path) -> list[Forest]:
-        return [rooted_best_tree(forest) for _, forest in read_phrases(path) if forest.edges]
+        trees = (tree for _, tree in READERS[format_of(path)](path))
+        forests = (tree if isinstance(tree, Forest) else to_constituency(without_tags(tree)) for tree in trees)
+        return [rooted_best_tree(forest) for forest in forests if forest.edges]
 
     @staticmethod
     def collect_labels(trees: Sequence[Forest]) -> dict[str, list[list[str]]]:

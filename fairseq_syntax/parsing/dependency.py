@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from supar.models import BiaffineDependencyModel
 from supar.utils.common import MIN
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairseq_syntax.modules.sequences import select
 from fairseq_syntax.parsing.batching import Words, in_pieces, in_sorted_batches
@@ -18,12 +18,14 @@ from fairseq_syntax.parsing.scores import attachment_scores
 from fairseq_syntax.parsing.spanning_tree import best_single_rooted_tree
 from fairseq_syntax.syntax.conllu import read_conllu
 from fairseq_syntax.syntax.dependency import DependencyTree
+from fairseq_syntax.syntax.tags import without_tags
 
 JOINING_RELATION = "dep"
 
 
 class DependencyParser(Parser[DependencyTree]):
     kind = "dependency"
+    layers = ("states", "dependency")
     main_score = "LAS"
 
     def __init__(self, lexicon: Lexicon, labels: list[str]) -> None:
@@ -35,7 +37,7 @@ class DependencyParser(Parser[DependencyTree]):
 
     @staticmethod
     def read_treebank(path: Path) -> list[DependencyTree]:
-        return [tree for _, tree in read_conllu(path)]
+        return [without_tags(tree) for _, tree in read_conllu(path)]
 
     @staticmethod
     def collect_labels(trees: Sequence[DependencyTree]) -> list[str]:
@@ -64,7 +66,7 @@ class DependencyParser(Parser[DependencyTree]):
     @torch.no_grad()
     def parse(self, sentences: Sequence[Words]) -> list[DependencyTree]:
         """Single-rooted trees, possibly non-projective."""
-        return [_join(pieces) for pieces in in_pieces(sentences, lambda batch, _: self._parse_batch(batch))]
+        return [join_pieces(pieces) for pieces in in_pieces(sentences, lambda batch, _: self._parse_batch(batch))]
 
     def _parse_batch(self, sentences: list[Words]) -> list[DependencyTree]:
         states, s_arc, mask = self._score_arcs(sentences)
@@ -78,19 +80,24 @@ class DependencyParser(Parser[DependencyTree]):
             for words, row in zip(sentences, heads.tolist(), strict=True)
         ]
 
-    @torch.no_grad()
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
-        """The top encoder layer in float16, for each sentence [words + 1, dim] with the root last."""
-
-        def run(indices: list[int]) -> list[np.ndarray]:
-            batch = [sentences[index] for index in indices]
-            top = self.encoder(self.lexicon.encode(batch).to(self.device))[-1].half().cpu().numpy()
-            return [np.roll(row[: len(words) + 1], -1, axis=0) for row, words in zip(top, batch, strict=True)]
-
-        return in_sorted_batches(sentences, run)
+        return encoder_states(self.encoder, self.lexicon, sentences)
 
     def evaluate(self, gold: Sequence[DependencyTree]) -> dict[str, float]:
         return attachment_scores(gold, self.parse([tree.words for tree in gold]))
+
+
+@torch.no_grad()
+def encoder_states(encoder: nn.Module, lexicon: Lexicon, sentences: Sequence[Words]) -> list[np.ndarray]:
+    """The top encoder layer in float16, for each sentence [words + 1, dim] with the root last."""
+    device = next(encoder.parameters()).device
+
+    def run(indices: list[int]) -> list[np.ndarray]:
+        batch = [sentences[index] for index in indices]
+        top = encoder(lexicon.encode(batch).to(device))[-1].half().cpu().numpy()
+        return [np.roll(row[: len(words) + 1], -1, axis=0) for row, words in zip(top, batch, strict=True)]
+
+    return in_sorted_batches(sentences, run)
 
 
 def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
@@ -101,7 +108,7 @@ def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
     return ancestors.eq(0).all(1) & (heads.eq(0) & mask).sum(1).eq(1)
 
 
-def _join(pieces: list[DependencyTree]) -> DependencyTree:
+def join_pieces(pieces: list[DependencyTree]) -> DependencyTree:
     """The first piece's root stays the root, and the other pieces hang from it."""
     whole = DependencyTree([], [], [])
     for piece in pieces:

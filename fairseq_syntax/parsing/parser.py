@@ -21,7 +21,11 @@ class Parser(nn.Module, ABC, Generic[Tree]):
     """Our encoder under the scoring layers of a supar model."""
 
     kind: ClassVar[str]
+    layers: ClassVar[tuple[str, ...]]  # the kinds of layer that it can make
     main_score: ClassVar[str]  # the one that picks the best epoch
+    has_tokenizer = False
+    gives_scores = True
+    parses_in_pieces = True  # a sentence over the window is cut up
 
     def __init__(self, lexicon: Lexicon, labels: Any, model: nn.Module) -> None:
         """`labels` is what `collect_labels` returned, or that after a trip through JSON."""
@@ -38,6 +42,10 @@ class Parser(nn.Module, ABC, Generic[Tree]):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    @property
+    def state_dim(self) -> int:
+        return self.encoder.output_dim
 
     @staticmethod
     @abstractmethod

@@ -1,6 +1,7 @@
 """A Hugging Face model as a parser's encoder, through supar's transformer embedding."""
 
 import logging
+import pickle
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from supar.modules import ScalarMix, TransformerEmbedding
 from torch import Tensor, nn
 from torch.nn.attention import sdpa_kernel
@@ -90,22 +92,23 @@ class PretrainedEncoder(TransformerEmbedding):
                 return [super().forward(ids[..., 1:]).to(self.scalar_mix.gamma.dtype)]
 
 
-def fetch_pretrained(name: str, config: ParserConfig) -> tuple[SubwordLexicon, dict[str, Tensor]]:
-    """The lexicon of a model on the hub or in a folder, and its weights."""
+def fetch_pretrained(name: str, config: ParserConfig, given_as: str = "") -> tuple[SubwordLexicon, dict[str, Tensor]]:
+    """The lexicon of a model on the hub or in a folder, and its weights. `given_as` names it in messages."""
+    given_as = given_as or f"--encoder {name}"
     transformers = import_extra("transformers", "pretrained")
     for noisy in ("httpx", "httpx2"):  # they log every request
         logging.getLogger(noisy).setLevel(logging.WARNING)
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--encoder {name} could not be loaded: {str(error).splitlines()[0]}") from None
+    except pickle.UnpicklingError:
+        raise InputError(f"{given_as} could not be loaded: its weights are damaged, or could run code.") from None
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"{given_as} could not be loaded: {str(error).splitlines()[0]}") from None
     ids = {"start": tokenizer.cls_token_id, "end": tokenizer.sep_token_id}
     ids |= {"padding": tokenizer.pad_token_id, "unknown": tokenizer.unk_token_id}
     if None in ids.values() or model.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
-        raise InputError(
-            f"--encoder {name} is no encoder of BERT's kind, with a fast tokenizer and its special tokens."
-        )
+        raise InputError(f"{given_as} is no encoder of BERT's kind, with a fast tokenizer and its special tokens.")
     settings = {key: value for key, value in model.config.to_dict().items() if key != "_name_or_path"}
     pretrained = {"model": settings, "tokenizer": tokenizer.backend_tokenizer.to_str(), **ids}
     config = replace(config, hidden_size=model.config.hidden_size // 2)

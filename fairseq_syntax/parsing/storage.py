@@ -1,4 +1,4 @@
-"""A parser on disk: a folder with one JSON and one safetensors file."""
+"""A parser on disk: a folder with a JSON file, and with our weights or another library's files."""
 
 import json
 import shutil
@@ -13,11 +13,13 @@ from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.constituency import ConstituencyParser
 from fairseq_syntax.parsing.dependency import DependencyParser
 from fairseq_syntax.parsing.lexicon import Lexicon
+from fairseq_syntax.parsing.outside import LIBRARIES
 from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon
 from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of an outside parser
+OWN_VERSION = 1  # of ours, which earlier releases can open too
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
 TRAINING_STATE = "training-state.pt"  # only until training ends
 PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
@@ -32,7 +34,7 @@ def claim_folder(folder: Path) -> None:
 
 def save_parser(parser: Parser, folder: Path) -> None:
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": OWN_VERSION,
         "kind": parser.kind,
         "config": asdict(parser.lexicon.config),
         "labels": parser.labels,
@@ -53,18 +55,23 @@ def load_parser(folder: Path, kind: str | None = None) -> Any:
         raise InputError(f"{folder}: a parser is a folder, not a file. {fix}")
     if (folder / TRAINING_STATE).exists() and not (folder / DESCRIPTION).exists():
         raise InputError(f"{folder} holds a parser whose training has not ended. Repeat its `train-parser` command.")
-    for name in (DESCRIPTION, WEIGHTS):
+    for name in parser_files(folder):
         if not (folder / name).is_file():
-            raise InputError(f"{folder / name}: no such file. Name a folder that `fairseq-syntax train-parser` wrote.")
+            raise _missing(folder / name)
     description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
     try:
-        parts = ParserConfig(**description["config"]), description["words"], description["pieces"]
-        lexicon = SubwordLexicon(*parts, description["pretrained"]) if "pretrained" in description else Lexicon(*parts)
-        parser = PARSERS[description["kind"]](lexicon, description["labels"])
+        parser = _outside_parser(folder, description) if "library" in description else _own_parser(folder, description)
     except (LookupError, TypeError, ValueError):
         raise damaged(folder / DESCRIPTION) from None
     if kind not in (None, parser.kind):
         raise InputError(f"{folder} is a {parser.kind} parser. This needs a {kind} parser.")
+    return parser
+
+
+def _own_parser(folder: Path, description: dict[str, Any]) -> Parser:
+    parts = ParserConfig(**description["config"]), description["words"], description["pieces"]
+    lexicon = SubwordLexicon(*parts, description["pretrained"]) if "pretrained" in description else Lexicon(*parts)
+    parser = PARSERS[description["kind"]](lexicon, description["labels"])
     try:
         parser.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     except (safetensors.SafetensorError, RuntimeError):
@@ -72,11 +79,43 @@ def load_parser(folder: Path, kind: str | None = None) -> Any:
     return parser.eval()
 
 
+def _outside_parser(folder: Path, description: dict[str, Any]) -> Any:
+    return LIBRARIES[description["library"]](folder, description["kind"], description["settings"])
+
+
+def _missing(path: Path) -> InputError:
+    return InputError(f"{path}: no such file. Name a folder that `fairseq-syntax train-parser` wrote.")
+
+
+def check_gives(parser: Any, layer: str, name: str) -> None:
+    if layer not in parser.layers:
+        advice = {
+            "forest": "Forests come from a parser of `fairseq-syntax train-parser constituency`.",
+            "states": "States come from a dependency parser or an hf: encoder.",
+        }
+        problem = f"{name} gives only {' and '.join(parser.layers)}, not {layer}."
+        raise InputError(f"{problem} {advice.get(layer, 'Name another parser.')}")
+
+
+def parser_files(folder: Path) -> list[str]:
+    """The names of all its files. An outside parser lists them, and must not reach beyond its folder."""
+    if not (folder / DESCRIPTION).is_file():
+        raise _missing(folder / DESCRIPTION)
+    names = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION).get("files", [WEIGHTS])
+    if not isinstance(names, list) or not all(isinstance(name, str) and _stays_inside(name) for name in names):
+        raise damaged(folder / DESCRIPTION)
+    return [DESCRIPTION, *names]
+
+
+def _stays_inside(name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts
+
+
 def fingerprint_parser(folder: Path) -> str:
-    return fingerprint_files(folder / DESCRIPTION, folder / WEIGHTS)
+    return fingerprint_files(*(folder / name for name in parser_files(folder)))
 
 
 def copy_parser(folder: Path, destination: Path) -> None:
-    destination.mkdir(parents=True, exist_ok=True)
-    for name in (DESCRIPTION, WEIGHTS):
+    for name in parser_files(folder):
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / name, destination / name)

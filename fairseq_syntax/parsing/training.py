@@ -6,6 +6,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,12 +15,14 @@ from fairseq_syntax.modules.hardware import best_device, has_native_bfloat16
 from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import PRETRAINED, SIZES, ParserConfig, Size
 from fairseq_syntax.parsing.lexicon import Lexicon
+from fairseq_syntax.parsing.naming import parser_folder
+from fairseq_syntax.parsing.outside import OutsideParser
 from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon, fetch_pretrained
-from fairseq_syntax.parsing.storage import PARSERS, TRAINING_STATE, claim_folder, load_parser, save_parser
+from fairseq_syntax.parsing.storage import PARSERS, TRAINING_STATE, claim_folder, copy_parser, load_parser, save_parser
 from fairseq_syntax.parsing.training_state import TrainingState
 from fairseq_syntax.progress import progress
-from fairseq_syntax.storage import fingerprint_values, locked
+from fairseq_syntax.storage import fingerprint_values, locked, new_folder
 
 logger = logging.getLogger(__name__)
 
@@ -61,9 +64,15 @@ def train_parser(kind: str, train: list, dev: list, out: Path, options: Training
     return load_parser(out).to(best_device(options.cpu))
 
 
-def save_untrained_copy(kind: str, original: Path, out: Path, seed: int) -> Parser:
+def save_untrained_copy(kind: str, original: Path, out: Path, seed: int) -> Any:
     """A parser with the sizes and the words of `original`, and the weights that training would start from."""
-    trained = load_parser(original, kind)
+    trained = load_parser(parser_folder(original, kind), kind)
+    if isinstance(trained, OutsideParser):
+        with new_folder(out) as copy:
+            copy_parser(trained.folder, copy)
+            torch.manual_seed(seed)
+            trained.forget_training(copy)
+        return load_parser(out)
     if isinstance(trained.lexicon, SubwordLexicon):
         raise InputError(
             f"{original} has a pretrained encoder, which its control must keep. "

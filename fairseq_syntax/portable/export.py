@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from fairseq import checkpoint_utils, utils
+from fairseq import checkpoint_utils
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS, Manifest
@@ -15,10 +16,13 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.parsing.storage import copy_parser
+from fairseq_syntax.portable.averaging import average
 from fairseq_syntax.portable.folder import Member, make_task, save_members
 from fairseq_syntax.storage import new_folder
+from fairseq_syntax.syntax.files import split_names
 from fairseq_syntax.syntax.words import BPE_MARKER, SENTENCEPIECE_MARKER
 from fairseq_syntax.tasks import SyntaxTranslationTask
+from fairseq_syntax.tasks.checks import checked_languages
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines, save_pipelines
 from fairseq_syntax.text.subwords import read_codes
 
@@ -37,25 +41,47 @@ class ExportOptions:
     bpe_codes: Path | None = None
     sentencepiece_model: Path | None = None
     quantize: str | None = None
+    average: bool = False
 
 
 def export(options: ExportOptions) -> str:
     """Returns a line of report."""
-    known, paths = Manifest.load(options.data_bin), [Path(path) for path in utils.split_paths(options.path)]
-    task = make_task(options.data_bin, (known.source_lang, known.target_lang) if known else (None, None), paths, True)
+    known, paths = Manifest.load(options.data_bin), split_names(options.path)
+    prepared = checked_languages([options.data_bin], (known.source_lang, known.target_lang) if known else (None, None))
+    if not paths:
+        raise InputError("--path is empty. Name a checkpoint.")
+    task = make_task(options.data_bin, _direction(_checkpoint(paths[0]), prepared), paths, True)
     source, target = _pipelines(options, task)
     with new_folder(options.out) as folder:
-        save_members(folder, [_member(path, task) for path in paths], options.quantize)
+        loading = (_member(path, task, prepared) for path in paths)
+        members = [average(paths, loading)] if options.average else list(loading)
+        save_members(folder, members, options.quantize)
         save_pipelines(folder / TEXT_SETTINGS, source, target)
         layers = _copy_without_text(task.data_bin, list(task.feeds.values()), folder)
-    return f"{options.out}: {len(paths)} model{'s' * (len(paths) > 1)}, layers: {', '.join(layers) or 'none'}"
+    models = f"{len(members)} model{'s' * (len(members) > 1)}" + f", the mean of {len(paths)}" * options.average
+    return f"{options.out}: {models}, layers: {', '.join(layers) or 'none'}"
 
 
-def _member(path: Path, task: SyntaxTranslationTask) -> Member:
+def _checkpoint(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check --path.")
     state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
     check_known(state["cfg"].model, path)
+    return state
+
+
+def _direction(checkpoint: dict[str, Any], usual: tuple[str, str]) -> tuple[str, str]:
+    """fairseq also trains on a data-bin with -s and -t swapped."""
+    trained = tuple(getattr(checkpoint["cfg"].task, side, None) for side in ("source_lang", "target_lang"))
+    return usual[::-1] if trained == usual[::-1] else usual
+
+
+def _member(path: Path, task: SyntaxTranslationTask, prepared: tuple[str, str]) -> Member:
+    state, languages = _checkpoint(path), task.data_bin.languages
+    if (direction := _direction(state, prepared)) != languages:
+        raise InputError(
+            f"{path} translates {'-'.join(direction)}, and the first model {'-'.join(languages)}. Export them apart."
+        )
     try:
         (model,), cfg = checkpoint_utils.load_model_ensemble([str(path)], task=task, state=state)
     except RuntimeError as error:  # a stock model has no record of its dictionaries
@@ -69,6 +95,8 @@ def _member(path: Path, task: SyntaxTranslationTask) -> Member:
 def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pipeline, Pipeline]:
     languages, settings = task.data_bin.languages, options.text or options.data_bin / TEXT_SETTINGS
     source, target = load_pipelines(settings) if options.text or settings.exists() else map(Pipeline, languages)
+    if (target.language, source.language) == languages != languages[::-1]:
+        source, target = target, source
     if (source.language, target.language) != languages:
         raise InputError(f"{settings} is for {source.language}-{target.language}, not {'-'.join(languages)}.")
     source = replace(source, tokenizer=options.source_tokenizer or source.tokenizer)
@@ -87,7 +115,8 @@ def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pip
     segmented = any(s.removesuffix(BPE_MARKER) not in ("", s) or s.startswith(SENTENCEPIECE_MARKER) for s in symbols)
     if segmented and task.data_bin.manifest.subwords != "none" and not (source.bpe_codes or source.sentencepiece_model):
         logger.warning("the source has subwords, which input will need too. Give --bpe-codes or --sentencepiece-model.")
-    if source.tokenizer == "none":
+    takes_raw_text = source.sentencepiece_model or task.data_bin.manifest.tokenizers
+    if source.tokenizer == "none" and not takes_raw_text:
         logger.warning("input will have to be tokenized. For raw text, give --source-tokenizer or --text.")
     # Nothing segments the target.
     return source, Pipeline(target.language, options.target_tokenizer or target.tokenizer)
@@ -96,10 +125,13 @@ def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pip
 def _copy_without_text(data_bin: DataBin, feeds: Sequence[Feed], folder: Path) -> list[str]:
     """The dictionaries, and of the layers and parsers those that the models read. Returns the layers' names."""
     whole, read = data_bin.manifest, {feed.layer.name for feed in feeds}
+    if (whole.source_lang, whole.target_lang) != data_bin.languages:  # all that it says is about the other side
+        whole = Manifest(*data_bin.languages)
     live = {feed.layer.parser for feed in feeds if feed.layer.name == WORDS}
     layers = {name: spec for name, spec in whole.layers.items() if name in read or (spec.dim and spec.parser in live)}
     parsers = {kind: parser for kind, parser in whole.parsers.items() if parser in live}
     manifest = replace(whole, layers=layers, parsers=parsers, splits={})
+    manifest.drop_unused_tokenizers()
     Manifest.path(folder).parent.mkdir()
     manifest.save(folder)
     for fingerprint in manifest.parsers_in_use():

@@ -17,11 +17,12 @@ from fairseq_syntax.models.options import ModelConfig
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.portable.quantized import dequantized, quantized
-from fairseq_syntax.storage import damaged, read_versioned_json
+from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json
+from fairseq_syntax.tasks.checks import checked_languages
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
 FORMAT_VERSION = 2
-UNQUANTIZED_VERSION = 1  # which earlier releases can open too
+UNQUANTIZED_VERSION = 1
 DESCRIPTION = "model.json"
 LOCAL_SETTINGS = (
     "data",
@@ -43,12 +44,14 @@ def make_task(
     folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool, precision: str = "fp32"
 ) -> SyntaxTranslationTask:
     """As fairseq-generate would make it. `paths` name the members in its messages."""
+    source, target = checked_languages([folder], languages)
     cfg = OmegaConf.structured(FairseqConfig)
-    cfg.task = SyntaxTranslationConfig(
-        data=str(folder), source_lang=languages[0], target_lang=languages[1], precision=precision
-    )
-    cfg.common.cpu, cfg.common_eval.path = cpu, ":".join(map(str, paths))
-    task = SyntaxTranslationTask.setup_task(cfg.task)
+    cfg.task = SyntaxTranslationConfig(data=str(folder), source_lang=source, target_lang=target, precision=precision)
+    cfg.common.cpu, cfg.common_eval.path = cpu, DESCRIPTION  # any path tells the task that it decodes
+    dictionaries = [
+        SyntaxTranslationTask.load_dictionary(str(folder / f"dict.{side}.txt")) for side in (source, target)
+    ]
+    task = SyntaxTranslationTask(cfg.task, dictionaries[0], dictionaries[1], folder, paths)
     task.owns_process = False
     return task
 
@@ -59,7 +62,13 @@ def save_members(folder: Path, members: list[Member], quantize: str | None = Non
         # Copies, because safetensors refuses tied weights.
         weights = {name: weight.contiguous().clone() for name, weight in member.model.state_dict().items()}
         _weights_file(folder, index).write_bytes(safetensors.torch.save(quantized(weights) if quantize else weights))
-        described.append({"legacy": isinstance(member.config, Namespace), "config": _plain_settings(member.config)})
+        described.append(
+            {
+                "legacy": isinstance(member.config, Namespace),
+                "config": _plain_settings(member.config),
+                "fingerprint": fingerprint_files(_weights_file(folder, index)),
+            }
+        )
     content: dict[str, Any] = {"format_version": UNQUANTIZED_VERSION, "members": described}
     if quantize:
         content |= {"format_version": FORMAT_VERSION, "quantized": quantize}
@@ -81,6 +90,9 @@ def load_members(
     except (KeyError, TypeError):
         raise damaged(folder / DESCRIPTION) from None
     paths = [_weights_file(folder, index) for index in range(len(configs))]
+    for member, path in zip(description["members"], paths, strict=True):
+        if "fingerprint" in member and fingerprint_files(path) != member["fingerprint"]:  # older exports have none
+            raise _damaged_weights(path)
     task, models = make_task(folder, languages, paths, cpu, precision), []
     for config, path in zip(configs, paths, strict=True):
         check_known(config, folder)
@@ -88,8 +100,12 @@ def load_members(
         try:
             models[-1].load_state_dict(dequantized(safetensors.torch.load(path.read_bytes())))
         except (safetensors.SafetensorError, RuntimeError, KeyError):
-            raise InputError(f"{path} is damaged, or another model's. Copy the folder again.") from None
+            raise _damaged_weights(path) from None
     return task, models
+
+
+def _damaged_weights(path: Path) -> InputError:
+    return InputError(f"{path} is damaged, or another model's. Copy the folder again.")
 
 
 def _plain_settings(config: ModelConfig) -> dict[str, Any]:

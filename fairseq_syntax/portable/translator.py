@@ -1,7 +1,9 @@
 """Translating raw text with an exported model."""
 
+import logging
 import os
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,16 +13,23 @@ from fairseq import utils
 from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 
 from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.new_text import NewText
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.portable.folder import DESCRIPTION, load_members
+from fairseq_syntax.portable.hypothesis import Hypothesis
+from fairseq_syntax.portable.search_options import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, check_vocabulary, search_config
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 from fairseq_syntax.text.subwords import join_subwords
+
+logger = logging.getLogger(__name__)
 
 BEAM, BUFFER, BATCH_TOKENS = 5, 1000, 2000
 Annotations = str | os.PathLike | Sequence[str | os.PathLike]
 
 
 class Translator:
+    """Threads can share one. They take turns, a buffer of lines at a time."""
+
     def __init__(self, folder: Path, cpu: bool = False, precision: str | None = None) -> None:
         if not (folder / DESCRIPTION).is_file():
             raise InputError(f"{folder / DESCRIPTION}: no such file. Name a folder that `fairseq-syntax export` wrote.")
@@ -28,6 +37,7 @@ class Translator:
         self.task, self.models = load_members(folder, DataBin.prepared(folder).languages, cpu, precision)
         for model in self.models:
             model.to(self.task.device).prepare_for_inference_(FairseqConfig())
+        self._turn = threading.Lock()  # the task, the tokenizers and the parsers each serve one caller at a time
 
     def translate(
         self, sentences: Iterable[str], beam: int = BEAM, annotations: Annotations | None = None, **options: Any
@@ -36,14 +46,26 @@ class Translator:
 
         `annotations` stand in for the parsers: CoNLL-U, bracket or forest files, or each sentence's record as text.
         """
-        if isinstance(sentences, str):
-            raise TypeError("translate takes a list of sentences, not one string")
+        _refuse_details(options)
+        return [best.text for best, *_ in self.search(sentences, beam, annotations, **options)]
+
+    def search(
+        self, sentences: Iterable[str], beam: int = BEAM, annotations: Annotations | None = None, **options: Any
+    ) -> list[list[Hypothesis]]:
+        """As `translate`, but each sentence's `nbest` hypotheses, best first. `print_alignment=True` aligns them."""
         given = [annotations] if isinstance(annotations, str | os.PathLike) else annotations or []
         with tempfile.TemporaryDirectory() as folder:
             files = list(dict.fromkeys(_as_file(annotation, Path(folder)) for annotation in given if annotation))
-            return list(self.stream(sentences, beam, files, **options))
+            return list(self.stream_search(sentences, beam, files, **options))
 
     def stream(
+        self, lines: Iterable[str], beam: int = BEAM, annotation_files: Sequence[Path] = (), **options: Any
+    ) -> Iterator[str]:
+        """Each line's translation, as soon as its buffer is done. `options` are those of `stream_search`."""
+        _refuse_details(options)
+        return (best.text for best, *_ in self.stream_search(lines, beam, annotation_files, **options))
+
+    def stream_search(
         self,
         lines: Iterable[str],
         beam: int = BEAM,
@@ -53,32 +75,102 @@ class Translator:
         buffer_size: int = BUFFER,
         text_name: str = "the input",
         **generation: Any,
-    ) -> Iterator[str]:
-        """`generation` takes fairseq's search options, such as `lenpen` and `max_len_b`."""
-        generator = self.task.build_generator(self.models, GenerationConfig(beam=beam, **generation))
-        new_text = self.task.begin_text(annotation_files, text_name)
-        encoded = (" ".join(self.source.tokens(self.source.words(line, tokenized))) for line in lines)
-        while buffer := list(islice(encoded, buffer_size)):
-            for tokens, translation in zip(buffer, self._translate_tokens(buffer, generator), strict=True):
-                # A data-bin's subwords are its source's. Whole source words can go with a target in BPE.
-                words = join_subwords(join_subwords(translation, "bpe"), "sentencepiece") if tokens else ""
-                yield words if tokenized else self.target.detokenize(words.split())
-        new_text.finish()
+    ) -> Iterator[list[Hypothesis]]:
+        """Each line's hypotheses. `generation` takes fairseq's search options, such as `nbest` and `lenpen`."""
+        if isinstance(lines, str):
+            raise TypeError("give a list of sentences, not one string")
+        if not isinstance(buffer_size, int) or buffer_size < 1:
+            raise InputError(f"buffer_size must be a whole number of at least 1, not {buffer_size!r}.")
+        config = search_config({"beam": beam, **generation})
+        check_vocabulary(config, len(self.task.target_dictionary))
+        files = [annotation_files] if isinstance(annotation_files, str | os.PathLike) else annotation_files
+        limit_follows_source = not generation.keys() & {"max_len_a", "max_len_b"}
+        with self._turn:
+            new_text = self.task.begin_text([Path(file) for file in files], text_name)
 
-    def _translate_tokens(self, lines: list[str], generator: Any) -> list[str]:
+        def results(remaining: Iterator[str]) -> Iterator[list[Hypothesis]]:  # inner, so that the checks come at once
+            while buffer := list(islice(remaining, buffer_size)):
+                with self._turn:
+                    found = self._search_buffer(buffer, new_text, config, limit_follows_source, tokenized)
+                yield from found
+            new_text.finish()
+
+        return results(iter(lines))
+
+    def _search_buffer(
+        self, lines: list[str], text: NewText, config: GenerationConfig, limit_follows_source: bool, tokenized: bool
+    ) -> list[list[Hypothesis]]:
         """By the same calls as fairseq-interactive makes."""
-        task, translations = self.task, [""] * len(lines)
-        tokens, lengths = task.get_interactive_tokens_and_lengths(lines, str)
+        task, sources = self.task, [self._tokens(line, tokenized) for line in lines]
+        task.new_text = text
+        tokens, lengths = task.get_interactive_tokens_and_lengths([" ".join(source) for source in sources], str)
+        generator = task.build_generator(self.models, config)
+        _keep_attention(self.models, bool(config.print_alignment))
         limits = utils.resolve_max_positions(task.max_positions(), *(model.max_positions() for model in self.models))
         dataset = task.build_dataset_for_inference(tokens, lengths)
         batches = task.get_batch_iterator(dataset, BATCH_TOKENS, max_positions=limits, disable_iterator_cache=True)
+        found = [[Hypothesis("", 0.0, [], [0.0], [], [] if config.print_alignment else None)] for _ in lines]
         for indices in batches.frozen_batches:  # not through its data loader, which warns on a CPU
             batch = dataset.collater([dataset[index] for index in indices])
             inputs = {name: batch["net_input"][name].to(task.device) for name in ("src_tokens", "src_lengths")}
-            hypotheses = task.inference_step(generator, self.models, {"net_input": inputs})
-            for index, (best, *_) in zip(batch["id"].tolist(), hypotheses, strict=True):
-                translations[index] = task.target_dictionary.string(best["tokens"].cpu())
-        return translations
+            width = inputs["src_tokens"].size(1)
+            if limit_follows_source:
+                generator.max_len_b = max(LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN * width, config.min_len)
+            limit = min(int(generator.max_len_a * width + generator.max_len_b), generator.max_len - 1)
+            if config.min_len > limit:
+                raise InputError(f"min_len {config.min_len} is over the limit of {limit} tokens. Raise max_len_b.")
+            results = task.inference_step(generator, self.models, {"net_input": inputs})
+            for index, hypotheses in zip(batch["id"].tolist(), results, strict=True):
+                if not sources[index]:  # an empty line stays empty
+                    continue
+                found[index] = [
+                    self._hypothesis(h, sources[index], config, tokenized) for h in hypotheses[: config.nbest]
+                ]
+                if len(found[index][0].tokens) >= limit and not config.match_source_len:
+                    place = f"{text.name}:{text.first_line + index}"
+                    logger.warning("%s: its translation is cut at the limit of %d tokens (max_len_b)", place, limit)
+        return found
+
+    def _tokens(self, line: str, tokenized: bool) -> list[str]:
+        """Tags in front of a line pass by the tokenizer, and are spelled as in training."""
+        if not isinstance(line, str):
+            raise TypeError(f"each sentence must be a string, not {type(line).__name__}")
+        tags = self.task.data_bin.manifest.tags
+        if found := tags.of(line.split()):
+            line = "".join(line.split(maxsplit=len(found))[len(found) :])
+        in_front = [token for tag in found for token in tags.tokens.get(tag, [tag])]
+        return in_front + self.source.tokens(self.source.words(line, tokenized))
+
+    def _hypothesis(
+        self, found: dict[str, Any], source: list[str], config: GenerationConfig, tokenized: bool
+    ) -> Hypothesis:
+        line = self.task.target_dictionary.string(found["tokens"].cpu())
+        # A data-bin's subwords are its source's. Whole source words can go with a target in BPE.
+        words = join_subwords(join_subwords(line, "bpe"), "sentencepiece")
+        return Hypothesis(
+            text=words if tokenized else self.target.detokenize(words.split()),
+            score=float(found["score"]),
+            tokens=[self.task.target_dictionary[token] for token in found["tokens"].tolist()[:-1]],
+            token_scores=found["positional_scores"].tolist(),
+            source_tokens=source,
+            alignment=[(int(i), int(j)) for i, j in found["alignment"]] if config.print_alignment else None,
+        )
+
+
+def _keep_attention(models: list[Any], is_needed: bool) -> None:
+    """fairseq settles this once for a model, and here each call may ask for alignments or not."""
+    for module in (module for model in models for module in model.decoder.modules()):
+        for name in {"need_attention", "need_attn"} & vars(module).keys():  # in our decoders, and in stock ones
+            setattr(module, name, is_needed)
+
+
+def _refuse_details(options: dict[str, Any]) -> None:
+    for name, is_asked in (
+        ("nbest", options.get("nbest", 1) != 1),
+        ("print_alignment", options.get("print_alignment")),
+    ):
+        if is_asked:
+            raise InputError(f"{name} needs more than a string for each sentence. Call search or stream_search.")
 
 
 def _as_file(annotation: str | os.PathLike, folder: Path) -> Path:

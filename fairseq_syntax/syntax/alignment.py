@@ -10,10 +10,15 @@ from itertools import accumulate
 
 from fairseq_syntax.syntax.brackets import BRACKET_ESCAPES
 from fairseq_syntax.syntax.dependency import MultiwordToken
+from fairseq_syntax.syntax.spellings import PENN_ESCAPES, SPLIT_SIGNS, decode_byte_pieces, plain_spelling, quoted
 from fairseq_syntax.syntax.words import MOSES_ESCAPES, Sentence
 
 ESCAPES = {escape.casefold(): character for escape, character in (MOSES_ESCAPES | BRACKET_ESCAPES).items()}
-ESCAPE = re.compile("|".join(ESCAPES))
+LOOSE_ESCAPES = {escape: plain_spelling(sign) for escape, sign in (ESCAPES | SPLIT_SIGNS | PENN_ESCAPES).items()}
+ESCAPE = re.compile("|".join(map(re.escape, ESCAPES)))
+# Two hyphens are a dash, unless the second one starts an escaped bracket.
+LOOSE_ESCAPE = re.compile("|".join([*map(re.escape, LOOSE_ESCAPES), "--(?![lr][rsc]b-)"]))
+LOOSE_ESCAPES["--"] = "-"
 Range = tuple[int, int]
 
 
@@ -26,6 +31,11 @@ class Alignment:
 class TextMismatchError(Exception):
     """The annotation has other characters than the line. The message says where they part."""
 
+    def __init__(self, message: str, matched_words: int = 0, line_goes_on: bool = False) -> None:
+        """`matched_words` are the line's. `line_goes_on` means that the annotation spells just the start of it."""
+        super().__init__(message)
+        self.matched_words, self.line_goes_on = matched_words, line_goes_on
+
 
 def own_alignment(sentence: Sentence) -> Alignment:
     """The alignment with the line's own words."""
@@ -37,27 +47,37 @@ def own_alignment(sentence: Sentence) -> Alignment:
 def align(sentence: Sentence, words: list[str], multiword_tokens: Sequence[MultiwordToken] = ()) -> Alignment:
     if words == sentence.words:
         return own_alignment(sentence)
-    text, tokens = _characters(sentence.pieces)
-    annotated, ranges = _characters(words)
+    try:
+        return _align(sentence, words, multiword_tokens, loose=False)
+    except TextMismatchError:
+        return _align(sentence, words, multiword_tokens, loose=True)
+
+
+def _align(sentence: Sentence, words: list[str], multiword_tokens: Sequence[MultiwordToken], loose: bool) -> Alignment:
+    """A `loose` comparison also overlooks the respellings of `spellings.py`."""
+    text, tokens = _characters(sentence.pieces, loose)
+    annotated, ranges = _characters(words, loose)
     if annotated != text and multiword_tokens:
-        forms, owners = _choose_forms(text, words, multiword_tokens)
-        annotated, form_ranges = _characters(forms)
+        forms, owners = _choose_forms(text, words, multiword_tokens, loose)
+        annotated, form_ranges = _characters(forms, loose)
         ranges = [form_ranges[owner] for owner in owners]
     if annotated != text or not (tokens and ranges):
         at = len(os.path.commonprefix([annotated, text]))
         word, token = (bisect_right([end for _, end in side], at) for side in (ranges, tokens))
-        ours = f'"{words[word]}"' if word < len(words) else "its end"
-        theirs = f'"{sentence.words[sentence.token_words[token]]}"' if token < len(tokens) else "the end of the line"
-        raise TextMismatchError(f"They part at word {word + 1}: {ours} against {theirs}.")
+        matched = sentence.token_words[token] if token < len(tokens) else len(sentence.words)
+        ours = quoted(words[word]) if word < len(words) else "its end"
+        theirs = quoted(sentence.words[matched]) if token < len(tokens) else "the end of the line"
+        raise TextMismatchError(f"They part at word {word + 1}: {ours} against {theirs}.", matched, word == len(words))
     word_ends = [end for _, end in ranges]
     token_starts, token_ends = zip(*tokens, strict=True)
     token_words = [min(bisect_right(word_ends, start), len(words) - 1) for start in token_starts]
     word_tokens = []
     for start, end in ranges:
         first = min(bisect_right(token_ends, start), len(tokens) - 1)
-        while first and tokens[first - 1] == (start, start):  # a bare subword marker
+        while first and tokens[first - 1] == (start, start):  # a bare subword marker, or a character's first bytes
             first -= 1
         word_tokens.append((first, max(bisect_left(token_starts, end), first + 1)))
+    word_tokens[-1] = (word_tokens[-1][0], len(tokens))  # with any invisible tokens after it
     return Alignment(token_words, word_tokens)
 
 
@@ -66,23 +86,32 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold()).split())
 
 
-def _characters(pieces: Sequence[str]) -> tuple[str, list[Range]]:
+def _characters(pieces: Sequence[str], loose: bool) -> tuple[str, list[Range]]:
     """The characters to compare, and each piece's range in them. Pieces that share an escape all cover it."""
-    folded = [fold(piece) for piece in pieces]
+    if loose:
+        folded = [plain_spelling(fold(piece)) for piece in decode_byte_pieces(pieces)]
+    else:
+        folded = [fold(piece) for piece in pieces]
+    pattern, meanings = (LOOSE_ESCAPE, LOOSE_ESCAPES) if loose else (ESCAPE, ESCAPES)
     text = "".join(folded)
     ranges = [(end - len(piece), end) for piece, end in zip(folded, accumulate(map(len, folded)), strict=True)]
-    while escapes := list(ESCAPE.finditer(text)):  # again, for text that was escaped twice
-        advances = [1] * len(text)
+    while escapes := list(pattern.finditer(text)):  # again, for text that was escaped twice
+        # By character of the old text: how far it advances in the new one, and how much of that it stands for.
+        advances, widths = [1] * len(text), [1] * len(text)
         for escape in escapes:
-            advances[escape.start() : escape.end() - 1] = [0] * (len(escape[0]) - 1)
+            length, width = len(escape[0]), len(meanings[escape[0]])
+            advances[escape.start() : escape.end()] = [0] * (length - 1) + [width]
+            widths[escape.start() : escape.end()] = [width] * length
         moved = [0, *accumulate(advances)]
-        ranges = [(moved[start], moved[end - 1] + 1 if end > start else moved[start]) for start, end in ranges]
-        text = ESCAPE.sub(lambda match: ESCAPES[match[0]], text)
+        ranges = [
+            (moved[start], moved[end - 1] + widths[end - 1] if end > start else moved[start]) for start, end in ranges
+        ]
+        text = pattern.sub(lambda match: meanings[match[0]], text)
     return text, ranges
 
 
 def _choose_forms(
-    text: str, words: list[str], multiword_tokens: Sequence[MultiwordToken]
+    text: str, words: list[str], multiword_tokens: Sequence[MultiwordToken], loose: bool
 ) -> tuple[list[str], list[int]]:
     """Spell each multiword token as its words or as its surface form, whichever the text has.
 
@@ -98,7 +127,7 @@ def _choose_forms(
         candidates = []
         for position, (forms, owners) in readings.items():
             for spelling, offsets in spellings:
-                characters, _ = _characters(spelling)
+                characters, _ = _characters(spelling, loose)
                 reading = (forms + spelling, owners + [len(forms) + offset for offset in offsets])
                 candidates.append((text.startswith(characters, position), position + len(characters), reading))
         matching = [candidate for candidate in candidates if candidate[0]] or candidates[-1:]

@@ -12,10 +12,11 @@ from fairseq_syntax.syntax.forest import ROOT, Forest
 BRACKET_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 ESCAPE = re.compile("|".join(BRACKET_ESCAPES))
 ROOT_SPELLINGS = ("", ROOT, "TOP")
+BLLIP_ROOT = "S1"  # only at the top, since other treebanks have phrases of that name
 TRACE = "-NONE-"
 TOKEN = re.compile(r"[()]|[^\s()]+")
 # Egret leaves parentheses unescaped: (SYM () and (SYM )).
-BARE_PARENTHESIS = re.compile(r"(\((?!ROOT |TOP )[^\s()]+ )([()])(?=\))")
+BARE_PARENTHESIS = re.compile(r"(\((?!ROOT |TOP |S1 )[^\s()]+ )([()])(?=\))")
 FUNCTION_TAGS = re.compile(r"^([^-=]+)[-=].*")
 
 
@@ -57,7 +58,7 @@ def read_brackets(path: Path) -> Iterator[tuple[Place, Forest]]:
                 if not stack:
                     closed.append((place, tree))
             elif stack[-1].label is None:
-                stack[-1].label = FUNCTION_TAGS.sub(r"\1", token)
+                stack[-1].label = ROOT if token == BLLIP_ROOT and len(stack) == 1 else FUNCTION_TAGS.sub(r"\1", token)
             else:
                 stack[-1].atoms.append(token)
                 if len(stack[-1].atoms) > limits.CHARACTERS.most:

@@ -1,4 +1,4 @@
-"""CoNLL-U and CoNLL-X files. Only forms, heads and relations are kept."""
+"""CoNLL-U, CoNLL-X and CoNLL-2009 files. Only forms, heads and relations are kept."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ NUMBER = re.compile(r"-?[0-9]{1,9}")
 RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 SENTENCE_ID = re.compile(r"#\s*sent_id\b")
 EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+CONLL_2009_COLUMNS = 12  # up to its predicted relation; those of semantic roles follow
 
 
 def read_conllu(path: Path) -> Iterator[tuple[Place, DependencyTree]]:
@@ -38,10 +39,12 @@ def _read_sentence(rows: Iterator[tuple[int, str]], place: Place) -> DependencyT
     for number, row in rows:
         if row.lstrip().startswith("#"):
             continue
-        columns = [column.strip(" ") for column in row.split("\t", 8)]
+        cells = row.split("\t", CONLL_2009_COLUMNS)
+        columns = [cell.strip(" ") for cell in cells]
         if len(columns) < 8:
             raise place.error(f"has a row of {len(columns)} columns. CoNLL-U has 10, with tabs between them.", number)
-        index, form, head, relation = columns[0], columns[1], columns[6], columns[7]
+        index, form = columns[0], columns[1] or cells[1]  # spaCy makes a word of a second space
+        head, relation = _arc(columns)
         expected = len(tree.words) + 1
         if EMPTY_NODE.fullmatch(index):
             continue
@@ -65,6 +68,13 @@ def _read_sentence(rows: Iterator[tuple[int, str]], place: Place) -> DependencyT
         lines.append(number)
     _check(tree, lines, place)
     return tree
+
+
+def _arc(columns: list[str]) -> tuple[str, str]:
+    """A row's head and relation. CoNLL-2009 has features in the head's place, then a gold arc and a predicted one."""
+    if len(columns) < CONLL_2009_COLUMNS or NUMBER.fullmatch(columns[6]):
+        return columns[6], columns[7]
+    return (columns[8], columns[10]) if columns[8].isdecimal() else (columns[9], columns[11])
 
 
 def _check(tree: DependencyTree, lines: list[int], place: Place) -> None:

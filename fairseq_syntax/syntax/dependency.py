@@ -21,6 +21,12 @@ class DependencyTree:
     relations: list[str]
     multiword_tokens: list[MultiwordToken] = field(default_factory=list)
 
+    def _repr_svg_(self) -> str | None:
+        """How a notebook shows it."""
+        from fairseq_syntax.display.svg import draw_tree  # late, because drawing is built on this module
+
+        return draw_tree(self) or None
+
 
 def dependents(heads: list[int]) -> list[list[int]]:
     """The dependents of the virtual root and of each word, left to right."""

@@ -10,7 +10,7 @@ from fairseq_syntax.syntax import limits
 from fairseq_syntax.syntax.files import Place, read_rows
 from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, visiting_order
 
-HEADER = re.compile(r"sentence\s+[0-9]+\s*:")
+HEADER = re.compile(r"sentence(\s+[0-9]+)?\s*:")  # Travatar leaves the number out
 NODE = re.compile(r"(\S[^\s^]*)(?:\^\S*)?\[([0-9]{1,9}),([0-9]{1,9})\]")
 LN2 = math.log(2)
 LARGEST_SCORE = 3e38  # that float32 can store

@@ -1,6 +1,7 @@
 """Lines of users' files, and places in them."""
 
 import gzip
+import os
 import sys
 import zlib
 from collections.abc import Iterator
@@ -45,17 +46,33 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines of a format that needs several for each record."""
+    """The lines of a file whose line ends matter. One with old Mac line ends would pass for a single line."""
     lines = read_lines(path)
-    start = list(islice(lines, 2))
-    if len(start) == 1 and "\r" in start[0][1]:
-        raise InputError(f"{path}:1: its lines end in a carriage return alone. Save it with LF or CRLF.")
+    start = list(islice(lines, 1))
+    if start and "\r" in start[0][1]:  # only then is a second line waited for, which a pipe may be slow to give
+        start += islice(lines, 1)
+        if len(start) == 1:
+            raise InputError(
+                f"{path}:1: its lines end in a carriage return alone, or its only line has a stray one. "
+                "Save it with LF or CRLF."
+            )
     yield from chain(start, lines)
 
 
 def read_blocks(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
     """Runs of numbered lines between blank lines."""
     return (block for blank, block in groupby(read_rows(path), key=lambda row: not row[1].strip()) if not blank)
+
+
+def split_names(names: str | None) -> list[Path]:
+    """The files of a list like FILE:FILE. A colon that is part of an existing file's name does not split it."""
+    paths, parts = [], names.split(os.pathsep) if names else []
+    while parts:
+        ends = range(1, len(parts) + 1)
+        end = next((end for end in ends if os.path.isfile(os.pathsep.join(parts[:end]))), 1)  # noqa: PTH113 (a long list is no error)
+        paths.append(Path(os.pathsep.join(parts[:end])))
+        del parts[:end]
+    return paths
 
 
 def find_file(path: Path) -> Path | None:

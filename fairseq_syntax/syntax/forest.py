@@ -58,6 +58,12 @@ class Forest:
         """The length of the linearization, for a forest whose nodes are all reachable."""
         return len(self.nodes) + sum(1 for edge in self.edges if edge.tails)
 
+    def _repr_svg_(self) -> str | None:
+        """How a notebook shows it."""
+        from fairseq_syntax.display.svg import draw_tree  # late, because drawing is built on this module
+
+        return draw_tree(self, scored=any(edge.score for edge in self.edges)) or None
+
 
 def visiting_order(incoming: list[list[Hyperedge]], root: int) -> list[int]:
     """The nodes that the root reaches, each once, after the tails of all its hyperedges."""

@@ -24,7 +24,7 @@ WRITERS: dict[str, Callable[[Any, int], str]] = {  # from the annotation and its
     "ptb": lambda tree, _: format_brackets(tree) + "\n",
     "forest": format_forest,
 }
-SUFFIXES = {".conllu": "conllu", ".conll": "conllu", ".conllx": "conllu", ".ptb": "ptb", ".forest": "forest"}
+SUFFIXES = dict.fromkeys((".conllu", ".conll", ".conllx", ".conll09"), "conllu") | {".ptb": "ptb", ".forest": "forest"}
 
 
 def format_of(path: Path) -> str:

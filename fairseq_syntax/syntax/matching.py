@@ -2,6 +2,7 @@
 
 from collections import deque
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.alignment import Alignment, TextMismatchError, align, own_alignment
@@ -9,22 +10,40 @@ from fairseq_syntax.syntax.dependency import DependencyTree
 from fairseq_syntax.syntax.files import Place
 from fairseq_syntax.syntax.forest import Forest
 from fairseq_syntax.syntax.formats import READERS, Annotation, format_of
+from fairseq_syntax.syntax.joining import join_records
+from fairseq_syntax.syntax.spellings import is_invisible, quoted
+from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags, with_tags
 from fairseq_syntax.syntax.words import Sentence
 
 
+class Match(NamedTuple):
+    annotation: Annotation
+    alignment: Alignment
+    records: int  # how many of the file's it is made of
+
+
+def _invisible_text(record: Annotation | None) -> str:
+    """A record's characters if none of them can be seen, and else nothing."""
+    text = "".join("".join(record.words).split()) if record else ""
+    return text if all(map(is_invisible, text)) else ""
+
+
 class AnnotationFile:
-    """Hands out one record per line, after checking its characters against that line.
+    """Hands out one tree or forest per line, after checking its characters against that line.
 
     An empty line needs no record. It may have a wordless one, which looks just like a failed parse.
+    A line may have several records, and they may leave out its tags.
     """
 
-    def __init__(self, path: Path, text_name: str) -> None:
-        self.path, self.text_name = path, text_name
+    def __init__(self, path: Path, text_name: str, tags: Tags | None = None) -> None:
+        self.path, self.text_name, self.tags = path, text_name, tags or Tags(USUAL_TAGS)
+        self.joined_lines = 0  # that had several records
         # A dependency parse cannot fail, so a wordless one says nothing.
         self._records = (r for r in READERS[format_of(path)](path) if r[1].words or isinstance(r[1], Forest))
         self._ahead: deque[tuple[Place, Annotation]] = deque()
         self._last = Place(path, 1, 0)
         self._line = 0
+        self._known_wordless = 0  # at the front of `_ahead`
         self._empty_lines = 0  # since the last record with words
         self._mismatch: InputError | None = None  # of the next record, if a failed parse might explain it
 
@@ -34,27 +53,33 @@ class AnnotationFile:
         if not sentence.words:
             self._empty_lines += 1
             return None, own_alignment(sentence)
-        wordless = self._count_wordless()
+        wordless, tags = self._count_wordless(), self.tags.of(sentence.words)
+        mismatch = None
         if wordless < len(self._ahead) and wordless <= self._empty_lines:
-            place, annotation = self._ahead[wordless]
             try:
-                multiword = annotation.multiword_tokens if isinstance(annotation, DependencyTree) else []
-                alignment = align(sentence, annotation.words, multiword)
-            except TextMismatchError as mismatch:
-                problem = f"is not the text of {self.text_name}:{self._line}. {mismatch}"
-                self._mismatch = self._mismatch or place.error(problem)
-                if not wordless:
-                    raise self._mismatch from None
+                match = self._match(sentence, tags, wordless)
+            except TextMismatchError as error:
+                mismatch = self._ahead[wordless][0].error(f"is not the text of {self.text_name}:{self._line}. {error}")
             else:
-                self._ahead.clear()
-                self._last, self._empty_lines, self._mismatch = place, 0, None
-                return annotation, alignment
+                for _ in range(wordless + match.records):
+                    self._last = self._ahead.popleft()[0]
+                self._empty_lines, self._known_wordless, self._mismatch = 0, 0, None
+                self.joined_lines += match.records > 1
+                return match.annotation, match.alignment
+        if tags == sentence.words:  # to a parser that was not shown the tags, this line was empty
+            self._empty_lines += 1
+            nothing: Any = DependencyTree([], [], []) if format_of(self.path) == "conllu" else Forest([])
+            return with_tags(tags, nothing), own_alignment(sentence)
+        self._mismatch = self._mismatch or mismatch
+        if not wordless and mismatch:
+            raise self._mismatch or mismatch
         if not wordless:
             raise InputError(
                 f"{self.path}:{self._last.line}: too few sentences. The file ends after sentence "
                 f"{self._last.sentence}, with none for {self.text_name}:{self._line}. Annotate the whole text."
             )
-        self._last, _ = self._ahead.popleft()
+        self._last = self._ahead.popleft()[0]
+        self._known_wordless -= 1
         return Forest(sentence.words), own_alignment(sentence)
 
     def finish(self) -> None:
@@ -66,10 +91,43 @@ class AnnotationFile:
             )
             raise self._mismatch or self._ahead[extra][0].error(problem)
 
+    def _match(self, sentence: Sentence, tags: list[str], first: int) -> Match:
+        """The records from `first` on that spell exactly this line, or else the mismatch that got furthest."""
+        mismatches, line = [], "".join(sentence.words)
+        for left_out in ([], tags) if tags else ([],):
+            parts: list[Annotation] = []
+            while (part := self._peek(first + len(parts))) and part.words:
+                if parts or (unseen := _invisible_text(part)) in line:
+                    parts.append(part)
+                else:  # a comparison would overlook it, and join it to this line's first real record
+                    raise TextMismatchError(f"It spells only {quoted(unseen)}.")
+                if is_invisible(line[-1]) and not part.words[-1].endswith(line[-1]):
+                    following = _invisible_text(self._peek(first + len(parts)))
+                    if following and line.endswith(following):
+                        continue  # the line's invisible end has a record of its own
+                annotation = with_tags(left_out, join_records(parts))
+                multiword = annotation.multiword_tokens if isinstance(annotation, DependencyTree) else []
+                try:
+                    return Match(annotation, align(sentence, annotation.words, multiword), len(parts))
+                except TextMismatchError as mismatch:
+                    mismatches.append(mismatch)
+                    if not mismatch.line_goes_on:
+                        break
+        raise max(mismatches, key=lambda mismatch: mismatch.matched_words)
+
+    def _peek(self, index: int) -> Annotation | None:
+        """One of the records that are not handed out yet, or None after the last."""
+        while len(self._ahead) <= index:
+            if (record := next(self._records, None)) is None:
+                return None
+            self._ahead.append(record)
+        return self._ahead[index][1]
+
     def _count_wordless(self) -> int:
         """Read up to the next record with words, and count those before it."""
-        while not (self._ahead and self._ahead[-1][1].words):
-            if (record := next(self._records, None)) is None:
-                return len(self._ahead)
-            self._ahead.append(record)
-        return len(self._ahead) - 1
+        # A long run of failed parses is read ahead at once, and need not be counted again for each of its lines.
+        count = self._known_wordless
+        while (record := self._peek(count)) and not record.words:
+            count += 1
+        self._known_wordless = count
+        return count

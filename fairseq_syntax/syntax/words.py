@@ -7,7 +7,8 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax import limits
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.syntax.files import read_rows
+from fairseq_syntax.syntax.spellings import SPLIT_SIGNS, decode_byte_pieces
 
 SUBWORD_SCHEMES = ("bpe", "sentencepiece", "none")
 BPE_MARKER, SENTENCEPIECE_MARKER = "@@", "\u2581"
@@ -32,32 +33,36 @@ class Sentence:
     token_words: list[int]
 
 
-def read_sentences(path: Path, subwords: str) -> Iterator[Sentence]:
-    return (checked_sentence(line, subwords, path, number) for number, line in read_lines(path))
+def read_sentences(path: Path, subwords: str, respells: bool = True) -> Iterator[Sentence]:
+    return (checked_sentence(line, subwords, path, number, respells) for number, line in read_rows(path))
 
 
 def check_subwords(sample: list[Sentence], subwords: str, path: Path) -> None:
     """Under the wrong scheme, a parser would take pieces for words, or a whole line for one."""
-    starts = [sentence.tokens[0] for sentence in sample if sentence.tokens]
-    marked = sum(token.startswith(SENTENCEPIECE_MARKER) for token in starts)
-    if subwords == "bpe" and marked > len(starts) / 2:
+    lines = [sentence.tokens for sentence in sample if sentence.tokens]
+    # Not the first token alone, which may be a tag.
+    marked = sum(any(token.startswith(SENTENCEPIECE_MARKER) for token in tokens) for tokens in lines)
+    if subwords == "bpe" and marked > len(lines) / 2:
         raise InputError(f"{path} is SentencePiece text. Give --subwords sentencepiece, or its pieces pass for words.")
-    if subwords == "sentencepiece" and starts and not marked:
+    if subwords == "sentencepiece" and lines and not marked:
         raise InputError(f"{path} has no line that starts with ▁. Leave out --subwords sentencepiece.")
 
 
-def checked_sentence(line: str, subwords: str, path: Path | str, number: int) -> Sentence:
+def checked_sentence(line: str, subwords: str, path: Path | str, number: int, respells: bool = True) -> Sentence:
     """`split_sentence` for a line of the user's, which may be over the limits."""
     if len(line.split(maxsplit=limits.TOKENS.most)) > limits.TOKENS.most:
         raise InputError(f"{path}:{number}: this line {limits.TOKENS}")
-    sentence = split_sentence(line, subwords)
+    sentence = split_sentence(line, subwords, respells)
     if limit := limits.exceeded(sentence.words):
         raise InputError(f"{path}:{number}: this line {limit}")
     return sentence
 
 
-def split_sentence(line: str, subwords: str = "bpe") -> Sentence:
-    """Split a line as fairseq does, at any run of white space, and join its subwords."""
+def split_sentence(line: str, subwords: str = "bpe", respells: bool = True) -> Sentence:
+    """Split a line as fairseq does, at any run of white space, and join its subwords.
+
+    If it `respells`, byte pieces become characters in the words, and Moses' `@-@` a hyphen.
+    """
     tokens = line.split()
     if subwords == "sentencepiece":
         pieces = [token.replace(SENTENCEPIECE_MARKER, "") for token in tokens]
@@ -77,10 +82,17 @@ def split_sentence(line: str, subwords: str = "bpe") -> Sentence:
     words: list[str] = []
     token_words = []
     word = ""
-    for piece, more in zip(pieces, continues, strict=True):
+    has_bytes = respells and subwords == "sentencepiece" and "<0x" in line
+    for piece, more in zip(_decoded(pieces) if has_bytes else pieces, continues, strict=True):
         token_words.append(len(words))
         word += piece
         if not more:
-            words.append(MOSES_ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word) if "&" in word else word)
+            word = MOSES_ESCAPE.sub(lambda match: MOSES_ESCAPES[match[0]], word) if "&" in word else word
+            words.append(SPLIT_SIGNS.get(word, word) if respells else word)
             word = ""
     return Sentence(tokens, pieces, words, token_words)
+
+
+def _decoded(pieces: list[str]) -> list[str]:
+    """White space keeps the name of its last byte, because a word cannot hold it."""
+    return [piece if text.isspace() else text for piece, text in zip(pieces, decode_byte_pieces(pieces), strict=True)]

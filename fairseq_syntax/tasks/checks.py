@@ -16,18 +16,23 @@ from fairseq_syntax.errors import InputError
 def check_folders(cfg: Any) -> None:
     if not cfg.data:
         raise InputError("no data-bin was given. Name it first on the command line, or as task.data under Hydra.")
-    folders = [Path(path) for path in utils.split_paths(cfg.data)]
+    checked_languages([Path(path) for path in utils.split_paths(cfg.data)], (cfg.source_lang, cfg.target_lang))
+
+
+def checked_languages(folders: list[Path], given: tuple[str | None, str | None]) -> tuple[str, str]:
+    """The given pair, or else that of the first data-bin, after checking that it has their dictionaries."""
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder.absolute()}: no such data-bin. Check the path, or run `fairseq-syntax prepare`.")
         for path in folder.glob("*.fasta"):  # fairseq would hand its name to a shell
             raise InputError(f"{path} is no binarized text. Move it out of the data-bin.")
-    given = (cfg.source_lang, cfg.target_lang)
-    for language in given if all(given) else data_utils.infer_language_pair(str(folders[0])):
-        if language is None:
-            raise InputError(f"{folders[0]} holds no binarized text. Make it with `fairseq-syntax prepare`.")
+    source, target = given if all(given) else data_utils.infer_language_pair(str(folders[0]))
+    if source is None or target is None:
+        raise InputError(f"{folders[0]} holds no binarized text. Make it with `fairseq-syntax prepare`.")
+    for language in (source, target):
         if not (path := folders[0] / f"dict.{language}.txt").is_file():
             raise InputError(f"{path}: no such file. Check -s and -t, or copy it from the data-bin used in training.")
+    return source, target
 
 
 def check_dictionaries(shard: DataBin, first: DataBin) -> None:
@@ -80,4 +85,9 @@ def check_shard(shard: DataBin, first: DataBin, layer: str) -> None:
         raise InputError(
             f"the {layer} layer of {shard.path} has another parser or other labels than that of {first.path}. "
             f"Prepare this shard with --like {first.path}"
+        )
+    cutting = [(data.manifest.tags.pattern, data.manifest.tokenizers.get(ours.parser or "")) for data in (shard, first)]
+    if cutting[0] != cutting[1]:
+        raise InputError(
+            f"{shard.path} has other tags or tokenizers than {first.path}. Prepare this shard with --like {first.path}"
         )

@@ -1,12 +1,25 @@
 """Getting each line's syntax past fairseq-interactive, which keeps only a batch's tokens and lengths."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from fairseq.data import BaseWrapperDataset
 
 from fairseq_syntax.data.dataset import SyntaxDataset
+from fairseq_syntax.errors import InputError
+
+
+def lines_behind(src_tokens: Sequence[torch.Tensor]) -> list[str]:
+    """The lines that fairseq's hub interface made these ids of; see `keep_lines_with_their_ids` in the workarounds."""
+    lines: list[Any] = [getattr(tokens, "line", None) for tokens in src_tokens]
+    if None in lines:
+        raise InputError(
+            "token ids are not enough to parse. Get them from the model's `encode`, or from the task's "
+            "get_interactive_tokens_and_lengths."
+        )
+    return lines
 
 
 class BatchRelay(BaseWrapperDataset):

@@ -38,7 +38,7 @@ from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
 from fairseq_syntax.search.generator import with_our_search
-from fairseq_syntax.syntax.words import checked_sentence
+from fairseq_syntax.syntax.files import split_names
 from fairseq_syntax.tasks.checks import (
     check_dictionaries,
     check_folders,
@@ -47,7 +47,7 @@ from fairseq_syntax.tasks.checks import (
     check_targets,
     refuse_replace_unk,
 )
-from fairseq_syntax.tasks.interactive import BatchRelay
+from fairseq_syntax.tasks.interactive import BatchRelay, lines_behind
 from fairseq_syntax.tasks.lengths import keep_every_line
 from fairseq_syntax.tasks.resuming import check_checkpoint
 from fairseq_syntax.tasks.starting import start_model
@@ -86,17 +86,25 @@ class SyntaxTranslationConfig(TranslationConfig):
 class SyntaxTranslationTask(TranslationTask):
     """Build the models first: they tell the task which layers to load."""
 
-    def __init__(self, cfg: SyntaxTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
+    def __init__(
+        self,
+        cfg: SyntaxTranslationConfig,
+        src_dict: Dictionary,
+        tgt_dict: Dictionary,
+        folder: Path | None = None,
+        checkpoints: Sequence[Path] = (),
+    ) -> None:
+        """`folder` and `checkpoints` stand in for the config's lists, which cannot hold a name with a colon."""
         super().__init__(cfg, src_dict, tgt_dict)
-        self.shards = [DataBin(Path(path), cfg.source_lang, cfg.target_lang) for path in utils.split_paths(cfg.data)]
+        folders = [folder] if folder else map(Path, utils.split_paths(cfg.data))
+        self.shards = [DataBin(path, cfg.source_lang, cfg.target_lang) for path in folders]
         self.data_bin = self.shards[0]
         for shard in self.shards[1:]:
             check_dictionaries(shard, self.data_bin)
         self.feeds: dict[str, Feed] = {}
-        self._checkpoints = iter(utils.split_paths(cfg.path) if cfg.path else [])
+        self._checkpoints = map(str, checkpoints or (utils.split_paths(cfg.path) if cfg.path else []))
         self._model_limits: list[Any] = []
-        self._text_name, self._lines_before, self._lines_read = "the input" if cfg.input == "-" else cfg.input, 0, 0
-        self._new_text: NewText | None = None
+        self.new_text: NewText | None = None  # the one that the next lines of input belong to
         self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
         self._relay: BatchRelay | None = None
         self.device = best_device(cfg.cpu)
@@ -175,7 +183,8 @@ class SyntaxTranslationTask(TranslationTask):
     ) -> np.ndarray:
         if not self.cfg.path:  # training
             return super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs)
-        return keep_every_line(indices, dataset, max_positions, self._model_limits, self._lines_before + 1)
+        first_line = self.new_text.first_line if self.new_text else 1
+        return keep_every_line(indices, dataset, max_positions, self._model_limits, first_line)
 
     def train_step(
         self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion, *args: Any, **kwargs: Any
@@ -211,30 +220,28 @@ class SyntaxTranslationTask(TranslationTask):
 
     def begin_text(self, annotation_files: Sequence[Path], name: str) -> NewText:
         """The next lines of input are the first of this text."""
-        self._text_name, self._lines_read = name, 0
-        self._new_text = NewText(self.data_bin, list(self.feeds.values()), annotation_files, name, self.device)
-        return self._new_text
+        self.new_text = NewText(self.data_bin, list(self.feeds.values()), annotation_files, name, self.device)
+        return self.new_text
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
-        if self._new_text is None:
-            files = [Path(path) for path in utils.split_paths(self.cfg.annotation)] if self.cfg.annotation else []
-            self._new_text = self.begin_text(files, self._text_name)
+        if (text := self.new_text) is None:
+            files = split_names(self.cfg.annotation)
+            text = self.begin_text(files, "the input" if self.cfg.input == "-" else self.cfg.input)
             if files:
-                atexit.register(_warn_of_leftovers, self._new_text)
-        self._lines_before, self._lines_read = self._lines_read, self._lines_read + len(lines)
-        sentences = [
-            checked_sentence(encode_fn(line), self.data_bin.manifest.subwords, self._text_name, number)
-            for number, line in enumerate(lines, self._lines_before + 1)
-        ]
+                atexit.register(_warn_of_leftovers, text)
+        sentences = text.read([encode_fn(line) for line in lines])
         tokens, lengths = super().get_interactive_tokens_and_lengths([s.tokens for s in sentences], clean_line)
-        self._lines = (tokens, self._new_text.annotate(sentences))
+        self._lines = (tokens, text.annotate(sentences))
         return tokens, lengths
 
     def build_dataset_for_inference(
         self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Tensor | None = None
     ) -> FairseqDataset:
+        from_hub = bool(self.feeds) and src_tokens is not self._lines[0]  # fairseq's `from_pretrained` binarizes itself
+        if from_hub:
+            src_tokens, src_lengths = self.get_interactive_tokens_and_lengths(lines_behind(src_tokens), str)
         pairs = LanguagePairDataset(
             src_tokens,
             src_lengths,
@@ -243,12 +250,10 @@ class SyntaxTranslationTask(TranslationTask):
             left_pad_source=self.cfg.left_pad_source,
             constraints=constraints,
         )
-        if not self.feeds:
-            return SyntaxDataset(pairs, [], {})
-        tokens, records = self._lines
-        if src_tokens is not tokens:
-            raise InputError("token ids are not enough to parse. Get them from get_interactive_tokens_and_lengths.")
-        self._relay = BatchRelay(SyntaxDataset(pairs, list(self.feeds.values()), records))
+        dataset = SyntaxDataset(pairs, list(self.feeds.values()), self._lines[1] if self.feeds else {})
+        if from_hub or not self.feeds:  # the hub hands whole batches on
+            return dataset
+        self._relay = BatchRelay(dataset)
         return self._relay
 
     def inference_step(

@@ -9,13 +9,18 @@ from subword_nmt.learn_bpe import learn_bpe
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import read_rows
+from fairseq_syntax.syntax.spellings import decode_byte_pieces
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 
 
 def join_subwords(line: str, subwords: str) -> str:
-    """As `fairseq-generate --remove-bpe` does. A line without markers keeps its words."""
+    """As `fairseq-generate --remove-bpe` does, but bytes become characters. A line without markers keeps its words."""
     if subwords == "sentencepiece":
-        return post_process(line, subwords) if SENTENCEPIECE_MARKER in line else line
+        if SENTENCEPIECE_MARKER not in line:
+            return line
+        # A byte must not start a new line of the output.
+        pieces = [SENTENCEPIECE_MARKER if piece.isspace() else piece for piece in decode_byte_pieces(line.split(" "))]
+        return post_process(" ".join(pieces), subwords)
     return post_process(line, "subword_nmt") if subwords == "bpe" else line
 
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
 
 # Kana, ideographs, their punctuation and the full-width forms, among which no spaces are written.
@@ -41,6 +42,19 @@ class Moses(Tokenizer):
 
 class EscapingMoses(Moses):
     escapes = True
+
+
+class SpacyRules(Tokenizer):
+    """spaCy's rules, which need no trained model. They cut as treebanks do, so they serve parsers alone."""
+
+    def __init__(self, language: str) -> None:
+        try:
+            self.tokenizer = import_extra("spacy", "spacy").blank(language).tokenizer
+        except ImportError:
+            raise InputError(f'spaCy has no tokenizer for the language "{language}" here. Choose another.') from None
+
+    def tokenize(self, line: str) -> list[str]:
+        return [token.text for token in self.tokenizer(line) if not token.is_space]
 
 
 class Segmenter(Tokenizer):

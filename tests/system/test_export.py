@@ -13,6 +13,7 @@ from helpers import (
     fairseq,
     generate,
     interactive,
+    lines_of,
     scores,
     shell,
     syntax,
@@ -33,10 +34,6 @@ from fairseq_syntax.text.subwords import learn_codes
 SHORT = {"max_len_b": 30}
 # A beam stops once five hypotheses have ended, however unlikely, and rounding decides among such ones.
 GREEDY = ("--beam", 1)
-
-
-def lines_of(path):
-    return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
 
 
 @pytest.fixture(scope="module")

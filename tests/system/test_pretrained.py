@@ -1,7 +1,6 @@
 """Parsers on a tiny Hugging Face model that is made here."""
 
 import shutil
-import string
 from unittest import mock
 
 import pytest
@@ -9,28 +8,18 @@ import torch
 import transformers
 from conftest import train_parser
 from helpers import AWKWARD, generate, interactive, make_model, make_task, scores, syntax, syntax_error, train
+from outside_models import write_hugging_face
 
 from fairseq_syntax import InputError
 from fairseq_syntax.modules.methods import sawr
 from fairseq_syntax.parsing.storage import load_parser
 
 
-def write_model(folder):
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *".[]", "the", *string.ascii_lowercase]
-    vocabulary = {piece: index for index, piece in enumerate([*pieces, *(f"##{c}" for c in string.ascii_lowercase)])}
-    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 5, "num_attention_heads": 2, "intermediate_size": 32}
-    config = transformers.BertConfig(vocab_size=len(vocabulary), max_position_embeddings=66, **sizes)
-    torch.manual_seed(1)
-    transformers.BertModel(config).save_pretrained(folder)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def parsers(tmp_path_factory, corpus):
     """The model's own folder is gone when they are used."""
     folder = tmp_path_factory.mktemp("pretrained")
-    flags = ["--encoder", write_model(folder / "model"), "--epochs", 2]
+    flags = ["--encoder", write_hugging_face(folder / "model"), "--epochs", 2]
     found = {kind: train_parser(corpus, kind, folder / kind, *flags) for kind in ("dependency", "constituency")}
     shutil.rmtree(folder / "model")
     return found
@@ -38,7 +27,7 @@ def parsers(tmp_path_factory, corpus):
 
 @torch.no_grad()
 def test_a_state_is_the_models_mean_over_a_words_subwords(tmp_path, corpus):
-    model = write_model(tmp_path / "model")
+    model = write_hugging_face(tmp_path / "model")
     parser = load_parser(train_parser(corpus, "dependency", tmp_path / "parser", "--encoder", model, "--epochs", 0))
     inputs = transformers.AutoTokenizer.from_pretrained(model)(
         "the dog", return_tensors="pt"
@@ -55,7 +44,7 @@ def test_a_state_is_the_models_mean_over_a_words_subwords(tmp_path, corpus):
 
 def test_training_moves_the_encoder_and_learns(parsers, corpus, tmp_path):
     parser = load_parser(parsers["dependency"])
-    start = transformers.AutoModel.from_pretrained(write_model(tmp_path)).embeddings.word_embeddings.weight
+    start = transformers.AutoModel.from_pretrained(write_hugging_face(tmp_path)).embeddings.word_embeddings.weight
     assert 0 < (parser.encoder.bert.embeddings.word_embeddings.weight - start).abs().max() < 0.01
     assert parser.encoder.scalar_mix.weights.abs().max() > 0.005  # at the encoder's rate it could not get there
     assert parser.evaluate(parser.read_treebank(corpus / "test.en.conllu"))["LAS"] > 40
@@ -91,7 +80,7 @@ def test_what_would_mislead_is_refused_or_warned_of(parsers, text_flags, tmp_pat
 
 def test_only_training_a_parser_turns_bfloat16_on(tmp_path, corpus):
     treebanks = ["--train", corpus / "test.en.conllu", "--dev", corpus / "test.en.conllu", "--epochs", 1, "--cpu"]
-    flags = [*treebanks, "--encoder", write_model(tmp_path / "model"), "--out", tmp_path / "parser"]
+    flags = [*treebanks, "--encoder", write_hugging_face(tmp_path / "model"), "--out", tmp_path / "parser"]
     with (
         mock.patch.object(torch.cpu, "_is_avx512_bf16_supported", return_value=True),
         mock.patch.object(torch, "autocast", wraps=torch.autocast) as autocast,

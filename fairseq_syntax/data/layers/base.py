@@ -11,6 +11,7 @@ from fairseq_syntax.modules.labels import UNKNOWN_LABEL
 from fairseq_syntax.modules.records import Record, pack_strings, unpack_strings
 from fairseq_syntax.syntax.alignment import Alignment, own_alignment
 from fairseq_syntax.syntax.controls import control_for
+from fairseq_syntax.syntax.tags import with_tags
 from fairseq_syntax.syntax.words import Sentence, split_sentence
 
 UNKNOWN_LABEL_NAME = "<unknown>"
@@ -34,9 +35,9 @@ def words_record(sentence: Sentence) -> Record:
     return {**alignment_fields(sentence.words, own_alignment(sentence)), "tokens": pack_strings(sentence.tokens)}
 
 
-def stored_sentence(words: Record, subwords: str) -> Sentence:
+def stored_sentence(words: Record, subwords: str, respells: bool = True) -> Sentence:
     """The inverse of `words_record`."""
-    return split_sentence(" ".join(unpack_strings(words["tokens"])), subwords)
+    return split_sentence(" ".join(unpack_strings(words["tokens"])), subwords, respells)
 
 
 class Layer(ABC):
@@ -54,6 +55,10 @@ class Layer(ABC):
     @abstractmethod
     def parse(self, parser: Any, sentences: list[list[str]]) -> list[Any]:
         """Each sentence's annotation."""
+
+    def with_tags(self, tags: list[str], annotation: Any) -> Any:
+        """A parser's annotation, extended to the tags in front of the sentence."""
+        return with_tags(tags, annotation)
 
     def adopt(self, annotation: Any) -> Any:
         """The layer's annotation from a record of the user's file, or from None for an empty line."""

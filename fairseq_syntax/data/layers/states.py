@@ -15,6 +15,10 @@ class StatesLayer(Layer):
     def parse(self, parser: Any, sentences: list[list[str]]) -> list[np.ndarray]:
         return parser.states(sentences)
 
+    def with_tags(self, tags: list[str], annotation: np.ndarray) -> np.ndarray:
+        """A tag has the root's state, which is the last row."""
+        return np.concatenate([annotation[-1:].repeat(len(tags), 0), annotation]) if tags else annotation
+
     def encode(self, annotation: np.ndarray) -> Record:
         return {"states": annotation}
 

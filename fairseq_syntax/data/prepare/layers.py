@@ -12,7 +12,7 @@ import numpy as np
 from fairseq_syntax.data.annotators import Annotator, FileAnnotator
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
-from fairseq_syntax.data.manifest import FORMAT_VERSION, WORDS, StoredLayer, kind_of
+from fairseq_syntax.data.manifest import PLAIN_VERSION, WORDS, StoredLayer, kind_of
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
@@ -24,7 +24,6 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.parsing.batching import WINDOW, chunks
-from fairseq_syntax.parsing.storage import load_parser
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_files, fingerprint_values
 from fairseq_syntax.syntax.words import Sentence, read_sentences
@@ -37,10 +36,10 @@ class LayerMaker:
         self.options, self.plan, self.manifest = options, plan, plan.manifest
         self.destination = Path(options.destdir)
         self.drafts: dict[tuple[str, str], Draft] = {}  # by split and layer
-        self.parser = cache(self._load_parser)
+        self.cutter = cache(plan.cutter)
 
-    def _load_parser(self, fingerprint: str) -> Any:
-        return load_parser(self.plan.parser_folders[fingerprint]).to(best_device(self.options.cpu))
+    def parser(self, fingerprint: Any) -> Any:
+        return self.plan.parser(fingerprint).to(best_device(self.options.cpu))
 
     def add_words(self, split: str) -> None:
         """Other words than before outdate the split's layers."""
@@ -71,10 +70,11 @@ class LayerMaker:
             text = self._text(split) if split in self.options.prefixes() else self._stored_words(split)
             with progress(text, f"{split} shard {shard_id}", entry.sentences) as shown:
                 for chunk in itertools.islice(chunks(shown), shard_id, None, num_shards) if layers else ():
-                    words = [sentence.words for sentence in chunk]
                     for layer in layers:
+                        parser = self.parser(layer.spec.parser)
+                        words = [line.words for line in self.cutter(layer.spec.parser).cut(chunk)]
                         if not (path := chunk_file(self.destination / UNFINISHED, layer, words)).exists():
-                            parse_ahead(path, layer, self.parser(layer.spec.parser), words)
+                            parse_ahead(path, layer, parser, words)
                     parsed += len(chunk)
         return parsed
 
@@ -95,7 +95,9 @@ class LayerMaker:
         spec, entry = self.manifest.layers[name], self.manifest.splits[split]
         source = spec.parser or fingerprint_files(self.plan.annotation_file(split, name))
         inputs = [entry.layers[WORDS].fingerprint, source, spec.margin, spec.max_symbols, spec.control, spec.labels]
-        key = fingerprint_values([FORMAT_VERSION, split, name, learns, *inputs])
+        tags = self.manifest.tags
+        inputs += [self.manifest.tokenizers[spec.parser]] if spec.parser in self.manifest.tokenizers else []
+        key = fingerprint_values([tags.pattern or PLAIN_VERSION, split, name, learns, *inputs])
         draft = self.drafts[split, name] = Draft(self.destination / UNFINISHED / f"{split}-{kind_of(name)}-{key}")
         journal = draft.journal
         if learns:
@@ -106,10 +108,11 @@ class LayerMaker:
 
         annotator: Annotator
         if spec.parser:
-            annotator = MergingAnnotator(layer, self.parser(spec.parser), self.destination / UNFINISHED)
+            parser, cutter = self.parser(spec.parser), self.cutter(spec.parser)
+            annotator = MergingAnnotator(layer, parser, self.destination / UNFINISHED, cutter)
         else:
             text = f"{entry.prefix}.{self.manifest.source_lang}"
-            annotator = FileAnnotator(layer, self.plan.annotation_file(split, name), text)
+            annotator = FileAnnotator(layer, self.plan.annotation_file(split, name), text, tags)
         if journal.sentences:
             logger.info("%s %s: %d of %d sentences are done already", split, name, journal.sentences, entry.sentences)
             annotator.skip(itertools.islice(self._stored_words(split), journal.sentences))
@@ -142,14 +145,14 @@ class LayerMaker:
 
     def _text(self, split: str) -> Iterator[Sentence]:
         path = text_file(self.manifest.splits[split].prefix, self.manifest.source_lang)
-        return read_sentences(path, self.manifest.subwords)
+        return read_sentences(path, *self.manifest.splitting)
 
     def _stored_words(self, split: str, start: int = 0) -> Iterator[Sentence]:
         entry, draft = self.manifest.splits[split], self.drafts.get((split, WORDS))
         folder = draft.folder if draft else self.destination / self.manifest.layer_folder(split, WORDS)
         store = Store(folder, entry.layers[WORDS].fields, entry.sentences)
         for index in range(start, len(store)):
-            yield stored_sentence(store[index], self.manifest.subwords)
+            yield stored_sentence(store[index], *self.manifest.splitting)
 
 
 def _describe(layer: Layer) -> str:
@@ -162,6 +165,7 @@ def _describe(layer: Layer) -> str:
     events = {
         "tightened": f"tightened to fit {layer.spec.max_symbols} symbols",
         "failed": "failed parses made flat trees",
+        "joined": "lines joined from several records",
         "in pieces": f"over {WINDOW} words and parsed in pieces",
         "unknown labels": "labels not seen in training",
         "merged": "sentences merged from shards",

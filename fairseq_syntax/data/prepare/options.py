@@ -40,6 +40,8 @@ class PrepareOptions:
     num_shards: int | None = None
     shard_id: int | None = None
     cpu: bool = False
+    tag_pattern: str | None = None
+    tokenizer: str = "auto"
 
     def prefixes(self) -> dict[str, str]:
         """Each split's file prefix, under the names that fairseq gives them: train, train1, valid and so on."""

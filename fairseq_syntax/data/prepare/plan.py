@@ -4,6 +4,7 @@ import logging
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
@@ -11,10 +12,13 @@ from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest,
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN
-from fairseq_syntax.parsing.storage import PARSERS, fingerprint_parser, load_parser
+from fairseq_syntax.parsing.naming import parser_folder
+from fairseq_syntax.parsing.storage import PARSERS, check_gives, fingerprint_parser, load_parser
+from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.formats import SUFFIXES
 from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
+from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +30,26 @@ class Plan:
     manifest: Manifest  # as it will be; a split lacks the layers that are still to be made
     parser_folders: dict[str, Path] = field(default_factory=dict)  # by fingerprint
     fixed_labels: set[str] = field(default_factory=set)  # layers whose labels come from --like
+    known_parsers: set[str] = field(default_factory=set)  # those that make layers in the data-bin or in --like
+    given_parsers: dict[str, str] = field(default_factory=dict)  # the options' names of theirs, by fingerprint
+    word_growth: dict[str, float] = field(default_factory=dict)  # by parser, its words for each one between spaces
+    _loaded: dict[str, Any] = field(default_factory=dict)
+
+    def parser(self, fingerprint: str) -> Any:
+        if fingerprint not in self._loaded:
+            self._loaded[fingerprint] = load_parser(self.parser_folders[fingerprint])
+        return self._loaded[fingerprint]
+
+    def add_parser(self, name: Path, kind: str) -> str:
+        """Returns its fingerprint."""
+        folder = parser_folder(name, kind)
+        parser, fingerprint = load_parser(folder, kind), fingerprint_parser(folder)
+        self.parser_folders[fingerprint], self._loaded[fingerprint] = folder, parser
+        self.given_parsers[fingerprint] = str(name)
+        return fingerprint
+
+    def cutter(self, fingerprint: Any) -> WordCutter:
+        return self.manifest.cutter(fingerprint, self.parser)
 
     def annotation_file(self, split: str, layer: str) -> Path:
         kind = LAYERS[kind_of(layer)]
@@ -39,12 +63,13 @@ class Plan:
         )
 
     def bytes_needed(self) -> int:
-        total = sum(path.stat().st_size for folder in self.parser_folders.values() for path in folder.iterdir())
+        total = sum(path.stat().st_size for folder in self.parser_folders.values() for path in folder.rglob("*"))
         for split in self.manifest.splits.values():
             total += split.words * TEXT_BYTES_PER_WORD * (WORDS not in split.layers)
             for name in self.manifest.layers.keys() - split.layers.keys():
-                per_word = LAYERS[kind_of(name)].bytes_per_word + 2 * self.manifest.layers[name].dim
-                total += (split.words + split.sentences) * per_word
+                spec = self.manifest.layers[name]
+                words = round(split.words * self.word_growth.get(spec.parser or "", 1))
+                total += (words + split.sentences) * (LAYERS[kind_of(name)].bytes_per_word + 2 * spec.dim)
         return total
 
     def forget(self, layer: str, splits: list[str] | None = None) -> None:
@@ -64,7 +89,7 @@ def make_plan(options: PrepareOptions) -> Plan:
     plan = Plan(_starting_manifest(options, like))
     manifest = plan.manifest
     given = _gather_parsers(plan, options, like)
-    names = _requested_layers(options, manifest, like, given)
+    names = _requested_layers(options, manifest, like, [plan.parser(parser) for parser in given.values()])
     for kind, fingerprint in given.items():
         users = [name for name in names if LAYERS[kind_of(name)].parser_kind == kind]
         if not users or any(name in LAYERS for name in users):  # a named layer's parser is only its own
@@ -96,24 +121,20 @@ def _gather_parsers(plan: Plan, options: PrepareOptions, like: Manifest | None) 
         for fingerprint in known.parsers_in_use() if known else ():
             plan.parser_folders.setdefault(fingerprint, Path(folder or "") / Manifest.parser_folder(fingerprint))
     plan.manifest.parsers.update(like.parsers if like else {})
-    given = {}
-    for kind in PARSERS:
-        if folder := getattr(options, f"{kind}_parser"):
-            load_parser(folder, kind)
-            given[kind] = fingerprint_parser(folder)
-            plan.parser_folders[given[kind]] = folder
-    return given
+    plan.manifest.tokenizers = (like.tokenizers if like else {}) | plan.manifest.tokenizers
+    plan.known_parsers = plan.manifest.layer_makers() | (like.layer_makers() if like else set())
+    return {kind: plan.add_parser(name, kind) for kind in PARSERS if (name := getattr(options, f"{kind}_parser"))}
 
 
 def _requested_layers(
-    options: PrepareOptions, manifest: Manifest, like: Manifest | None, given: dict[str, str]
+    options: PrepareOptions, manifest: Manifest, like: Manifest | None, given: list[Any]
 ) -> list[str]:
     if options.layers is not None:
         names = [name for name in options.layers if name != WORDS]
     elif like:
         names = list(like.layers)
     elif given:
-        names = [name for name, kind in LAYERS.items() if kind.parser_kind in given]
+        names = [name for name in LAYERS if any(name in parser.layers for parser in given)]
     else:
         names = list(manifest.layers)
     for name in names:
@@ -124,7 +145,7 @@ def _requested_layers(
     if options.control and not (options.layers and all(":" in name and kind_of(name) != "states" for name in names)):
         raise InputError(
             "--control is for layers of trees or forests with a name of their own, such as --layers "
-            f"dependency:{options.control}. The control of states is a parser from `train-parser --epochs 0`."
+            f"dependency:{options.control}. The control of states is a parser from `train-parser --untrained-like`."
         )
     return names
 
@@ -146,6 +167,16 @@ def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manife
                 f"{destination if old else options.like} was prepared with --{name.replace('_', '-')} "
                 f"{getattr(manifest, name)}, not {wanted}. Prepare a separate data-bin for that."
             )
+    if not old:
+        own = Tags(USUAL_TAGS if options.tag_pattern is None else options.tag_pattern)
+        manifest.tags = deepcopy(like.tags) if like else own
+        manifest.respells = like.respells if like else True
+    for wanted in (options.tag_pattern, like and like.tags.pattern):
+        if wanted is not None and wanted != manifest.tags.pattern:
+            raise InputError(
+                f"{destination if old else options.like} was prepared with --tag-pattern "
+                f"'{manifest.tags.pattern}', not '{wanted}'. Prepare a separate data-bin for that."
+            )
     return manifest
 
 
@@ -160,7 +191,9 @@ def _layer_spec(
         spec.parser = spec.parser or plan.manifest.parsers.get("dependency")
         if spec.parser is None:
             raise InputError(f"the {name} layer needs a parser. Give --dependency-parser DIR.")
-        spec.dim = load_parser(plan.parser_folders[spec.parser]).encoder.output_dim
+    if spec.parser and (spec.parser in plan.given_parsers or kind_of(name) == "states"):
+        check_gives(plan.parser(spec.parser), kind_of(name), plan.given_parsers.get(spec.parser, spec.source))
+        spec.dim = plan.parser(spec.parser).state_dim if kind_of(name) == "states" else 0
     if kind_of(name) == "forest":
         default = FOREST_MARGIN if spec.parser else None  # the user's own forests are pruned already
         spec.margin = next((m for m in (options.forest_margin, spec.margin) if m is not None), default)

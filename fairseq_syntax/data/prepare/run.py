@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from itertools import islice
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,10 +15,14 @@ from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan, make_plan
 from fairseq_syntax.data.prepare.staging import UNFINISHED, commit, staging_folder
 from fairseq_syntax.data.prepare.text import binarize, survey
+from fairseq_syntax.data.prepare.tokenizers import choose_tokenizers
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.storage import copy_parser
+from fairseq_syntax.syntax.tags import Tags
 
 logger = logging.getLogger(__name__)
+
+TAGS_NAMED = 20
 
 
 def prepare(options: PrepareOptions) -> list[str]:
@@ -71,6 +76,13 @@ def _surveyed_plan(options: PrepareOptions) -> Plan:
         if (before.sentences, before.words) == (split.sentences, split.words):  # `add_words` compares the words
             split.layers = before.layers
         manifest.splits[name] = split
+    looked_for_usual_tags = options.tag_pattern is None and not options.like and not old.manifest.splits
+    if looked_for_usual_tags and not manifest.tags.tokens:
+        manifest.tags = Tags()
+    if manifest.tags.tokens and prefixes:
+        logger.info(
+            "these tags are no words of their sentences: %s", " ".join(islice(manifest.tags.tokens, TAGS_NAMED))
+        )
     if not manifest.splits:
         raise InputError(f"{old.path} holds no binarized text. Give --trainpref, --validpref or --testpref.")
     for name, split in manifest.splits.items():
@@ -84,6 +96,7 @@ def _surveyed_plan(options: PrepareOptions) -> Plan:
         for layer, spec in manifest.layers.items():
             if layer not in split.layers and spec.parser is None:
                 plan.annotation_file(name, layer)
+    choose_tokenizers(plan, options)
     return plan
 
 

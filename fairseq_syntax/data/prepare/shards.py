@@ -12,6 +12,7 @@ from fairseq_syntax.data.annotators import ParserAnnotator
 from fairseq_syntax.data.layers.base import Layer
 from fairseq_syntax.modules.records import pack_strings
 from fairseq_syntax.storage import damaged, fingerprint_values, write_atomically
+from fairseq_syntax.syntax.cutting import WordCutter
 
 
 def chunk_file(folder: Path, layer: Layer, sentences: list[list[str]]) -> Path:
@@ -36,8 +37,8 @@ def parse_ahead(path: Path, layer: Layer, parser: Any, sentences: list[list[str]
 class MergingAnnotator(ParserAnnotator):
     """It parses only the chunks that no shard has. A chunk's file goes once its records are stored."""
 
-    def __init__(self, layer: Layer, parser: Any, folder: Path) -> None:
-        super().__init__(layer, parser)
+    def __init__(self, layer: Layer, parser: Any, folder: Path, cutter: WordCutter | None = None) -> None:
+        super().__init__(layer, parser, cutter)
         self.folder = folder
         self._taken: Path | None = None
 

@@ -42,7 +42,7 @@ def commit(
 ) -> None:
     """`drafts` are by split and layer. The parsers wait in the staging folder."""
     staging = destination / STAGING
-    staged = [*staging.glob(f"{FOLDER}/parsers/*/*"), *stock_files]
+    staged = [*filter(Path.is_file, staging.glob(f"{FOLDER}/parsers/**/*")), *stock_files]
     moves = {path: manifest.layer_folder(*key) / path.name for key, draft in drafts.items() for path in draft.files}
     for path, place in (moves | {path: path.relative_to(staging) for path in staged}).items():
         (destination / place).parent.mkdir(parents=True, exist_ok=True)

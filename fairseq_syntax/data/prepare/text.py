@@ -30,8 +30,9 @@ def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
     source = text_file(prefix, manifest.source_lang)
     split = Split(str(Path(prefix).absolute()), sentences=0, words=0)
-    check_subwords(list(islice(read_sentences(source, manifest.subwords), SAMPLE_LINES)), manifest.subwords, source)
-    for sentence in read_sentences(source, manifest.subwords):
+    check_subwords(list(islice(read_sentences(source, *manifest.splitting), SAMPLE_LINES)), manifest.subwords, source)
+    for sentence in read_sentences(source, *manifest.splitting):
+        manifest.tags.note(sentence)
         split.sentences += 1
         split.words += len(sentence.words)
     if not split.sentences:

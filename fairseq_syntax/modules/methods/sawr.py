@@ -1,6 +1,7 @@
 """Syntax-aware word representations (Zhang et al. 2019): the input is [emb(x); W o + b], o being a parser's state."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict, cast
 
@@ -13,6 +14,7 @@ from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerInfo, Method, SyntaxSource, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select
+from fairseq_syntax.syntax.cutting import WordCutter
 
 if TYPE_CHECKING:  # parsing imports modules, and not the other way round
     from fairseq_syntax.parsing.encoder import ParserEncoder
@@ -32,6 +34,29 @@ class StoredStates(Feed[StateBatch]):
         return {"states": pad_rows([r["states"][token_words(r)] for r in records], width, np.float16)}
 
 
+def _parser_words(records: list[Record], cutter: WordCutter) -> tuple[list[list[str]], list[np.ndarray]]:
+    """Each line's words for the parser, and each token's word among them. Words count from 1, and a tag has 0."""
+    if cutter.tokenize is None and not cutter.tags.pattern:  # the stored words are the parser's
+        return [unpack_strings(r["words"]) for r in records], [r["token_words"] + 1 for r in records]
+    lines = cutter.cut_tokens(unpack_strings(record["tokens"]) for record in records)
+    positions = [(np.array(line.alignment.token_words, int) + 1 - len(line.tags)).clip(min=0) for line in lines]
+    return [line.words for line in lines], positions
+
+
+class LoaderStates(Feed[StateBatch]):
+    """The states of a parser that is no torch module of ours. It runs in the data loader, on the CPU."""
+
+    def __init__(self, layer: LayerInfo, states: Callable[[list[list[str]]], list[np.ndarray]]) -> None:
+        super().__init__(layer)
+        self.states = states
+
+    def collate(self, records: list[Record], width: int) -> StateBatch:
+        words, positions = _parser_words(records, self.layer.cutter)
+        # Tags and EOS get row -1, the root's.
+        rows = [states[np.append(own, 0) - 1] for states, own in zip(self.states(words), positions, strict=True)]
+        return {"states": pad_rows(rows, width, np.float16)}
+
+
 class WordBatch(TypedDict):
     ids: Tensor  # [batch, words + 1, pieces], from the parser's lexicon
     positions: Tensor  # [batch, tokens]: each token's word among the ids
@@ -43,10 +68,8 @@ class ParserInput(Feed[WordBatch]):
         self.lexicon = lexicon
 
     def collate(self, records: list[Record], width: int) -> WordBatch:
-        return {
-            "ids": self.lexicon.encode([unpack_strings(record["words"]) for record in records]),
-            "positions": pad_rows([record["token_words"] + 1 for record in records], width),  # EOS gets 0, the root
-        }
+        words, positions = _parser_words(records, self.layer.cutter)
+        return {"ids": self.lexicon.encode(words), "positions": pad_rows(positions, width)}  # EOS gets 0, the root
 
 
 class LiveParser(nn.Module):
@@ -114,8 +137,14 @@ class Sawr(Method[StateBatch | WordBatch]):
         self.parser: LiveParser | None = None
         if config.live_parser or config.finetune_parser or config.mix_parser_layers:
             layer, parser = source.live_parser(config.syntax_layer)
-            self.feeds = [ParserInput(layer, parser.lexicon)]
-            self.parser = LiveParser(parser.encoder, config.finetune_parser, config.mix_parser_layers)
+            if hasattr(parser, "encoder"):
+                self.feeds = [ParserInput(layer, parser.lexicon)]
+                self.parser = LiveParser(parser.encoder, config.finetune_parser, config.mix_parser_layers)
+            elif config.finetune_parser or config.mix_parser_layers:
+                flag = "--finetune-parser" if config.finetune_parser else "--mix-parser-layers"
+                raise InputError(f"{flag} cannot reach into a spacy: or stanza: parser. Leave it out.")
+            else:  # through a function, so that a copy of the model does not copy the parser
+                self.feeds = [LoaderStates(layer, lambda sentences: parser.states(sentences))]
         else:
             layer = source.layer(config.syntax_layer, ["states"])
             self.feeds = [StoredStates(layer)]

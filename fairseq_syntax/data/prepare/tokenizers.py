@@ -1,0 +1,92 @@
+"""Choosing the tokenizer of each parser that is new to a data-bin. It then stays, for all splits and for new text."""
+
+import logging
+from itertools import islice
+from pathlib import Path
+
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.layers.base import stored_sentence
+from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.data.prepare.options import PrepareOptions
+from fairseq_syntax.data.prepare.plan import Plan
+from fairseq_syntax.data.prepare.text import SAMPLE_LINES, text_file
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsing.storage import DESCRIPTION
+from fairseq_syntax.parsing.tokenizing import AUTO, NONE, OWN, announce, best_installed, looks_untokenized
+from fairseq_syntax.syntax.words import Sentence, read_sentences
+
+logger = logging.getLogger(__name__)
+
+LINES_FOR_ESTIMATE = 100
+
+
+def choose_tokenizers(plan: Plan, options: PrepareOptions) -> None:
+    manifest = plan.manifest
+    if options.tokenizer != AUTO and not plan.given_parsers:
+        raise InputError("--tokenizer cuts the words of the parsers that are given with it. Name those too.")
+    if not manifest.parsers_in_use():
+        return
+    text_name, sample = _sample(plan, options)
+    is_raw, settled = looks_untokenized(sample), set(plan.known_parsers)
+    # Parsers with a tokenizer come first, since the others can borrow it.
+    for parser in sorted(plan.given_parsers, key=lambda parser: not plan.parser(parser).has_tokenizer):
+        if options.tokenizer != AUTO:
+            _set(plan, parser, _own_or_borrowed(plan, parser) if options.tokenizer == OWN else options.tokenizer)
+        elif parser not in settled:
+            _set(plan, parser, _automatic(plan, parser, is_raw, settled))
+            if is_raw:
+                announce(text_name, manifest.tokenizers.get(parser, NONE), plan.given_parsers[parser])
+        settled.add(parser)
+    manifest.drop_unused_tokenizers()
+    few = sample[:LINES_FOR_ESTIMATE]
+    for parser in manifest.tokenizers:
+        words = sum(len(line.words) for line in plan.cutter(parser).cut(few))
+        plan.word_growth[parser] = max(words / max(sum(len(sentence.words) for sentence in few), 1), 1)
+
+
+def _automatic(plan: Plan, parser: str, is_raw: bool, settled: set[str]) -> str:
+    """A parser without a tokenizer gets the words of the data-bin's others, and a control those of its parser."""
+    manifest = plan.manifest
+    for other in sorted(settled):
+        if len({(plan.parser_folders[one] / DESCRIPTION).read_bytes() for one in (parser, other)}) == 1:
+            words = manifest.tokenizers.get(other, NONE)  # only their weights differ
+            return parser if words == other else words
+    if plan.parser(parser).has_tokenizer:
+        return parser if is_raw or manifest.tokenizers else NONE
+    if settled:
+        return next(iter(manifest.tokenizers.values()), NONE)
+    return best_installed(manifest.source_lang) if is_raw and manifest.subwords == "sentencepiece" else NONE
+
+
+def _own_or_borrowed(plan: Plan, parser: str) -> str:
+    for candidate in (parser, *sorted(plan.manifest.parsers_in_use())):
+        if plan.parser(candidate).has_tokenizer:
+            return candidate
+    raise InputError("--tokenizer parser needs a spacy: or stanza: parser. Name another tokenizer.")
+
+
+def _set(plan: Plan, parser: str, tokenizer: str) -> None:
+    tokenizers = plan.manifest.tokenizers
+    if tokenizer == tokenizers.get(parser, NONE):
+        return
+    if parser in plan.known_parsers:
+        logger.warning("%s gets other words from now on, so its layers are made again", plan.given_parsers[parser])
+    if tokenizer == NONE:
+        del tokenizers[parser]
+    else:
+        tokenizers[parser] = tokenizer
+    for name, spec in plan.manifest.layers.items():
+        if spec.parser == parser:
+            plan.forget(name)
+
+
+def _sample(plan: Plan, options: PrepareOptions) -> tuple[str, list[Sentence]]:
+    """The name and the first lines of the training text, or else of any split."""
+    manifest = plan.manifest
+    split = min(manifest.splits, key=lambda name: name != "train")
+    if prefix := options.prefixes().get(split):
+        path = text_file(prefix, manifest.source_lang)
+        return str(path), list(islice(read_sentences(path, *manifest.splitting), SAMPLE_LINES))
+    store = DataBin.prepared(Path(options.destdir)).store(split, WORDS)
+    sample = [stored_sentence(store[index], *manifest.splitting) for index in range(min(len(store), SAMPLE_LINES))]
+    return f"the {split} split of {options.destdir}", sample

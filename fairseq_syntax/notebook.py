@@ -1,0 +1,98 @@
+"""Parsing from Python, with any parser that the commands take."""
+
+import logging
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.parsing import storage, tokenizing
+from fairseq_syntax.parsing.constituency import FOREST_MARGIN
+from fairseq_syntax.parsing.naming import parser_folder
+from fairseq_syntax.parsing.text import tokenizer_for
+from fairseq_syntax.syntax.cutting import WordCutter
+from fairseq_syntax.syntax.dependency import DependencyTree
+from fairseq_syntax.syntax.forest import Forest
+from fairseq_syntax.syntax.pruning import MAX_SYMBOLS, Pruning
+from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
+from fairseq_syntax.syntax.words import checked_sentence
+from fairseq_syntax.text.tokenizers import lacks_spaces
+
+logger = logging.getLogger(__name__)
+
+Sentences = Iterable[str | list[str]]
+
+
+class TextParser:
+    """Each method takes a list of sentences. A string is tokenized and loses its tags; a list of words stays."""
+
+    def __init__(self, parser: Any, name: str, tokenizer: str, language: str) -> None:
+        self.parser, self.name, self.tokenizer, self.language = parser, name, tokenizer, language
+
+    def words(self, sentences: Sentences) -> list[list[str]]:
+        """The words that the trees and states are about."""
+        if isinstance(sentences, str):
+            raise TypeError("give a list of sentences, not one string")
+        given = list(sentences)
+        texts = [
+            checked_sentence(sentence, "none", "the input", number)
+            for number, sentence in enumerate(given, 1)
+            if isinstance(sentence, str)
+        ]
+        cut = iter(self._cutter.cut(texts) if texts else [])
+        words = [next(cut).words if isinstance(sentence, str) else list(sentence) for sentence in given]
+        if lacks_spaces([" ".join(sentence) for sentence in words]):
+            logger.warning("this text has not been cut into words. Give load_parser its language, zh or ja.")
+        return words
+
+    def parse(self, sentences: Sentences) -> list[DependencyTree | Forest]:
+        """Each sentence's best tree. A constituency tree is a `Forest` with one hyperedge for each node."""
+        storage.check_gives(self.parser, self.parser.kind, self.name)
+        return self.parser.parse(self.words(sentences))
+
+    def states(self, sentences: Sentences) -> list[np.ndarray]:
+        """For each sentence [words + 1, dim] in float16: what SAWR reads, with the root's state last."""
+        storage.check_gives(self.parser, "states", self.name)
+        return self.parser.states(self.words(sentences))
+
+    def forests(
+        self, sentences: Sentences, margin: float = FOREST_MARGIN, max_symbols: int = MAX_SYMBOLS
+    ) -> list[Forest]:
+        """Each sentence's packed forest, pruned as by --forest-margin and --max-symbols."""
+        storage.check_gives(self.parser, "forest", self.name)
+        return [forest for forest, _ in self.parser.forests(self.words(sentences), Pruning(margin, max_symbols))]
+
+    @cached_property
+    def _cutter(self) -> WordCutter:
+        tokenizer = self.tokenizer
+        if tokenizer == tokenizing.AUTO:
+            tokenizer = tokenizing.OWN if self.parser.has_tokenizer else tokenizing.best_installed(self.language)
+            if tokenizer == tokenizing.NONE:
+                logger.warning("no tokenizer for %s is installed, so sentences are split at spaces", self.language)
+        return WordCutter(Tags(USUAL_TAGS), tokenizer_for(self.parser, tokenizer, self.language))
+
+
+def load_parser(
+    name: str | os.PathLike,
+    kind: str | None = None,
+    *,
+    tokenizer: str = tokenizing.AUTO,
+    language: str = "en",
+    cpu: bool = False,
+) -> TextParser:
+    """Open a folder from `train-parser`, or `spacy:NAME`, `stanza:LANGUAGE` or `hf:NAME`, on a GPU unless `cpu`.
+
+    `kind="constituency"` asks Stanza for that model. `tokenizer` is as the commands' --tokenizer: by default the
+    parser's own, or else the best one that is installed for `language`.
+    """
+    if kind not in (None, *storage.PARSERS):
+        raise InputError(f"kind={kind!r} is unknown. Choose {' or '.join(storage.PARSERS)}.")
+    if tokenizer not in tokenizing.CHOICES:
+        raise InputError(f"tokenizer={tokenizer!r} is unknown. Choose from {', '.join(tokenizing.CHOICES)}.")
+    parser = storage.load_parser(parser_folder(Path(name), kind), kind).to(best_device(cpu))
+    return TextParser(parser, str(name), tokenizer, language)

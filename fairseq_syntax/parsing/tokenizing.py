@@ -1,0 +1,61 @@
+"""Which tokenizer gives a parser its words, where the text is not tokenized."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.cutting import Tokenize
+from fairseq_syntax.syntax.words import Sentence
+from fairseq_syntax.text.tokenizers import Fugashi, Jieba, Moses, SpacyRules, lacks_spaces, usual_tokenizer
+
+logger = logging.getLogger(__name__)
+
+AUTO, NONE, OWN = "auto", "none", "parser"
+NAMED = {"spacy": SpacyRules, "moses": Moses, "jieba": Jieba, "fugashi": Fugashi}
+CHOICES = (AUTO, NONE, OWN, *NAMED)
+LETTER = r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"  # with the vowel signs that \w lacks
+CLOSING = r"[%\"”’')\]]*"
+UNTOKENIZED = re.compile(
+    rf"{LETTER}{CLOSING}[,;?!。，、？！।۔؟،]{CLOSING}(?: |$)"  # punctuation that sticks to a word
+    rf"|{LETTER}{{2}}{CLOSING}\.{CLOSING}$"  # a full stop only at the line's end, since abbreviations keep theirs
+    rf"|(?:^| )\({LETTER}"
+    r"|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{20}"  # Thai, Lao, Burmese or Khmer without spaces
+)
+UNTOKENIZED_SHARE = 0.25  # of the lines
+
+
+def looks_untokenized(sample: Sequence[Sentence]) -> bool:
+    lines = [" ".join(sentence.words) for sentence in sample if sentence.words]
+    found = sum(bool(UNTOKENIZED.search(line)) for line in lines)
+    return found > UNTOKENIZED_SHARE * len(lines) or lacks_spaces(lines)
+
+
+def named_tokenizer(name: str, language: str) -> Tokenize:
+    tokenizer = NAMED[name](language)
+    return lambda texts: [tokenizer.tokenize(text) for text in texts]
+
+
+def best_installed(language: str) -> str:
+    """The tokenizer whose words are most like a treebank's, or `none` if no suitable one is installed."""
+    usual = usual_tokenizer(language)
+    for name in ("spacy", usual) if usual == "moses" else (usual,):
+        try:
+            NAMED[name](language)
+        except InputError:
+            continue
+        return name
+    return NONE
+
+
+def announce(text_name: str, tokenizer: str, parser_name: str) -> None:
+    """Say what becomes of a text that looks untokenized."""
+    if tokenizer == NONE:
+        logger.warning(
+            '%s looks untokenized and has no tokenizer, so %s gets words like "end." and parses worse. '
+            "Give --tokenizer with one of %s, or --tokenizer none to keep these words.",
+            *(text_name, parser_name, ", ".join(NAMED)),
+        )
+    else:
+        origin = tokenizer if tokenizer in NAMED else "the outside parser's tokenizer"
+        logger.info("%s looks untokenized, so %s gets its words from %s", text_name, parser_name, origin)

@@ -1,0 +1,54 @@
+"""One tree or forest from the records of a line's consecutive parts."""
+
+from itertools import chain, product
+from typing import Any
+
+from fairseq_syntax.syntax.dependency import DependencyTree, MultiwordToken
+from fairseq_syntax.syntax.forest import ROOT, Forest, Hyperedge, Node, flat_tree, in_visiting_order
+
+
+def join_records(parts: list[Any]) -> Any:
+    """`parts` are all dependency trees or all forests. Whatever hung from their roots hangs from the one root."""
+    if len(parts) == 1:
+        return parts[0]
+    return _join_dependencies(parts) if isinstance(parts[0], DependencyTree) else _join_forests(parts)
+
+
+def _join_dependencies(parts: list[DependencyTree]) -> DependencyTree:
+    whole = DependencyTree([], [], [])
+    for part in parts:
+        before = len(whole.words)
+        whole.words += part.words
+        whole.heads += [head and head + before for head in part.heads]
+        whole.relations += part.relations
+        whole.multiword_tokens += [
+            MultiwordToken(start + before, end + before, form) for start, end, form in part.multiword_tokens
+        ]
+    return whole
+
+
+def _join_forests(parts: list[Forest]) -> Forest:
+    """Unlike `forest.join`, which trades them for length, it keeps every tree of every part."""
+    whole = Forest([])
+    root_edges: list[list[Hyperedge]] = []  # of each part
+    for part in (part if part.edges else flat_tree(part.words) for part in parts if part.words):
+        words, nodes = len(whole.words), len(whole.nodes)
+        edges = [Hyperedge(e.head + nodes, tuple(tail + nodes for tail in e.tails), e.score) for e in part.edges]
+        whole.words += part.words
+        whole.nodes += [Node(label, start + words, end + words) for label, start, end in part.nodes]
+        whole.edges += edges
+        root_edges.append([edge for edge in edges if edge.head == part.root + nodes])
+
+    # Each combination of the parts' root hyperedges builds the new root. If several parts have a choice, there would
+    # be exponentially many, so those parts keep their own roots under the new one.
+    several_have_a_choice = sum(len(edges) > 1 for edges in root_edges) > 1
+    root, choices = len(whole.nodes), []
+    for edges in root_edges:
+        is_plain_root = whole.nodes[edges[0].head].label == ROOT and all(edge.tails for edge in edges)
+        gives_way = is_plain_root and not (several_have_a_choice and len(edges) > 1)
+        choices.append(edges if gives_way else [Hyperedge(root, (edges[0].head,))])
+    for chosen in product(*choices):
+        tails = tuple(chain.from_iterable(edge.tails for edge in chosen))
+        whole.edges.append(Hyperedge(root, tails, sum(edge.score for edge in chosen)))
+    whole.nodes.append(Node(ROOT, 0, len(whole.words)))
+    return in_visiting_order(whole)
