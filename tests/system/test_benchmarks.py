@@ -5,9 +5,9 @@ import math
 
 import pytest
 import torch
-from helpers import AWKWARD
+from helpers import AWKWARD, syntax
 
-from benchmarks import fuzz
+from benchmarks import fuzz, parsers, search
 from benchmarks.gpu import __main__ as gpu_check
 from benchmarks.gpu import agreement
 from benchmarks.speed import __main__ as speed
@@ -107,3 +107,26 @@ def test_the_fuzzer_shows_the_input_that_crashed_a_reader(monkeypatch):
     monkeypatch.setattr(fuzz, "read_phrases", lambda *args: 1 / 0)
     with pytest.raises(ZeroDivisionError, match="on b'"):
         fuzz.fuzz("forest", samples, seconds=0, seed=1)
+
+
+def test_the_search_benchmark_notices_another_translation(data_bin, checkpoint, monkeypatch):
+    def agreement():
+        return search.compare_searches(data_bin, str(checkpoint("tree_gru")), "valid")["as fairseq's search"]
+
+    assert agreement() == "6 of 6"
+    monkeypatch.setattr("fairseq_syntax.search.generator.Generator._score", lambda _, path: -path.scores[-1])
+    assert agreement() != "6 of 6"
+
+
+def test_the_parser_benchmark_tells_a_teacher_from_a_stranger(corpus, constituency_parser, tmp_path, capsys):
+    def row(*args):
+        parsers.main(list(map(str, args)))
+        return [cell.strip() for cell in capsys.readouterr().out.strip().splitlines()[-1].split("|")[1:-1]]
+
+    own, stranger = tmp_path / "own.ptb", tmp_path / "stranger.ptb"
+    own.write_text(syntax("parse", "--parser", constituency_parser, "--format", "ptb", corpus / "test.en"))
+    stranger.write_text("(S (X (N the) (N dog) (V sees) (N a)) (X (N cat) (P .)))")
+    assert row("student", constituency_parser, own) == ["9", "100", "100"]
+    assert row("student", constituency_parser, stranger)[1] == "0.00"
+    uncrossed = [row("phrases", constituency_parser, "--treebank", trees)[1] for trees in (own, stranger)]
+    assert float(uncrossed[1]) < float(uncrossed[0]) == 100
