@@ -57,9 +57,15 @@ setup(
         "jinja2>=3.1,<4",
         "matplotlib>=3.8,<4",
         "tabulate>=0.9",
+        "pooch>=1.8,<2",
+        "submitit>=1.5,<2",
     ],
     extras_require={**TEXT_EXTRAS, **PARSER_EXTRAS, "text": TEXT, "dev": TEXT + PARSERS + DEVELOPMENT},
-    package_data={"fairseq_syntax.evaluation": ["*.html"], "fairseq_syntax.models": ["*.tsv"]},
+    package_data={
+        "fairseq_syntax.evaluation": ["*.html"],
+        "fairseq_syntax.experiment": ["configs/**/*.yaml"],
+        "fairseq_syntax.models": ["*.tsv"],
+    },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},
 )

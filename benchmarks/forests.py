@@ -12,9 +12,9 @@ from pathlib import Path
 import torch
 
 from fairseq_syntax.parsing.constituency import FOREST_MARGIN, ConstituencyParser
+from fairseq_syntax.parsing.parse_file import parse_text
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.parsing.scores import bracket_scores, scored_brackets
-from fairseq_syntax.parsing.storage import load_parser
-from fairseq_syntax.parsing.text import parse_text
 from fairseq_syntax.parsing.training import read_treebanks
 from fairseq_syntax.syntax.forest import Forest
 from fairseq_syntax.syntax.pruning import Pruning, best_tree

@@ -14,8 +14,8 @@ from typing import Any
 from benchmarks.tables import table
 from fairseq_syntax import load_parser
 from fairseq_syntax.extras import import_extra
+from fairseq_syntax.parsing.parse_file import parse_text
 from fairseq_syntax.parsing.scores import bracket_scores
-from fairseq_syntax.parsing.text import parse_text
 from fairseq_syntax.parsing.training import read_treebanks
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree

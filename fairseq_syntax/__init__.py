@@ -1,38 +1,74 @@
-"""Source-side syntax for fairseq translation models. Importing the package registers its task and architectures."""
+"""Source-side syntax for fairseq translation models.
+
+torch takes seconds to import, and many commands need none of it. So each public name is imported when it is first
+used, and the task and the architectures are registered as soon as both this package and fairseq are imported.
+"""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
 
 import fairseq_syntax_compat  # noqa: F401  # first, for installs that run no .pth files
 
 # isort: split
-from fairseq_syntax import models, tasks, training  # noqa: F401
 from fairseq_syntax.errors import InputError, shorten_errors_of_fairseq_commands
-from fairseq_syntax.models import register_method
-from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import Coverage, EncoderInput, Feed, Method, option
-from fairseq_syntax.modules.methods.combined import combine
-from fairseq_syntax.modules.methods.sawr import Sawr
-from fairseq_syntax.modules.records import pad_rows, token_words
-from fairseq_syntax.notebook import TextParser, load_parser
-from fairseq_syntax.portable.hypothesis import Hypothesis
-from fairseq_syntax.portable.translator import Translator, load
+from fairseq_syntax.moved import MovedModules
 
-__all__ = [
-    "Coverage",
-    "EncoderInput",
-    "Feed",
-    "Hypothesis",
-    "InputError",
-    "LabelEmbedding",
-    "Method",
-    "Sawr",
-    "TextParser",
-    "Translator",
-    "combine",
-    "load",
-    "load_parser",
-    "option",
-    "pad_rows",
-    "register_method",
-    "token_words",
-]
+if TYPE_CHECKING:
+    from fairseq_syntax.models import register_method as register_method
+    from fairseq_syntax.modules.labels import LabelEmbedding as LabelEmbedding
+    from fairseq_syntax.modules.method import Coverage as Coverage
+    from fairseq_syntax.modules.method import EncoderInput as EncoderInput
+    from fairseq_syntax.modules.method import Feed as Feed
+    from fairseq_syntax.modules.method import Method as Method
+    from fairseq_syntax.modules.method import option as option
+    from fairseq_syntax.modules.methods.combined import combine as combine
+    from fairseq_syntax.modules.methods.sawr import Sawr as Sawr
+    from fairseq_syntax.modules.records import pad_rows as pad_rows
+    from fairseq_syntax.modules.records import token_words as token_words
+    from fairseq_syntax.notebook import TextParser as TextParser
+    from fairseq_syntax.notebook import load_parser as load_parser
+    from fairseq_syntax.portable.hypothesis import Hypothesis as Hypothesis
+    from fairseq_syntax.portable.translator import Translator as Translator
+    from fairseq_syntax.portable.translator import load as load
 
+_MODULE_OF = {
+    "Coverage": "modules.method",
+    "EncoderInput": "modules.method",
+    "Feed": "modules.method",
+    "Hypothesis": "portable.hypothesis",
+    "LabelEmbedding": "modules.labels",
+    "Method": "modules.method",
+    "Sawr": "modules.methods.sawr",
+    "TextParser": "notebook",
+    "Translator": "portable.translator",
+    "combine": "modules.methods.combined",
+    "load": "portable.translator",
+    "load_parser": "notebook",
+    "option": "modules.method",
+    "pad_rows": "modules.records",
+    "register_method": "models",
+    "token_words": "modules.records",
+}
+__all__ = ["InputError", *_MODULE_OF]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    if not name.startswith("_"):  # a subpackage, as in `fairseq_syntax.models.registry` after `import fairseq_syntax`
+        for module in ("registration", "notebook", "portable.translator"):
+            importlib.import_module(f"{__name__}.{module}")
+    if name not in globals():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+sys.meta_path.insert(0, MovedModules())
 shorten_errors_of_fairseq_commands()
+if "fairseq" in sys.modules:  # otherwise the import hook does this when fairseq comes
+    importlib.import_module(f"{__name__}.registration")

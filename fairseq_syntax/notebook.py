@@ -11,14 +11,13 @@ import numpy as np
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device
-from fairseq_syntax.parsing import storage, tokenizing
-from fairseq_syntax.parsing.constituency import FOREST_MARGIN
+from fairseq_syntax.parsing import saved_parser, tokenizing
 from fairseq_syntax.parsing.naming import parser_folder
-from fairseq_syntax.parsing.text import tokenizer_for
+from fairseq_syntax.parsing.parse_file import tokenizer_for
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.dependency import DependencyTree
 from fairseq_syntax.syntax.forest import Forest
-from fairseq_syntax.syntax.pruning import MAX_SYMBOLS, Pruning
+from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS, Pruning
 from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 from fairseq_syntax.syntax.words import checked_sentence
 from fairseq_syntax.text.tokenizers import lacks_spaces
@@ -52,19 +51,19 @@ class TextParser:
 
     def parse(self, sentences: Sentences) -> list[DependencyTree | Forest]:
         """Each sentence's best tree. A constituency tree is a `Forest` with one hyperedge for each node."""
-        storage.check_gives(self.parser, self.parser.kind, self.name)
+        saved_parser.check_gives(self.parser, self.parser.kind, self.name)
         return self.parser.parse(self.words(sentences))
 
     def states(self, sentences: Sentences) -> list[np.ndarray]:
         """For each sentence [words + 1, dim] in float16: what SAWR reads, with the root's state last."""
-        storage.check_gives(self.parser, "states", self.name)
+        saved_parser.check_gives(self.parser, "states", self.name)
         return self.parser.states(self.words(sentences))
 
     def forests(
         self, sentences: Sentences, margin: float = FOREST_MARGIN, max_symbols: int = MAX_SYMBOLS
     ) -> list[Forest]:
         """Each sentence's packed forest, pruned as by --forest-margin and --max-symbols."""
-        storage.check_gives(self.parser, "forest", self.name)
+        saved_parser.check_gives(self.parser, "forest", self.name)
         return [forest for forest, _ in self.parser.forests(self.words(sentences), Pruning(margin, max_symbols))]
 
     @cached_property
@@ -90,9 +89,9 @@ def load_parser(
     `kind="constituency"` asks Stanza for that model. `tokenizer` is as the commands' --tokenizer: by default the
     parser's own, or else the best one that is installed for `language`.
     """
-    if kind not in (None, *storage.PARSERS):
-        raise InputError(f"kind={kind!r} is unknown. Choose {' or '.join(storage.PARSERS)}.")
+    if kind not in (None, *saved_parser.PARSERS):
+        raise InputError(f"kind={kind!r} is unknown. Choose {' or '.join(saved_parser.PARSERS)}.")
     if tokenizer not in tokenizing.CHOICES:
         raise InputError(f"tokenizer={tokenizer!r} is unknown. Choose from {', '.join(tokenizing.CHOICES)}.")
-    parser = storage.load_parser(parser_folder(Path(name), kind), kind).to(best_device(cpu))
+    parser = saved_parser.load_parser(parser_folder(Path(name), kind), kind).to(best_device(cpu))
     return TextParser(parser, str(name), tokenizer, language)

@@ -17,7 +17,7 @@ class Finder:
         if sys.meta_path[0] is not self:  # pytest puts its own finder first, and would load Hydra's plugin unmended
             sys.meta_path.remove(self)
             sys.meta_path.insert(0, self)
-        if name.partition(".")[0] not in ("fairseq", "fairseq_cli", "hydra"):
+        if name.partition(".")[0] not in ("fairseq", "fairseq_cli", "fairseq_syntax", "hydra"):
             return None
         from fairseq_syntax_compat.loader import mended_spec
 

@@ -1,5 +1,8 @@
-"""Applies the workarounds around the import of a module."""
+"""Applies the workarounds around the import of a module, and registers the plugin once fairseq is there."""
 
+import importlib
+import sys
+import threading
 from contextlib import ExitStack
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
@@ -8,8 +11,25 @@ from typing import Any
 from fairseq_syntax_compat import workarounds
 
 
+class OpenImports(threading.local):
+    count = 0  # of the modules that this thread is in the middle of importing through the hook
+
+
+OPEN_IMPORTS = OpenImports()
+
+
 class MendingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
+        OPEN_IMPORTS.count += 1
+        try:
+            self._exec_mended(module)
+            # Only after the outermost import, since registration needs the plugin's modules to be whole.
+            if OPEN_IMPORTS.count == 1 and "fairseq" in sys.modules and workarounds.PLUGIN in sys.modules:
+                importlib.import_module(f"{workarounds.PLUGIN}.registration")
+        finally:
+            OPEN_IMPORTS.count -= 1
+
+    def _exec_mended(self, module: ModuleType) -> None:
         if self.name.startswith("fairseq."):
             vars(module)["eval"] = workarounds.evaluate_plain_values
         with ExitStack() as stack:

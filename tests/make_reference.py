@@ -86,8 +86,6 @@ def training_sections():
 
 
 def reference():
-    from preprocess import __main__ as preprocess
-
     sections = [
         "# Reference\n\nEvery command and flag. `python tests/make_reference.py` writes them from their `--help`.\n"
     ]
@@ -95,9 +93,6 @@ def reference():
         module.add_arguments(parser := argparse.ArgumentParser())
         sections.append(command_section(f"fairseq-syntax {name}", module.__doc__, parser))
     sections += training_sections()
-    sections.append(
-        command_section("python -m preprocess", "Make a corpus or a treebank ready.", preprocess.argument_parser())
-    )
     usage = subprocess.run([ROOT / "recipes/own.sh", "--help"], capture_output=True, text=True, check=True).stdout
     sections.append("## recipes/PAIR.sh\n\n" + "".join(f"    {line}\n" for line in usage.splitlines()[2:]))
     return "\n".join(sections)

@@ -13,7 +13,7 @@ from benchmarks.speed.instruments import in_turns, rates
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.dependency import DependencyParser
 from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.parsing.supar_checkpoint import lstm_names
 from fairseq_syntax.syntax.files import read_lines
 

@@ -5,16 +5,14 @@ import re
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from fairseq import utils
-
-from fairseq_syntax.evaluation.formats import as_latex, as_markdown
-from fairseq_syntax.evaluation.tables import Table
 from fairseq_syntax.parsing import tokenizing
-from fairseq_syntax.parsing.constituency import FOREST_MARGIN
-from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
+from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS
 from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
+
+if TYPE_CHECKING:
+    from fairseq_syntax.evaluation.tables import Table
 
 Options = TypeVar("Options")
 
@@ -88,7 +86,9 @@ def add_table_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--latex", type=Path, metavar="FILE", help="write the tables as LaTeX")
 
 
-def write_tables(args: argparse.Namespace, tables: list[Table]) -> None:
+def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
+    from fairseq_syntax.evaluation.formats import as_latex, as_markdown  # late, so that --help answers at once
+
     for path, formatted in ((args.markdown, as_markdown), (args.latex, as_latex)):
         if path:
             path.write_text(formatted(tables), encoding="utf-8")
@@ -99,6 +99,8 @@ def add_user_dir(parser: argparse.ArgumentParser) -> None:
 
 
 def _imported(folder: str) -> str:
+    from fairseq import utils  # late, because only some commands need torch
+
     if not Path(folder).exists() and folder != "fairseq_syntax":
         raise argparse.ArgumentTypeError(f"{folder}: no such folder")
     utils.import_user_module(argparse.Namespace(user_dir=folder))

@@ -1,52 +1,78 @@
 """The `fairseq-syntax` command."""
 
 import argparse
+import ast
+import importlib
 import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
 
-from fairseq_syntax.cli import (
-    check,
-    compare,
-    demo,
-    export,
-    linearize,
-    parse,
-    prepare,
-    show,
-    summarize,
-    train_parser,
-    translate,
-)
 from fairseq_syntax.errors import message_for
 
-COMMANDS = {
-    "demo": demo,
-    "train-parser": train_parser,
-    "parse": parse,
-    "prepare": prepare,
-    "check": check,
-    "linearize": linearize,
-    "show": show,
-    "compare": compare,
-    "summarize": summarize,
-    "export": export,
-    "translate": translate,
-}
+
+class Commands(Mapping[str, ModuleType]):
+    """Each subcommand's module, by its name. One is imported only when it is asked for, since most need torch."""
+
+    def __init__(self, *names: str) -> None:
+        self.files = {name: Path(__file__).with_name(f"{name.replace('-', '_')}.py") for name in names}
+
+    def __getitem__(self, name: str) -> ModuleType:
+        return importlib.import_module(f"{__package__}.{self.files[name].stem}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def summary(self, name: str) -> str | None:
+        """The module's docstring, without importing it."""
+        return ast.get_docstring(ast.parse(self.files[name].read_bytes()))
 
 
-def argument_parser() -> argparse.ArgumentParser:
+COMMANDS = Commands(
+    "demo",
+    "preprocess",
+    "train-parser",
+    "parse",
+    "prepare",
+    "check",
+    "linearize",
+    "show",
+    "compare",
+    "summarize",
+    "export",
+    "translate",
+)
+
+
+class PrintVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # late, because it would slow every command's start
+
+        print(parser.prog, version("fairseq-syntax"))
+        parser.exit()
+
+
+def argument_parser(with_arguments_of: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fairseq-syntax", description="Source-side syntax for fairseq.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in COMMANDS.items():
-        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    parser.add_argument("--version", action=PrintVersion, nargs=0, help="show the installed version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        summary = COMMANDS.summary(name)
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in with_arguments_of:
+            COMMANDS[name].add_arguments(command)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = argument_parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    args = argument_parser(argv[:1]).parse_args(argv)
     return run_command(COMMANDS[args.command].run, args)
 
 

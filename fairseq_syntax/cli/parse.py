@@ -6,12 +6,11 @@ from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, add_tag_pattern, add_tokenizer
 from fairseq_syntax.modules.hardware import best_device
-from fairseq_syntax.parsing.constituency import FOREST_MARGIN
 from fairseq_syntax.parsing.naming import parser_folder
-from fairseq_syntax.parsing.storage import check_gives, load_parser
-from fairseq_syntax.parsing.text import PARSER_KINDS, parse_text
+from fairseq_syntax.parsing.parse_file import PARSER_KINDS, parse_text
+from fairseq_syntax.parsing.saved_parser import check_gives, load_parser
 from fairseq_syntax.syntax.files import STDIN
-from fairseq_syntax.syntax.pruning import MAX_SYMBOLS, Pruning
+from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS, Pruning
 from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 

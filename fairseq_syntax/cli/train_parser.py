@@ -7,8 +7,8 @@ from typing import Any
 from fairseq_syntax.cli.arguments import add_cpu, at_least, options_from
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import SIZES
+from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives
 from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
-from fairseq_syntax.parsing.storage import PARSERS, check_gives
 from fairseq_syntax.parsing.supar_checkpoint import convert_supar_parser
 from fairseq_syntax.parsing.training import (
     TrainingOptions,

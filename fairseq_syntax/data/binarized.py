@@ -7,7 +7,7 @@ import numpy as np
 from fairseq.data import Dictionary
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
-from fairseq_syntax.data.store import check_size
+from fairseq_syntax.data.layer_files import check_size
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.storage import fingerprint_files
 

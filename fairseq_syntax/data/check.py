@@ -12,7 +12,7 @@ from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import alignment_fields, stored_sentence
 from fairseq_syntax.data.manifest import WORDS, kind_of
-from fairseq_syntax.data.text import clean_line
+from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import Record, unpack_strings
 from fairseq_syntax.progress import progress

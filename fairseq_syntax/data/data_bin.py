@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.data.binarized import count_sentences, source_files, target_files
+from fairseq_syntax.data.layer_files import Store, store_files
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
-from fairseq_syntax.data.store import Store, store_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import LayerInfo
-from fairseq_syntax.parsing.storage import check_gives, fingerprint_parser, load_parser
+from fairseq_syntax.parsing.saved_parser import check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.storage import fingerprint_files
 
 

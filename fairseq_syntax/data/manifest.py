@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.data.store import DTYPES, Fields
+from fairseq_syntax.data.layer_files import DTYPES, Fields
 from fairseq_syntax.parsing.tokenizing import NAMED, named_tokenizer
 from fairseq_syntax.storage import damaged, read_versioned_json, write_atomically
 from fairseq_syntax.syntax.controls import CONTROLS

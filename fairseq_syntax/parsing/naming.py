@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.outside import LIBRARIES
-from fairseq_syntax.parsing.storage import DESCRIPTION, FORMAT_VERSION
+from fairseq_syntax.parsing.saved_parser import DESCRIPTION, FORMAT_VERSION
 
 
 def parser_folder(name: Path | str, kind: str | None = None) -> Path:

@@ -13,7 +13,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.parser import Parser
-from fairseq_syntax.parsing.storage import PARSERS, claim_folder, save_parser
+from fairseq_syntax.parsing.saved_parser import PARSERS, claim_folder, save_parser
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG
 
 SUPAR_KINDS = {"biaffine-dependency": "dependency", "crf-constituency": "constituency"}

@@ -19,7 +19,14 @@ from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.outside import OutsideParser
 from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon, fetch_pretrained
-from fairseq_syntax.parsing.storage import PARSERS, TRAINING_STATE, claim_folder, copy_parser, load_parser, save_parser
+from fairseq_syntax.parsing.saved_parser import (
+    PARSERS,
+    TRAINING_STATE,
+    claim_folder,
+    copy_parser,
+    load_parser,
+    save_parser,
+)
 from fairseq_syntax.parsing.training_state import TrainingState
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_values, locked, new_folder

@@ -15,7 +15,7 @@ from fairseq_syntax.data.manifest import WORDS, Manifest
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.method import Feed
-from fairseq_syntax.parsing.storage import copy_parser
+from fairseq_syntax.parsing.saved_parser import copy_parser
 from fairseq_syntax.portable.averaging import average
 from fairseq_syntax.portable.folder import Member, make_task, save_members
 from fairseq_syntax.storage import new_folder

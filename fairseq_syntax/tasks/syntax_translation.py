@@ -28,7 +28,7 @@ from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.dataset import Concatenation, RecordList, SyntaxDataset
 from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.data.new_text import NewText, check_scores
-from fairseq_syntax.data.text import clean_line
+from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.choice import MODES, choose_kernels
 from fairseq_syntax.kernels.packing import Packing

@@ -4,7 +4,6 @@ import io
 from collections import Counter
 from pathlib import Path
 
-from fairseq.data.data_utils import post_process
 from subword_nmt.learn_bpe import learn_bpe
 
 from fairseq_syntax.errors import InputError
@@ -20,8 +19,8 @@ def join_subwords(line: str, subwords: str) -> str:
             return line
         # A byte must not start a new line of the output.
         pieces = [SENTENCEPIECE_MARKER if piece.isspace() else piece for piece in decode_byte_pieces(line.split(" "))]
-        return post_process(" ".join(pieces), subwords)
-    return post_process(line, "subword_nmt") if subwords == "bpe" else line
+        return "".join(pieces).replace(SENTENCEPIECE_MARKER, " ").strip()
+    return f"{line} ".replace("@@ ", "").rstrip() if subwords == "bpe" else line
 
 
 def learn_codes(counts: Counter[str], merges: int) -> str | None:

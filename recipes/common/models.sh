@@ -4,7 +4,7 @@ declare -A run_of members_of # folders and checkpoints, by SYSTEM/SEED
 ensembles=()
 
 train_stage() {
-    local seed system configs=$root/recipes/configs files text_of_configs earlier
+    local seed system configs=$root/fairseq_syntax/experiment/configs files text_of_configs earlier
     # Seed by seed, so that an unfinished run has a whole comparison early.
     for seed in "${seed_list[@]}"; do
         for system in "${systems[@]}"; do
@@ -47,7 +47,7 @@ note_commit() { git -C "$root" describe --always --dirty >"$1/commit" 2>/dev/nul
 
 run_hydra() (
     logged "$run/train.log" '\]\[(train_inner|valid)\]' \
-        fairseq-hydra-train --config-dir "$root/recipes/configs" --config-name "${backbone}_$size" \
+        fairseq-hydra-train --config-dir "$root/fairseq_syntax/experiment/configs" --config-name "${backbone}_$size" \
         "task.data='$bin'" "checkpoint.save_dir='$run'" "hydra.run.dir='$run'" "common.user_dir='$user_dir'" \
         "dataset.batch_size=$((batch_size / world_size))" "distributed_training.distributed_world_size=$world_size" \
         "${settings[@]}"

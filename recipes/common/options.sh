@@ -49,7 +49,7 @@ read_options() {
     methods=baseline,sawr,tree_gru,tree_linear studies='' backbone=lstm seeds=1 controls=''
     data='' treebanks='' dependency_parser='' constituency_parser='' parser_epochs='' parser_encoder='' live_parser=''
     max_length=100 updates='' devices='' work=work name='' dev_only='' until=compare
-    batch_size=$(sed -n 's/^  batch_size: //p' "$root/recipes/configs/base.yaml")
+    batch_size=$(sed -n 's/^  batch_size: //p' "$root/fairseq_syntax/experiment/configs/base.yaml")
     if [[ $size == small ]]; then
         preprocess=(--target-merges 4000) prepare=(--thresholdsrc 2)
     else

@@ -19,7 +19,7 @@ from helpers import (
 )
 
 from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.store import store_files
+from fairseq_syntax.data.layer_files import store_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.storage import fingerprint_files
 

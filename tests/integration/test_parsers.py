@@ -17,9 +17,9 @@ from fairseq_syntax.parsing.batching import WINDOW, sorted_batches, split_to_win
 from fairseq_syntax.parsing.chart.labels import labelled_spans
 from fairseq_syntax.parsing.constituency import ConstituencyParser
 from fairseq_syntax.parsing.dependency import DependencyParser
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
 from fairseq_syntax.parsing.spanning_tree import best_single_rooted_tree
-from fairseq_syntax.parsing.storage import load_parser
 from fairseq_syntax.syntax.brackets import read_brackets
 from fairseq_syntax.syntax.conllu import read_conllu
 from fairseq_syntax.syntax.dependency import DependencyTree, find_cycle

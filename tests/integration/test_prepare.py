@@ -25,7 +25,7 @@ from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.parsing.storage import fingerprint_parser, load_parser
+from fairseq_syntax.parsing.saved_parser import fingerprint_parser, load_parser
 from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.syntax.pruning import Pruning
 from fairseq_syntax.syntax.words import split_sentence

@@ -11,8 +11,8 @@ from strategies import TRAPS, dependency_trees
 from fairseq_syntax.data.dataset import SyntaxDataset
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.parsing.storage import load_parser
-from fairseq_syntax.parsing.text import parse_text
+from fairseq_syntax.parsing.parse_file import parse_text
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.syntax.brackets import BRACKET_ESCAPES, format_brackets
 from fairseq_syntax.syntax.conllu import format_conllu
 from fairseq_syntax.syntax.conversion import to_constituency

@@ -7,7 +7,7 @@ from fairseq import checkpoint_utils
 from helpers import generate, log_probs, make_batch, make_model, make_task, scores, syntax, train, translations
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.syntax.words import split_sentence
 
 BACKBONES = ["lstm_sawr", "transformer_sawr"]

@@ -12,7 +12,7 @@ from outside_models import write_hugging_face
 
 from fairseq_syntax import InputError
 from fairseq_syntax.modules.methods import sawr
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.saved_parser import load_parser
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from helpers import log_probs, make_batch, make_model, make_task
 from omegaconf import OmegaConf
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.saved_parser import load_parser
 
 
 def cell(kind, module, suffix, x, state):

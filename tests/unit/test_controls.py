@@ -5,7 +5,7 @@ import torch
 from helpers import generate, interactive, read_layer, scores, syntax, syntax_error, train
 
 from fairseq_syntax.demo.grammar import generate as generate_pairs
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.syntax.controls import control_for
 from fairseq_syntax.syntax.conversion import projectivize, to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree, depths

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import pytest
 from helpers import AWKWARD, read_layer, syntax
+from preprocess.corpora import CORPORA
 
 from fairseq_syntax.syntax.brackets import read_brackets
 from fairseq_syntax.syntax.conllu import read_conllu
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
 from preprocess.__main__ import main
-from preprocess.corpora import CORPORA
 
 ZH_EN, EN_JA = ["-s", "zh", "-t", "en"], ["-s", "en", "-t", "ja"]
 

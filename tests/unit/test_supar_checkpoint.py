@@ -5,7 +5,7 @@ import supar
 import torch
 from helpers import AWKWARD, syntax, syntax_error
 
-from fairseq_syntax.parsing.storage import load_parser
+from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.syntax.forest import Node
 from fairseq_syntax.syntax.pruning import Pruning
 

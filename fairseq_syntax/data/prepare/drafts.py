@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairseq_syntax.data.store import Fields, StoreWriter, store_files
+from fairseq_syntax.data.layer_files import Fields, StoreWriter, store_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.storage import fingerprint_files, write_atomically

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from fairseq_syntax.data.annotators import Annotator, FileAnnotator
+from fairseq_syntax.data.layer_files import Store
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
 from fairseq_syntax.data.manifest import PLAIN_VERSION, WORDS, StoredLayer, kind_of
+from fairseq_syntax.data.prepare.binarizing import text_file
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
 from fairseq_syntax.data.prepare.shards import MergingAnnotator, chunk_file, parse_ahead
 from fairseq_syntax.data.prepare.staging import STAGING, UNFINISHED
-from fairseq_syntax.data.prepare.text import text_file
-from fairseq_syntax.data.store import Store
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.records import Record

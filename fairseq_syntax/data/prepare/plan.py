@@ -11,13 +11,12 @@ from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.constituency import FOREST_MARGIN
 from fairseq_syntax.parsing.naming import parser_folder
-from fairseq_syntax.parsing.storage import PARSERS, check_gives, fingerprint_parser, load_parser
+from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.formats import SUFFIXES
-from fairseq_syntax.syntax.pruning import MAX_SYMBOLS
+from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS
 from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 logger = logging.getLogger(__name__)

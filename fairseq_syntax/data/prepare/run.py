@@ -10,14 +10,14 @@ from tqdm import tqdm
 from fairseq_syntax.data.binarized import fingerprint_split, source_files, unknown_share
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS, Manifest
+from fairseq_syntax.data.prepare.binarizing import binarize, survey
 from fairseq_syntax.data.prepare.layers import LayerMaker
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan, make_plan
 from fairseq_syntax.data.prepare.staging import UNFINISHED, commit, staging_folder
-from fairseq_syntax.data.prepare.text import binarize, survey
 from fairseq_syntax.data.prepare.tokenizers import choose_tokenizers
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.storage import copy_parser
+from fairseq_syntax.parsing.saved_parser import copy_parser
 from fairseq_syntax.syntax.tags import Tags
 
 logger = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from pathlib import Path
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers.base import stored_sentence
 from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.data.prepare.binarizing import SAMPLE_LINES, text_file
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
-from fairseq_syntax.data.prepare.text import SAMPLE_LINES, text_file
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.storage import DESCRIPTION
+from fairseq_syntax.parsing.saved_parser import DESCRIPTION
 from fairseq_syntax.parsing.tokenizing import AUTO, NONE, OWN, announce, best_installed, looks_untokenized
 from fairseq_syntax.syntax.words import Sentence, read_sentences
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fairseq_syntax.preprocess.corpus import Corpus, Splits, read_renamed
 from fairseq_syntax.text.pipeline import Pipeline
-from preprocess.corpus import Corpus, Splits, read_renamed
 
 
 def read(folder: Path) -> Splits:

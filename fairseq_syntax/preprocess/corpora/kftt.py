@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.corpus import Corpus, Row, Splits, read_parallel
+from fairseq_syntax.preprocess.layout import require_one
 from fairseq_syntax.text.pipeline import Pipeline
-from preprocess.corpus import Corpus, Row, Splits, read_parallel
-from preprocess.layout import require_one
 
 ARCHIVE, ABOUT, LANGUAGES = "kftt-data-1.0.tar.gz", "the Kyoto Free Translation Task", ("en", "ja")
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.layout import require
+from fairseq_syntax.preprocess.treebanks.treebank import Treebank
 from fairseq_syntax.syntax.files import read_rows
-from preprocess.layout import require
-from preprocess.treebanks.treebank import Treebank
 
 PTB, CTB = "Treebank-3 (LDC99T42), which the LDC licenses", "Chinese Treebank 7.0 (LDC2010T07), which the LDC licenses"
 SECTIONS = {"train": range(2, 22), "dev": [22], "test": [23]}

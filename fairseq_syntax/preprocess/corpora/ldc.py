@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.corpora import nist
+from fairseq_syntax.preprocess.corpus import Corpus, Row, Splits, read_parallel
+from fairseq_syntax.preprocess.layout import find
+from fairseq_syntax.preprocess.sgml import attributes, read_segments, read_text
 from fairseq_syntax.text.pipeline import Pipeline
-from preprocess.corpora import nist
-from preprocess.corpus import Corpus, Row, Splits, read_parallel
-from preprocess.layout import find
-from preprocess.sgml import attributes, read_segments, read_text
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.corpus import Corpus, Row, Splits
+from fairseq_syntax.preprocess.layout import require_one
 from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax.text.pipeline import Pipeline
-from preprocess.corpus import Corpus, Row, Splits
-from preprocess.layout import require_one
 
 ABOUT = "cmn.txt, Tatoeba's English-Chinese pairs from manythings.org/anki"
 ONE_IN = 30  # groups of pairs goes to valid, and one to test

@@ -1,7 +1,7 @@
 """One file for each parallel corpus."""
 
-from preprocess.corpora import aspec, iwslt, kftt, ldc, tanaka, tatoeba
-from preprocess.corpus import Corpus
+from fairseq_syntax.preprocess.corpora import aspec, iwslt, kftt, ldc, tanaka, tatoeba
+from fairseq_syntax.preprocess.corpus import Corpus
 
 CORPORA = {
     "tanaka": tanaka.CORPUS,

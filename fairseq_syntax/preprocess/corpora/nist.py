@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from preprocess.corpus import Row, Splits
-from preprocess.layout import find, require
-from preprocess.sgml import read_segments
+from fairseq_syntax.preprocess.corpus import Row, Splits
+from fairseq_syntax.preprocess.layout import find, require
+from fairseq_syntax.preprocess.sgml import read_segments
 
 ABOUT = "NIST OpenMT 2002 (LDC2010T10) and a later year (LDC2010T11, T12, T14 or T17), which the LDC licenses"
 DEVELOPMENT, TESTS = "mt02", ("mt03", "mt04", "mt05", "mt06")

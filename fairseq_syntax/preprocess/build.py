@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TextIO
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.annotation import AnnotationFilter, annotation_files
+from fairseq_syntax.preprocess.cleaning import Cleaning
+from fairseq_syntax.preprocess.corpus import Row, Splits
+from fairseq_syntax.preprocess.layout import write_lines
 from fairseq_syntax.progress import progress
 from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, save_pipelines
 from fairseq_syntax.text.subwords import learn_codes
-from preprocess.annotation import AnnotationFilter, annotation_files
-from preprocess.cleaning import Cleaning
-from preprocess.corpus import Row, Splits
-from preprocess.layout import write_lines
 
 
 @dataclass

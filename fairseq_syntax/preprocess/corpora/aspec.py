@@ -5,10 +5,10 @@ from itertools import islice
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.corpus import Corpus, Row, Splits
+from fairseq_syntax.preprocess.layout import require_one
 from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax.text.pipeline import Pipeline
-from preprocess.corpus import Corpus, Row, Splits
-from preprocess.layout import require_one
 
 ABOUT = "ASPEC-JE, which JST and NICT license"
 TRAINING_PAIRS = 100_000  # as many as Ma et al. took; the best-aligned ones come first

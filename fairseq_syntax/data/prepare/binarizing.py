@@ -12,7 +12,7 @@ from pathlib import Path
 from fairseq_syntax.data.binarized import load_dictionary, source_files
 from fairseq_syntax.data.manifest import Manifest, Split
 from fairseq_syntax.data.prepare.options import PrepareOptions
-from fairseq_syntax.data.text import clean_line
+from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import find_file, read_lines
 from fairseq_syntax.syntax.words import check_subwords, read_sentences

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from fairseq_syntax.preprocess.layout import require_one
+from fairseq_syntax.preprocess.treebanks.treebank import Treebank
 from fairseq_syntax.syntax.conllu import format_conllu, read_conllu
 from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.text.pipeline import Pipeline
-from preprocess.layout import require_one
-from preprocess.treebanks.treebank import Treebank
 
 SITE = "https://raw.githubusercontent.com/UniversalDependencies"
 FULL_WIDTH = dict(zip(",;:?!()", "，；：？！（）", strict=True))

@@ -1,0 +1,64 @@
+"""The package imports little until it must, and every released way of importing it still works."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+REGISTERED = """
+import sys
+assert "tree_gru" in sys.modules["fairseq.models"].ARCH_MODEL_REGISTRY
+assert "syntax_translation" in sys.modules["fairseq.tasks"].TASK_REGISTRY
+assert "fused_adam" in sys.modules["fairseq.optim"].OPTIMIZER_REGISTRY
+"""
+
+
+def python(code):
+    result = subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import fairseq_syntax; import fairseq",
+        "import fairseq; import fairseq_syntax",
+        "from fairseq_syntax.data.binarized import load_dictionary",  # it imports fairseq half-way through
+        "import fairseq_syntax; fairseq_syntax.portable.translator.load",
+    ],
+)
+def test_everything_is_registered_once_both_are_imported(imports):
+    python(imports + REGISTERED)
+
+
+@pytest.mark.parametrize("arguments", ["--help", "--version", "linearize --help", "compare --help"])
+def test_light_commands_import_no_torch(arguments):
+    code = f"""
+import contextlib, sys
+from fairseq_syntax.cli.main import main
+with contextlib.suppress(SystemExit):
+    main({arguments.split()})
+print("imported:", *sorted({{"torch", "fairseq", "matplotlib"}} & sys.modules.keys()))
+"""
+    first, *_, last = python(code).splitlines()
+    assert "fairseq-syntax" in first and last == "imported:"
+
+
+def test_renamed_modules_keep_their_released_paths():
+    python("""
+from fairseq_syntax.data.store import Store
+from fairseq_syntax.data.text import clean_line
+from fairseq_syntax.data.prepare.text import survey
+from fairseq_syntax.parsing.text import parse_text
+from fairseq_syntax.parsing import saved_parser, storage
+from fairseq_syntax.parsing.constituency import FOREST_MARGIN
+from preprocess.corpora.tanaka import CORPUS
+from preprocess.corpora import CORPORA
+from preprocess.__main__ import argument_parser, main, run
+import fairseq_syntax
+assert storage is saved_parser and CORPUS is CORPORA["tanaka"] is fairseq_syntax.preprocess.corpora.tanaka.CORPUS
+assert all(getattr(fairseq_syntax, name) for name in fairseq_syntax.__all__)
+""")
