@@ -19,7 +19,7 @@ from fairseq_syntax.evaluation.tables import Table, format_score
 
 ROOT = Path(__file__).parents[2]
 SLOT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-NAMES = ("_name", "syntax_layer")  # no settings
+NAMES = ("_name", "syntax_layer")  # keys of a config that are names, not tuned settings
 SPLITS, NOT_RUN = ("valid", "test"), "not run"
 # A system, what it is compared with, and the gain that was published for that.
 CLAIMS = [
@@ -43,6 +43,14 @@ CLAIMS = [
     ("tree_to_sequence", "baseline", ""),
     ("sawr_tree_linear", "baseline", ""),
     ("sawr_tree_linear", "sawr", ""),
+]
+# The README shows each main method of the two papers against the baseline, and SAWR against its control.
+HEADLINE = [
+    ("sawr", "baseline"),
+    ("sawr", "sawr-untrained"),
+    ("tree_gru", "baseline"),
+    ("tree_linear", "baseline"),
+    ("forest_soa", "baseline"),
 ]
 
 
@@ -78,7 +86,7 @@ class Results:
 
     def headline(self) -> Table:
         rows = []
-        for ours, theirs, _ in self.claims:
+        for ours, theirs in (pair for pair in HEADLINE if set(pair) <= self.runs.keys()):
             scores = [self.scored[name, "test"].score.mean for name in (ours, theirs)]
             systems = [f"{name} ({score:.2f})" for name, score in zip((ours, theirs), scores, strict=True)]
             rows.append([*systems, *(self._difference(ours, theirs, split) for split in SPLITS)])
@@ -90,7 +98,7 @@ class Results:
         return format_difference(self.scored[ours, split].minus(self.scored[theirs, split]))
 
     def tuning(self) -> Table:
-        """Each trial with its learning rate, and the settings in which its architecture's trials differ."""
+        """List each trial with its learning rate, and the settings in which its architecture's trials differ."""
         groups = defaultdict(list)
         for row in self.trials:
             settings = {
@@ -119,7 +127,7 @@ class Results:
 
 
 def _minutes(runs: list[Row]) -> str:
-    """Times with different instruction sets are not averaged."""
+    """Give the mean training time of the runs, separately for each instruction set that they used."""
     seconds = defaultdict(list)
     for row in runs:
         if "seconds" in row:
