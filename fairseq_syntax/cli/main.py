@@ -45,6 +45,7 @@ COMMANDS = Commands(
     "show",
     "compare",
     "summarize",
+    "reliance",
     "export",
     "translate",
 )

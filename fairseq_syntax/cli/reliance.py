@@ -1,0 +1,99 @@
+"""Decode one model with its real syntax and with a control in its place, and report what is lost."""
+
+import argparse
+import logging
+from pathlib import Path
+
+import sacrebleu
+
+from fairseq_syntax.cli.arguments import add_cpu, add_user_dir, at_least
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.formats import as_terminal
+from fairseq_syntax.evaluation.metrics import make_metrics
+from fairseq_syntax.evaluation.outputs import read_text
+from fairseq_syntax.portable.search_options import OPTIONS, search_config
+from fairseq_syntax.reliance.decoding import decode_with_controls, load_model, stored_targets
+from fairseq_syntax.reliance.scores import reliance_tables
+from fairseq_syntax.reliance.stand_ins import CONTROL
+from fairseq_syntax.storage import write_atomically
+from fairseq_syntax.syntax.controls import CONTROLS
+from fairseq_syntax.tasks import SyntaxTranslationTask
+from fairseq_syntax.text.tokenizers import lacks_spaces
+
+logger = logging.getLogger(__name__)
+
+SEARCH_HELP = {name: OPTIONS[name][2] for name in ("beam", "lenpen", "max_len_a")}
+SEARCH_HELP["max_len_b"] = "allow this many tokens in a translation (default: 200)"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data_bin", type=Path, metavar="BIN", help="a data-bin with the layers that the model reads")
+    parser.add_argument("--path", type=Path, required=True, metavar="FILE", help="the checkpoint of one model")
+    parser.add_argument("--split", default="valid", help="the split of BIN to decode (default: valid)")
+    parser.add_argument(
+        "--control", choices=CONTROLS, default="random", help="what replaces a tree or a forest (default: random)"
+    )
+    parser.add_argument(
+        "--reference",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="score against this file instead of the split's target; repeat it for several references",
+    )
+    parser.add_argument(
+        "--tokenize", choices=sacrebleu.BLEU.TOKENIZERS, help="score with this tokenizer of sacreBLEU (default: 13a)"
+    )
+    parser.add_argument("--control-output", type=Path, metavar="FILE", help="write the control's translations here")
+    for name, help_text in SEARCH_HELP.items():
+        kind = OPTIONS[name][0]
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="NX"[kind is float], help=help_text)
+    parser.add_argument(
+        "--batch-size", type=at_least(1), metavar="N", help="decode this many sentences at once (default: 12000 tokens)"
+    )
+    add_cpu(parser)
+    add_user_dir(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    search = search_config({name: getattr(args, name) for name in SEARCH_HELP if getattr(args, name) is not None})
+    if args.control_output:
+        _check_output(args)
+    task, model = load_model(args.data_bin, args.path, args.cpu)
+    task.owns_process = True
+    task.load_dataset(args.split)
+    references = _references(args, task)
+    bleu = make_metrics(["bleu"], references, args.tokenize, False, False)[0] if references else None
+    results = decode_with_controls(task, model, args.split, search, args.batch_size, args.control)
+    if args.control_output:
+        write_atomically(args.control_output, "".join(f"{line}\n" for line in results[CONTROL].translations).encode())
+    print(as_terminal(reliance_tables(results, references, bleu)), end="")
+
+
+def _check_output(args: argparse.Namespace) -> None:
+    """Before the decoding takes its time."""
+    output = args.control_output.resolve()
+    folders = [Path(folder).resolve() for folder in (args.data_bin, args.user_dir) if folder]
+    inputs = [args.path, *args.reference, *(path for folder in folders for path in folder.rglob("*"))]
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"--control-output {args.control_output} must name a file in a folder that exists.")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"--control-output {args.control_output} would overwrite an input. Name another file.")
+
+
+def _references(args: argparse.Namespace, task: SyntaxTranslationTask) -> list[list[str]]:
+    dataset = task.dataset(args.split)
+    references = [read_text(path, task.data_bin.manifest.subwords) for path in args.reference]
+    for path, lines in zip(args.reference, references, strict=True):
+        if len(lines) != len(dataset):
+            raise InputError(
+                f"{path} has {len(lines)} lines, but the split {args.split} of {args.data_bin} has {len(dataset)}. "
+                "Each sentence needs one line."
+            )
+    if not references and dataset.has_target:
+        references = [stored_targets(task, args.split)]
+    if not references:
+        logger.warning("%s has no target, so only changes are counted. For scores, give --reference.", args.split)
+    elif lacks_spaces(references[0]) and not args.tokenize:
+        logger.warning("the references have no spaces between words, so BLEU means little. Give --tokenize zh or char.")
+    return references

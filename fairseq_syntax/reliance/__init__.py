@@ -1,0 +1,1 @@
+"""What a trained model loses when its syntax is taken away."""

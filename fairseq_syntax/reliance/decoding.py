@@ -1,0 +1,102 @@
+"""Decoding one split with one model, with its real syntax and with each control."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq import checkpoint_utils, utils
+from fairseq.dataclass.configs import DatasetConfig, FairseqConfig, GenerationConfig
+from fairseq.models import BaseFairseqModel
+from torch import Tensor
+
+from fairseq_syntax.data.manifest import Manifest
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.model import our_model_class
+from fairseq_syntax.models.registry import check_known
+from fairseq_syntax.portable.folder import make_task
+from fairseq_syntax.progress import progress
+from fairseq_syntax.reliance.stand_ins import control_datasets, reads_syntax
+from fairseq_syntax.tasks import SyntaxTranslationTask
+from fairseq_syntax.text.subwords import join_subwords
+
+REAL = "real"
+BATCH_TOKENS = 12000  # as in fairseq-generate without --batch-size
+
+
+@dataclass
+class Decoded:
+    translations: list[str]  # without subword markers
+    losses: np.ndarray | None  # [sentences, 2]: the target's loss in nats and its tokens, if the split has a target
+
+
+def load_model(data_bin: Path, checkpoint: Path, cpu: bool) -> tuple[SyntaxTranslationTask, BaseFairseqModel]:
+    """A model that reads syntax, ready to decode, and its task."""
+    if not checkpoint.is_file():
+        raise InputError(f"{checkpoint}: no such file. Name one checkpoint with --path.")
+    state = checkpoint_utils.load_checkpoint_to_cpu(str(checkpoint))
+    check_known(state["cfg"].model, checkpoint)
+    no_syntax = InputError(f"{checkpoint} reads no syntax, so it has none to lose. Name a model of a syntax method.")
+    if not our_model_class(state["cfg"].model):
+        raise no_syntax
+    manifest = Manifest.load(data_bin)
+    languages = (manifest.source_lang, manifest.target_lang) if manifest else (None, None)
+    task = make_task(data_bin, languages, [checkpoint], cpu)
+    (model,), _ = checkpoint_utils.load_model_ensemble([str(checkpoint)], task=task, state=state)
+    if not reads_syntax(task):
+        raise no_syntax
+    model.to(task.device).prepare_for_inference_(FairseqConfig())
+    return task, model
+
+
+def decode_with_controls(
+    task: SyntaxTranslationTask,
+    model: BaseFairseqModel,
+    split: str,
+    search: GenerationConfig,
+    batch_size: int | None = None,
+    control: str = "random",
+) -> dict[str, Decoded]:
+    """The results by the name of the syntax, the real one first. The task must have loaded the split."""
+    real, generator = task.dataset(split), task.build_generator([model], search)
+    # These are fairseq-generate's batches. The controls share them, so that no difference comes from rounding.
+    batches = task.get_batch_iterator(
+        real,
+        max_tokens=None if batch_size else BATCH_TOKENS,
+        max_sentences=batch_size,
+        max_positions=utils.resolve_max_positions(task.max_positions(), model.max_positions()),
+        required_batch_size_multiple=DatasetConfig.required_batch_size_multiple,
+    ).frozen_batches
+    results = {}
+    for name, dataset in ({REAL: real} | control_datasets(task, split, control)).items():
+        translations, losses = [""] * len(real), np.zeros((len(real), 2))
+        for indices in progress(batches, f"decoding ({name})"):
+            batch = dataset.collater([dataset[index] for index in indices])
+            ids, batch = batch["id"].tolist(), utils.apply_to_sample(lambda tensor: tensor.to(task.device), batch)
+            for index, hypotheses in zip(ids, task.inference_step(generator, [model], batch), strict=True):
+                translations[index] = _text(task, hypotheses[0]["tokens"])
+            if real.has_target:
+                losses[ids] = _losses(model, batch, task.target_dictionary.pad())
+        results[name] = Decoded(translations, losses if real.has_target else None)
+    return results
+
+
+def stored_targets(task: SyntaxTranslationTask, split: str) -> list[str]:
+    """A word that the dictionary lacks is spelled so that no translation matches it, as in fairseq's T- lines."""
+    dataset = task.dataset(split)
+    return [_text(task, dataset[index]["target"], escape_unk=True) for index in range(len(dataset))]
+
+
+def _text(task: SyntaxTranslationTask, tokens: Tensor, escape_unk: bool = False) -> str:
+    line = task.target_dictionary.string(tokens.cpu(), escape_unk=escape_unk)
+    return join_subwords(line, task.data_bin.manifest.subwords)
+
+
+@torch.no_grad()
+def _losses(model: BaseFairseqModel, batch: dict[str, Any], pad: int) -> np.ndarray:
+    """Each target's loss in nats and its number of tokens: [batch, 2]."""
+    log_probs = model.get_normalized_probs(model(**batch["net_input"]), log_probs=True)  # [batch, steps, vocabulary]
+    present = batch["target"].ne(pad)
+    losses = -log_probs.gather(2, batch["target"][..., None])[..., 0].masked_fill(~present, 0)
+    return torch.stack([losses.sum(1), present.sum(1)], 1).cpu().numpy()
