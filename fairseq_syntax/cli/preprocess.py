@@ -1,8 +1,7 @@
 """Fetch or read a corpus or a treebank, and write it tokenized, cleaned and cut into subwords."""
 
 import argparse
-from collections.abc import Iterator
-from dataclasses import replace
+import logging
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import at_least
@@ -10,63 +9,137 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.build import Builder
 from fairseq_syntax.preprocess.cleaning import Cleaning
 from fairseq_syntax.preprocess.corpora import CORPORA, ldc
-from fairseq_syntax.preprocess.corpus import Corpus, has_plain_layout, read_plain
+from fairseq_syntax.preprocess.corpus import Corpus, Splits, has_plain_layout, read_plain
 from fairseq_syntax.preprocess.download import fetch
 from fairseq_syntax.preprocess.layout import write_lines
+from fairseq_syntax.preprocess.treatment import SIDES, USUAL_PIECES, choose_treatment
 from fairseq_syntax.preprocess.treebanks import TREEBANKS
 from fairseq_syntax.preprocess.treebanks.treebank import Treebank
 from fairseq_syntax.storage import new_folder
-from fairseq_syntax.text.pipeline import Pipeline
-from fairseq_syntax.text.tokenizers import TOKENIZERS, usual_tokenizer
+from fairseq_syntax.text.tokenizers import TOKENIZERS
 
-SIDES = ("source", "target")
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = "\n".join(f"  {name:9}{source.about}" for name, source in (CORPORA | TREEBANKS).items())
     parser.epilog, parser.formatter_class = names, argparse.RawDescriptionHelpFormatter
-    parser.add_argument("name", choices=CORPORA | TREEBANKS, help="a corpus or a treebank")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    parser.add_argument("--local", type=Path, metavar="DIR", help="your copy; public data is fetched without it")
-    parser.add_argument("--downloads", type=Path, default=Path("downloads"), metavar="DIR", help="where that goes")
-    corpus = parser.add_argument_group("for a corpus")
+    parser.add_argument("name", choices=CORPORA | TREEBANKS, help="Read this corpus or treebank.")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="Write to this new or empty folder.")
+    parser.add_argument(
+        "--local",
+        type=Path,
+        metavar="DIR",
+        help="Read your own copy from this folder. Without it, public data is fetched.",
+    )
+    parser.add_argument(
+        "--downloads",
+        type=Path,
+        default=Path("downloads"),
+        metavar="DIR",
+        help="Keep fetched files in this folder, which runs can share (default: downloads).",
+    )
+    _add_corpus_arguments(parser)
+
+
+def _add_corpus_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument_group("for a corpus").add_argument
+    flags = []
     for side in SIDES:
-        corpus.add_argument(f"-{side[0]}", f"--{side}-lang", metavar="LANG", help="such as en")
-        corpus.add_argument(f"--{side}-tokenizer", choices=TOKENIZERS, help="default: the corpus's, or the language's")
-        corpus.add_argument(f"--{side}-merges", type=at_least(0), default=0, metavar="N", help="of BPE (default: none)")
-    corpus.add_argument("--tokenized", action="store_true", help="the text is tokenized already")
-    corpus.add_argument("--lowercase", action="store_true", help="both sides")
-    corpus.add_argument("--simplify", action="store_true", help="write Chinese in the simplified script")
-    corpus.add_argument(
-        "--max-length", type=at_least(1), default=Cleaning.max_length, metavar="WORDS", help="of a training pair"
-    )
-    corpus.add_argument(
-        "--max-ratio", type=at_least(1, float), default=Cleaning.max_ratio, metavar="R", help="of its two lengths"
-    )
-    corpus.add_argument("--utf-8", action="store_true", help="your copy of ldc is converted to UTF-8")
+        flags += [
+            add(
+                f"-{side[0]}", f"--{side}-lang", metavar="LANG", help=f"Name the {side} language by a code such as en."
+            ),
+            add(
+                f"--{side}-tokenizer",
+                choices=TOKENIZERS,
+                help=f"Cut the {side} into words with this tokenizer. The default is the corpus's or the language's, "
+                "and none for raw text with SentencePiece.",
+            ),
+            add(
+                f"--{side}-merges",
+                f"--{side}-vocabulary-size",
+                type=at_least(0),
+                default=0,
+                metavar="N",
+                help=f"Learn this many BPE merges or SentencePiece pieces for the {side}. By default BPE keeps whole "
+                f"words, and SentencePiece takes the other side's number, or else {USUAL_PIECES}.",
+            ),
+            add(
+                f"--{side}-subword-model",
+                type=Path,
+                metavar="FILE",
+                help=f"Cut the {side} with these BPE codes or this SentencePiece model, and learn none.",
+            ),
+        ]
+    return flags + [
+        add(
+            "--subwords", choices=("bpe", "sentencepiece"), help="Cut words into this kind of subwords (default: bpe)."
+        ),
+        add(
+            "--like",
+            type=Path,
+            metavar="TEXT.JSON",
+            help="Take the tokenizers, the case, the script and the subword models from an earlier text.json.",
+        ),
+        add("--tokenized", action="store_true", help="Take the text as tokenized already."),
+        add("--lowercase", action="store_true", help="Lowercase both sides."),
+        add("--simplify", action="store_true", help="Write Chinese in the simplified script."),
+        add(
+            "--max-length",
+            type=at_least(1),
+            default=Cleaning.max_length,
+            metavar="WORDS",
+            help=f"Drop a training pair if a side has more words than this (default: {Cleaning.max_length}).",
+        ),
+        add(
+            "--max-ratio",
+            type=at_least(1, float),
+            default=Cleaning.max_ratio,
+            metavar="R",
+            help=f"Drop a training pair if its lengths differ over R-fold (default: {Cleaning.max_ratio}).",
+        ),
+        add("--utf-8", action="store_true", help="Read the LDC's releases as UTF-8, because you have converted them."),
+    ]
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.name in TREEBANKS:
-        files = TREEBANKS[args.name].read(_folder(TREEBANKS[args.name], args))
-        with new_folder(args.out) as out:
-            for name, lines in files.items():
-                write_lines(out / name, lines)
-        print(*(args.out / name for name in files), sep="\n")
-        return
-    corpus = CORPORA[args.name]
-    source, target = _pipelines(corpus, args)
-    folder = _folder(corpus, args)
-    if corpus.read is None or has_plain_layout(folder, source.language):
-        splits = read_plain(folder, (source.language, target.language))
-    else:
-        splits = ldc.read(folder, args.utf_8) if corpus is ldc.CORPUS else corpus.read(folder)
-    cleaning, merges = Cleaning(args.max_length, args.max_ratio), (args.source_merges, args.target_merges)
-    with new_folder(args.out) as out:
-        report = Builder(source, target, corpus.tokenized or args.tokenized, cleaning, merges, folder, out).build(
-            splits
-        )
+    report = _write_treebank(TREEBANKS[args.name], args) if args.name in TREEBANKS else _write_corpus(args)
     print(*report, sep="\n")
+
+
+def _write_treebank(treebank: Treebank, args: argparse.Namespace) -> list[str]:
+    for flag in _add_corpus_arguments(argparse.ArgumentParser()):
+        if getattr(args, flag.dest, flag.default) != flag.default:
+            logger.warning("%s has no effect, since %s is a treebank", "/".join(flag.option_strings), args.name)
+    files = treebank.read(_folder(treebank, args))
+    with new_folder(args.out) as out:
+        for name, lines in files.items():
+            write_lines(out / name, lines)
+    return [str(args.out / name) for name in files]
+
+
+def _write_corpus(args: argparse.Namespace) -> list[str]:
+    corpus = CORPORA[args.name]
+    treatment = choose_treatment(corpus, args)
+    folder = _folder(corpus, args)
+    splits = _read_corpus(corpus, folder, args)
+    tokenized, cleaning = corpus.tokenized or args.tokenized, Cleaning(args.max_length, args.max_ratio)
+    with new_folder(args.out) as out:
+        return Builder(
+            treatment.source, treatment.target, tokenized, cleaning, treatment.sizes, folder, out, treatment.subwords
+        ).build(splits)
+
+
+def _read_corpus(corpus: Corpus, folder: Path, args: argparse.Namespace) -> Splits:
+    is_plain = has_plain_layout(folder, args.source_lang)
+    if corpus is ldc.CORPUS and not is_plain:
+        return ldc.read(folder, args.utf_8)
+    if args.utf_8:
+        logger.warning("--utf-8 has no effect, since all text but that in the LDC's own layouts is read as UTF-8")
+    if corpus.read is None or is_plain:
+        return read_plain(folder, (args.source_lang, args.target_lang))
+    return corpus.read(folder)
 
 
 def _folder(source: Corpus | Treebank, args: argparse.Namespace) -> Path:
@@ -78,22 +151,6 @@ def _folder(source: Corpus | Treebank, args: argparse.Namespace) -> Path:
         flag = "--data DIR" if isinstance(source, Corpus) else f"--treebanks {args.name}=DIR"
         raise InputError(
             f"{args.name} cannot be downloaded. Name the folder with {source.about}: "
-            f"with --local, or in a recipe with {flag}."
+            f"with --local, or in an experiment with {flag}."
         )
-    return fetch(source.url, source.checksums, args.downloads / args.name).absolute()
-
-
-def _pipelines(corpus: Corpus, args: argparse.Namespace) -> Iterator[Pipeline]:
-    languages, known = [args.source_lang, args.target_lang], {side.language: side for side in corpus.pipelines}
-    if not all(languages) or languages[0] == languages[1]:
-        raise InputError("give two different languages with --source-lang and --target-lang (-s and -t).")
-    if known and set(languages) != set(known):
-        raise InputError(f"{args.name} is in {' and '.join(known)}, not {' and '.join(languages)}.")
-    for side, language in zip(SIDES, languages, strict=True):
-        usual = known.get(language) or Pipeline(language, "none" if args.tokenized else usual_tokenizer(language))
-        yield replace(
-            usual,
-            tokenizer=getattr(args, f"{side}_tokenizer") or usual.tokenizer,
-            lowercase=usual.lowercase or args.lowercase,
-            simplify=usual.simplify or (args.simplify and language == "zh"),
-        )
+    return fetch(source.url, source.checksums, args.downloads / args.name, source.mirrors).absolute()

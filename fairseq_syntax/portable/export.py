@@ -1,6 +1,5 @@
 """From a data-bin and checkpoints to an exported model."""
 
-import base64
 import logging
 import shutil
 from collections.abc import Sequence
@@ -23,7 +22,8 @@ from fairseq_syntax.syntax.files import split_names
 from fairseq_syntax.syntax.words import BPE_MARKER, SENTENCEPIECE_MARKER
 from fairseq_syntax.tasks import SyntaxTranslationTask
 from fairseq_syntax.tasks.checks import checked_languages
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines, save_pipelines
+from fairseq_syntax.text.pieces import read_model
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines_for, save_pipelines
 from fairseq_syntax.text.subwords import read_codes
 
 logger = logging.getLogger(__name__)
@@ -94,23 +94,14 @@ def _member(path: Path, task: SyntaxTranslationTask, prepared: tuple[str, str]) 
 
 def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pipeline, Pipeline]:
     languages, settings = task.data_bin.languages, options.text or options.data_bin / TEXT_SETTINGS
-    source, target = load_pipelines(settings) if options.text or settings.exists() else map(Pipeline, languages)
-    if (target.language, source.language) == languages != languages[::-1]:
-        source, target = target, source
-    if (source.language, target.language) != languages:
-        raise InputError(f"{settings} is for {source.language}-{target.language}, not {'-'.join(languages)}.")
+    has_settings = options.text or settings.exists()
+    source, target = load_pipelines_for(settings, languages) if has_settings else map(Pipeline, languages)
     source = replace(source, tokenizer=options.source_tokenizer or source.tokenizer)
     source = replace(source, lowercase=options.lowercase or source.lowercase)
     if options.bpe_codes:
         source = replace(source, bpe_codes=read_codes(options.bpe_codes), sentencepiece_model=None)
     if options.sentencepiece_model:
-        source = replace(
-            source, sentencepiece_model=base64.b64encode(options.sentencepiece_model.read_bytes()).decode()
-        )
-        try:
-            source.tokens([])
-        except RuntimeError:
-            raise InputError(f"{options.sentencepiece_model} is no SentencePiece model.") from None
+        source = replace(source, sentencepiece_model=read_model(options.sentencepiece_model))
     symbols = task.source_dictionary.symbols
     segmented = any(s.removesuffix(BPE_MARKER) not in ("", s) or s.startswith(SENTENCEPIECE_MARKER) for s in symbols)
     if segmented and task.data_bin.manifest.subwords != "none" and not (source.bpe_codes or source.sentencepiece_model):
@@ -118,8 +109,7 @@ def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pip
     takes_raw_text = source.sentencepiece_model or task.data_bin.manifest.tokenizers
     if source.tokenizer == "none" and not takes_raw_text:
         logger.warning("input will have to be tokenized. For raw text, give --source-tokenizer or --text.")
-    # Nothing segments the target.
-    return source, Pipeline(target.language, options.target_tokenizer or target.tokenizer)
+    return source, replace(target, tokenizer=options.target_tokenizer or target.tokenizer)
 
 
 def _copy_without_text(data_bin: DataBin, feeds: Sequence[Feed], folder: Path) -> list[str]:

@@ -19,7 +19,6 @@ from fairseq_syntax.portable.folder import DESCRIPTION, load_members
 from fairseq_syntax.portable.hypothesis import Hypothesis
 from fairseq_syntax.portable.search_options import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, check_vocabulary, search_config
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
-from fairseq_syntax.text.subwords import join_subwords
 
 logger = logging.getLogger(__name__)
 
@@ -144,9 +143,7 @@ class Translator:
     def _hypothesis(
         self, found: dict[str, Any], source: list[str], config: GenerationConfig, tokenized: bool
     ) -> Hypothesis:
-        line = self.task.target_dictionary.string(found["tokens"].cpu())
-        # A data-bin's subwords are its source's. Whole source words can go with a target in BPE.
-        words = join_subwords(join_subwords(line, "bpe"), "sentencepiece")
+        words = self.target.joined(self.task.target_dictionary.string(found["tokens"].cpu()))
         return Hypothesis(
             text=words if tokenized else self.target.detokenize(words.split()),
             score=float(found["score"]),

@@ -10,7 +10,7 @@ from fairseq_syntax.syntax.words import split_sentence
 
 
 def annotation_files(text: Path) -> dict[str, Path]:
-    """By format, those that `fairseq-syntax prepare` would find beside this text."""
+    """Return, for each format, the file that `fairseq-syntax prepare` would find beside this text."""
     found = (find_file(Path(f"{text}{suffix}")) for suffix in reversed(SUFFIXES))
     return {format_of(path): path for path in found if path}
 

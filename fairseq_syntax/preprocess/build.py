@@ -1,27 +1,25 @@
-"""Tokenize, clean, and learn and apply BPE."""
+"""Writing a corpus tokenized, cleaned and cut into subwords."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TextIO
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.annotation import AnnotationFilter, annotation_files
-from fairseq_syntax.preprocess.cleaning import Cleaning
+from fairseq_syntax.preprocess.cleaning import Cleaning, estimated_words
 from fairseq_syntax.preprocess.corpus import Row, Splits
-from fairseq_syntax.preprocess.layout import write_lines
+from fairseq_syntax.preprocess.segmenting import segment, with_learned_model
 from fairseq_syntax.progress import progress
-from fairseq_syntax.syntax.files import read_lines
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, save_pipelines
-from fairseq_syntax.text.subwords import learn_codes
 
 
 @dataclass
 class Tally:
-    """What became of a split's pairs."""
+    """Counts the pairs of a split that were kept and dropped."""
 
     split: str
     kept: int = 0
@@ -37,7 +35,7 @@ class Tally:
 
 @contextmanager
 def _files_in(folder: Path) -> Iterator[Callable[[str], TextIO]]:
-    """Opens each file when it is first asked for, and closes them all at the end."""
+    """Open each file when it is first asked for, and close them all at the end."""
     with ExitStack() as stack:
         yield cache(lambda name: stack.enter_context((folder / name).open("w", encoding="utf-8", newline="\n")))
 
@@ -48,16 +46,17 @@ class Builder:
     target: Pipeline
     tokenized: bool
     cleaning: Cleaning
-    merges: tuple[int, int]  # for the source and the target; 0 keeps whole words
+    merges: tuple[int, int]  # the sizes of the subword models to learn for the source and the target; 0 learns none
     annotated: Path  # the folder in which the user's own annotation may lie
     out: Path
+    subwords: str = "bpe"  # or sentencepiece
     _trained_on: set[int] = field(default_factory=set)  # hashes of the source sentences
 
     def build(self, splits: Splits) -> list[str]:
-        """Returns a line of report for each split."""
+        """Write all files, and return a line of report for each split."""
         report = [self._write_words(name, rows) for name, rows in splits.items()]
         sides = zip((self.source, self.target), self.merges, strict=True)
-        save_pipelines(self.out / TEXT_SETTINGS, *(self._add_bpe(side, merges, list(splits)) for side, merges in sides))
+        save_pipelines(self.out / TEXT_SETTINGS, *(self._add_subwords(*side, list(splits)) for side in sides))
         return report
 
     def _write_words(self, split: str, rows: Iterator[Row]) -> str:
@@ -72,7 +71,8 @@ class Builder:
             for row in progress(rows, f"tokenizing {split}"):
                 source = self.source.words(row[self.source.language][0], self.tokenized)
                 targets = [self.target.words(line, self.tokenized) for line in row[self.target.language]]
-                fault = self.cleaning.fault(source, targets[0]) if split == "train" else None
+                counted = self._counted(self.source, source), self._counted(self.target, targets[0])
+                fault = self.cleaning.fault(*counted) if split == "train" else None
                 for annotation in filters:
                     annotation.take(source, None if fault else tally.kept + 1)
                 if fault:
@@ -93,16 +93,14 @@ class Builder:
             raise InputError(f"{tally}. Check the corpus{' and --max-length' * bool(tally.dropped)}.")
         return str(tally)
 
-    def _add_bpe(self, side: Pipeline, merges: int, splits: list[str]) -> Pipeline:
-        if not merges:
-            return side
-        words = (word for _, line in read_lines(self.out / f"train.{side.language}") for word in line.split())
-        side = replace(side, bpe_codes=learn_codes(Counter(words), merges))
-        if side.bpe_codes:
-            write_lines(self.out / f"bpe.{side.language}", [side.bpe_codes.rstrip("\n")])
-        for split in splits:
-            path, segmented = self.out / f"{split}.{side.language}", self.out / "segmented"
-            lines = progress(read_lines(path), f"BPE on {path.name}")
-            write_lines(segmented, (" ".join(side.tokens(line.split())) for _, line in lines))
-            segmented.replace(path)
+    def _add_subwords(self, side: Pipeline, size: int, splits: list[str]) -> Pipeline:
+        if size:
+            side = with_learned_model(side, self.subwords, size, self.out / f"train.{side.language}")
+        if size or side.bpe_codes or side.sentencepiece_model:
+            segment(side, self.out, splits)
         return side
+
+    def _counted(self, side: Pipeline, words: list[str]) -> list[str]:
+        """Return the words that cleaning counts. Raw text for SentencePiece may have no spaces between them."""
+        is_raw = self.subwords == "sentencepiece" and side.tokenizer == "none" and not self.tokenized
+        return estimated_words(words) if is_raw else words

@@ -1,17 +1,21 @@
 """What a parallel corpus is, and the plain layout that every one can also be given in."""
 
+import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, takewhile, zip_longest
+from itertools import chain, count, takewhile, zip_longest
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.annotation import annotation_files
 from fairseq_syntax.syntax.files import find_file, read_rows
 from fairseq_syntax.text.pipeline import Pipeline
 
+logger = logging.getLogger(__name__)
+
 Row = dict[str, list[str]]  # one sentence, by language; a language can have several references
-Splits = dict[str, Iterator[Row]]  # train, valid, and test or several test-NAME
+Splits = dict[str, Iterator[Row]]  # train, valid, and the test sets, whose names begin with test
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,11 @@ class Corpus:
     tokenized: bool = False
     url: str | None = None
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
+    mirrors: dict[str, list[str]] = field(default_factory=dict)  # other addresses, by file name
 
 
 def read_parallel(files: dict[str, list[Path]]) -> Iterator[Row]:
-    """Files with one line for each sentence, by language."""
+    """Read files that have one line for each sentence. They are given by language."""
     paths = [path for group in files.values() for path in group]
     for number, lines in enumerate(zip_longest(*map(read_rows, paths)), 1):
         if None in lines:
@@ -36,28 +41,62 @@ def read_parallel(files: dict[str, list[Path]]) -> Iterator[Row]:
 
 
 def read_renamed(folder: Path, languages: Sequence[str], valid: str, test: str) -> Splits:
-    """NAME.LANG files, whose owner has other names for dev and test."""
-    return {
-        split: read_parallel({language: [folder / f"{name}.{language}"] for language in languages})
-        for split, name in {"train": "train", "valid": valid, "test": test}.items()
-    }
+    """Read NAME.LANG files whose owner has other names for the valid and test splits."""
+    names = {"train": "train", "valid": valid, "test": test}
+    files = {split: {code: [folder / f"{name}.{code}"] for code in languages} for split, name in names.items()}
+    trees = (annotation_files(folder / f"{split}.{code}").values() for split in names for code in languages)
+    _warn_of_unread(folder, languages, chain(*trees, *(paths for sides in files.values() for paths in sides.values())))
+    return {split: read_parallel(sides) for split, sides in files.items()}
 
 
 def has_plain_layout(folder: Path, language: str) -> bool:
     return find_file(folder / f"valid.{language}") is not None
 
 
+def test_set_names(folder: Path, language: str) -> list[str]:
+    """List the test sets of a corpus in the plain layout with this source language, by the names that they keep."""
+    test_set = re.compile(rf"(test[\w-]*)\.{re.escape(language)}(?:\.gz)?")
+    return sorted({match[1] for path in folder.iterdir() if (match := test_set.fullmatch(path.name))})
+
+
 def read_plain(folder: Path, languages: Sequence[str]) -> Splits:
-    """SPLIT.LANG, with further references in SPLIT.LANG.1, SPLIT.LANG.2 and so on."""
-    test_set = re.compile(rf"(test(?:-[\w-]+)?)\.{re.escape(languages[0])}(?:\.gz)?")
-    tests = sorted({match[1] for path in folder.iterdir() if (match := test_set.fullmatch(path.name))})
-    return {
-        split: read_parallel({language: _versions(folder / f"{split}.{language}") for language in languages})
-        for split in ("train", "valid", *(tests or ["test"]))
-    }
+    """Read SPLIT.LANG, with further references in SPLIT.LANG.1, SPLIT.LANG.2 and so on. The source comes first."""
+    source, splits = languages[0], {}
+    read: list[Path] = []
+    for split in ("train", "valid", *(test_set_names(folder, source) or ["test"])):
+        files = {language: _versions(folder / f"{split}.{language}") for language in languages}
+        splits[split] = read_parallel(files)
+        read += annotation_files(folder / f"{split}.{source}").values()
+        for language, paths in files.items():
+            read += paths[:1] if language == source or split == "train" else paths
+    _warn_of_unread(folder, languages, read)
+    return splits
 
 
 def _versions(path: Path) -> list[Path]:
+    """Return a text and its numbered further versions."""
     if not (first := find_file(path)):
-        raise InputError(f"{path}: no such file. A corpus has train, valid and test in both languages.")
-    return [first, *filter(None, takewhile(bool, (find_file(Path(f"{path}.{number}")) for number in count(1))))]
+        raise InputError(f"{path}: no such file. A corpus has train, valid and each test set in both languages.")
+    versions = [first, *filter(None, takewhile(bool, (find_file(Path(f"{path}.{number}")) for number in count(1))))]
+    numbered = re.compile(rf"{re.escape(path.name)}\.([1-9]\d?)(?:\.gz)?")
+    for other in sorted(path.parent.iterdir()):
+        if (match := numbered.fullmatch(other.name)) and int(match[1]) > len(versions):
+            raise InputError(
+                f"{other} has no {path.name}.{len(versions)} before it. Number further references from 1, with no gap."
+            )
+    return versions
+
+
+def _warn_of_unread(folder: Path, languages: Sequence[str], read: Iterable[Path]) -> None:
+    """Name the files that look like part of the corpus, by a language or a split in their names, and are not used."""
+    language = rf"(^|[._-])({'|'.join(map(re.escape, languages))})\d*($|[._-])"
+    without_language = r"^(train|valid|dev|test)[^.]*($|\.(ref|conll|ptb|forest|txt|tsv|src|tgt))"
+    looks_like_corpus, used = re.compile(f"{language}|{without_language}", re.IGNORECASE), set(read)
+    names = sorted(path.name for path in folder.iterdir() if path not in used and not path.name.startswith("."))
+    if unread := list(filter(looks_like_corpus.search, names)):
+        logger.warning(
+            "these files of %s are not used: %s. In the plain layout a corpus is train.LANG, valid.LANG and "
+            "testNAME.LANG, with further references in SPLIT.TARGET.1 and trees in SPLIT.SOURCE.conllu.",
+            folder,
+            ", ".join(unread),
+        )

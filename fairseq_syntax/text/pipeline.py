@@ -1,6 +1,5 @@
 """One language's way from raw text to tokens and back, and the file that holds it for both sides."""
 
-import base64
 import io
 import json
 import unicodedata
@@ -11,8 +10,12 @@ from typing import Any
 
 from subword_nmt.apply_bpe import BPE
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
 from fairseq_syntax.storage import damaged, read_versioned_json, write_atomically
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
+from fairseq_syntax.text.pieces import load_model
+from fairseq_syntax.text.subwords import join_subwords
 from fairseq_syntax.text.tokenizers import TOKENIZERS, Tokenizer
 
 FORMAT_VERSION = 1
@@ -40,6 +43,13 @@ class Pipeline:
             return self._sentencepiece.encode(" ".join(words), out_type=str)
         return self._bpe.segment_tokens(words) if self.bpe_codes else words
 
+    def joined(self, tokens: str) -> str:
+        """Undo the subwords of a line that a model wrote."""
+        if self.sentencepiece_model:  # then @@ is text, and a line is in pieces even if it has no marker
+            return join_subwords(f"{SENTENCEPIECE_MARKER} {tokens}", "sentencepiece")
+        # The text may have been cut by a model that this pipeline does not know.
+        return join_subwords(join_subwords(tokens, "bpe"), "sentencepiece")
+
     def detokenize(self, words: list[str]) -> str:
         return self._tokenizer.detokenize(words)
 
@@ -57,8 +67,7 @@ class Pipeline:
 
     @cached_property
     def _sentencepiece(self) -> Any:
-        model = base64.b64decode(self.sentencepiece_model or "")
-        return import_extra("sentencepiece", "sentencepiece").SentencePieceProcessor(model_proto=model)
+        return load_model(self.sentencepiece_model or "")
 
 
 def save_pipelines(path: Path, source: Pipeline, target: Pipeline) -> None:
@@ -75,3 +84,13 @@ def load_pipelines(path: Path) -> tuple[Pipeline, Pipeline]:
     except (KeyError, TypeError):
         pass
     raise damaged(path)
+
+
+def load_pipelines_for(path: Path, languages: tuple[str, str]) -> tuple[Pipeline, Pipeline]:
+    """Load the pipelines of this source and target. The file may have been made for the opposite direction."""
+    source, target = load_pipelines(path)
+    if (source.language, target.language) == languages:
+        return source, target
+    if (target.language, source.language) == languages:
+        return target, source
+    raise InputError(f"{path} is for {source.language}-{target.language}, not {'-'.join(languages)}.")

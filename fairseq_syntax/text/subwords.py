@@ -13,7 +13,7 @@ from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 
 
 def join_subwords(line: str, subwords: str) -> str:
-    """As `fairseq-generate --remove-bpe` does, but bytes become characters. A line without markers keeps its words."""
+    """Join subwords as `--remove-bpe` does, and bytes into characters. A line without markers keeps its words."""
     if subwords == "sentencepiece":
         if SENTENCEPIECE_MARKER not in line:
             return line
@@ -24,7 +24,7 @@ def join_subwords(line: str, subwords: str) -> str:
 
 
 def learn_codes(counts: Counter[str], merges: int) -> str | None:
-    """None if no pair of characters occurs twice."""
+    """Learn BPE codes from counts of words. Return None if no pair of characters occurs twice."""
     if not any(len(word) > 1 for word in counts):  # subword-nmt would crash
         return None
     codes = io.StringIO()
@@ -33,10 +33,18 @@ def learn_codes(counts: Counter[str], merges: int) -> str | None:
 
 
 def read_codes(path: Path) -> str:
-    """subword-nmt would end the program at a bad line."""
+    """Read the codes of subword-nmt or fastBPE, and return them as subword-nmt writes them.
+
+    They are checked here, because subword-nmt would end the program at a bad line.
+    """
     rows = [(number, line.strip(" ")) for number, line in read_rows(path) if line.strip(" ")]
-    merges = [row for row in rows if not row[1].startswith("#version:")]
-    for number, line in merges or [(1, "")]:
-        if len(line.split(" ")) != 2:
-            raise InputError(f"{path}:{number}: this is no pair of subwords. Give codes from `subword-nmt learn-bpe`.")
+    merges = {number: line.split(" ") for number, line in rows if not line.startswith("#version:")}
+    if merges and all(len(fields) == 3 and fields[2].isdigit() for fields in merges.values()):
+        # fastBPE adds each pair's count, and marks the end of a word as version 0.2 of subword-nmt does.
+        return "#version: 0.2\n" + "".join(f"{first} {second}\n" for first, second, _ in merges.values())
+    for number, fields in (merges or {1: []}).items():
+        if len(fields) != 2:
+            raise InputError(f"{path}:{number}: this is no pair of subwords. Give codes from subword-nmt or fastBPE.")
+    if len(merges) == len(rows) and all(second.isdigit() for _, second in merges.values()):
+        raise InputError(f"{path} is a vocabulary with counts. Give the codes from subword-nmt or fastBPE.")
     return "".join(line + "\n" for _, line in rows)

@@ -4,51 +4,20 @@ import gzip
 import hashlib
 import io
 import tarfile
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 
 import pytest
 from helpers import AWKWARD, read_layer, syntax
+from places import Place
 from preprocess.corpora import CORPORA
 
+from fairseq_syntax.preprocess import corpus
 from fairseq_syntax.syntax.brackets import read_brackets
 from fairseq_syntax.syntax.conllu import read_conllu
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
-from preprocess.__main__ import main
 
 ZH_EN, EN_JA = ["-s", "zh", "-t", "en"], ["-s", "en", "-t", "ja"]
-
-
-class Place:
-    """A local copy, and what `preprocess` makes of it."""
-
-    def __init__(self, folder):
-        self.local, self.out = folder / "source" / "local", folder / "out"  # a name that the LDC's layout has too
-        self.local.mkdir(parents=True)
-
-    def write(self, name, text, encoding="utf-8"):
-        (self.local / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.local / name).write_bytes(text.encode(encoding) if isinstance(text, str) else text)
-
-    def plain(self, **texts):
-        for split in ("train", "valid", "test"):
-            for language, text in texts.items():
-                self.write(f"{split}.{language}", text)
-
-    def run(self, *args, status=0, local=True):
-        out, err = io.StringIO(), io.StringIO()
-        with redirect_stdout(out), redirect_stderr(err):
-            found = main([*map(str, args), "--out", str(self.out), *["--local", str(self.local)] * local])
-        assert found == status, err.getvalue()
-        return err.getvalue().splitlines()[-1] if status else out.getvalue()
-
-    def error(self, *args, **options):
-        message = self.run(*args, status=1, **options)
-        assert not list(self.out.parent.glob("out*"))
-        return message
-
-    def read(self, name):
-        return (self.out / name).read_text(encoding="utf-8").splitlines()
+OWN = ["own", "-s", "en", "-t", "xx", "--tokenized"]
 
 
 @pytest.fixture
@@ -120,14 +89,75 @@ def test_forests_pass_through_unchanged(place):
 
 
 def test_faults_in_own_text(place):
-    own = ["own", "-s", "en", "-t", "xx", "--tokenized"]
-    assert "train.en: no such file" in place.error(*own)
+    assert "train.en: no such file" in place.error(*OWN)
     place.plain(en="a\nb\n", xx="x\n")
-    assert f"train.xx ends after line 1, but {place.local}/train.en goes on" in place.error(*own)
+    assert f"train.xx ends after line 1, but {place.local}/train.en goes on" in place.error(*OWN)
     place.plain(xx="x\ny\n")
     place.write("valid.en.ptb", "(S (N a))\n(S (N c))\n")
-    assert "valid.en.ptb:2: sentence 2 is not the text of" in place.error(*own)
+    assert "valid.en.ptb:2: sentence 2 is not the text of" in place.error(*OWN)
     assert "tanaka is in en and ja, not zh and en" in place.error("tanaka", *ZH_EN)
+
+
+def test_every_test_set_is_read(place):
+    place.plain(en="a\n", xx="x\n")
+    for name in ("test2014", "test_news", "test-a"):
+        place.write(f"{name}.en", "b\n")
+        place.write(f"{name}.xx", f"{name}\n")
+    place.write("README.md", "")
+    place.run(*OWN)
+    names = ["test", "test-a", "test2014", "test_news"]
+    assert (
+        corpus.test_set_names(place.local, "en") == sorted(path.stem for path in place.out.glob("test*.ref0")) == names
+    )
+    assert (place.read("test2014.ref0"), place.read("test_news.ref0"), place.log) == (["test2014"], ["test_news"], "")
+
+
+def test_a_gap_among_the_references_is_refused(place):
+    place.plain(en="a\n", xx="x\n")
+    place.write("test.xx.2", "y\n")
+    assert "test.xx.2 has no test.xx.1 before it" in place.error(*OWN)
+
+
+def test_files_that_look_like_the_corpus_and_are_not_used_are_named(place):
+    place.plain(en="a\n", xx="x\n")
+    unused = [
+        "newstest2014.en",
+        "dev.en",
+        "test.news.en",
+        "test-b.xx",
+        "Test2.EN",
+        "train2.en",
+        "train.xx.1",
+        "test.en.1",
+    ]
+    unused += ["test.xx.0", "test.xx1", "test.ref1", "train.en.gz", "train.en.bz2", "train.conllu", "train.xx.conllu"]
+    for name in [*unused, "test.xx.1", "LICENSE.txt", "entities.txt", "._test.en"]:
+        place.write(name, "b\n")
+    place.write("test.en.ptb", "(S (N a))\n")
+    place.run(*OWN)
+    assert f"are not used: {', '.join(sorted(unused))}. " in place.log
+
+
+def test_unused_files_are_named_in_an_owners_layout_too(place):
+    for name in [*CORPORA["iwslt"].checksums, "tst2015.en", "tst2012.en.conllu"]:
+        place.write(name, "a\n")
+    place.run("iwslt", "-s", "en", "-t", "vi")
+    assert "are not used: tst2012.en.conllu, tst2015.en. " in place.log
+
+
+@pytest.mark.parametrize(("name", "flag"), [("own", "--utf-8"), ("ldc", "--utf-8"), ("own", "--simplify")])
+def test_a_flag_without_effect_on_a_corpus_is_named(place, name, flag):
+    other = "zh" if name == "ldc" else "xx"
+    place.plain(en="a\n", **{other: "x\n"})
+    place.run(name, "-s", "en", "-t", other, "--tokenized", flag)
+    assert f"{flag} has no effect" in place.log
+
+
+def test_the_flags_of_a_corpus_are_named_for_a_treebank(place):
+    for split in ("train", "dev", "test"):
+        place.write(f"{split}.conllu", "1\tA\t_\t_\t_\t_\t0\troot\t_\t_\n")
+    place.run("ewt", "--lowercase", "--max-length", 5, "--utf-8")
+    assert [line.split()[2] for line in place.log.splitlines()] == ["--lowercase", "--max-length", "--utf-8"]
 
 
 @pytest.mark.parametrize(("name", "flags"), [("ldc", ZH_EN), ("aspec", EN_JA), ("ptb", []), ("ctb", [])])

@@ -5,6 +5,9 @@ from pathlib import Path
 from fairseq_syntax.preprocess.corpus import Corpus, Splits, read_renamed
 from fairseq_syntax.text.pipeline import Pipeline
 
+MIRROR = "https://raw.githubusercontent.com/stefan-it/nmt-en-vi/93193ddf269449c98495e3455b2bb261b4851234/data"
+ARCHIVES = {"train": "train-en-vi.tgz", "tst2012": "dev-2012-en-vi.tgz", "tst2013": "test-2013-en-vi.tgz"}
+
 
 def read(folder: Path) -> Splits:
     return read_renamed(folder, ("en", "vi"), valid="tst2012", test="tst2013")
@@ -24,4 +27,5 @@ CORPUS = Corpus(
         "tst2013.en": "3860ce60bc5b85d96cc2d3d580cf1bc9d62440e939c1b964676d3607c4e8f1df",
         "tst2013.vi": "29af16842808da2812b8fd4d47fc05d082ba870e60ab7755090ad04b380994cd",
     },
+    mirrors={f"{name}.{code}": [f"{MIRROR}/{archive}"] for name, archive in ARCHIVES.items() for code in ("en", "vi")},
 )
