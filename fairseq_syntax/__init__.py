@@ -15,6 +15,7 @@ from fairseq_syntax.errors import InputError, shorten_errors_of_fairseq_commands
 from fairseq_syntax.moved import MovedModules
 
 if TYPE_CHECKING:
+    from fairseq_syntax.evaluation.api import compare as compare
     from fairseq_syntax.models import register_method as register_method
     from fairseq_syntax.modules.labels import LabelEmbedding as LabelEmbedding
     from fairseq_syntax.modules.method import Coverage as Coverage
@@ -43,6 +44,7 @@ _MODULE_OF = {
     "TextParser": "notebook",
     "Translator": "portable.translator",
     "combine": "modules.methods.combined",
+    "compare": "evaluation.api",
     "load": "portable.translator",
     "load_parser": "notebook",
     "option": "modules.method",

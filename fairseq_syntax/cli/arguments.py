@@ -18,6 +18,8 @@ Options = TypeVar("Options")
 
 
 def at_least(minimum: float, kind: type = int) -> Callable[[str], Any]:
+    """Make an argument type for numbers that are no smaller than `minimum`."""
+
     def number(text: str) -> Any:
         if not (value := kind(text)) >= minimum:
             raise argparse.ArgumentTypeError(f"must be at least {minimum}")
@@ -27,16 +29,21 @@ def at_least(minimum: float, kind: type = int) -> Callable[[str], Any]:
 
 
 def options_from(args: argparse.Namespace, options: type[Options]) -> Options:
-    """The dataclass `options`, filled from the arguments of the same names."""
+    """Fill the dataclass `options` from the arguments of the same names."""
     return options(**{field.name: getattr(args, field.name) for field in fields(options)})  # type: ignore[arg-type]
 
 
 def add_cpu(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cpu", action="store_true", help="use the CPU even if there is a GPU")
+    parser.add_argument("--cpu", action="store_true", help="Use the CPU even if there is a GPU.")
 
 
 def add_subwords(parser: argparse.ArgumentParser, default: str | None) -> None:
-    parser.add_argument("--subwords", choices=SUBWORD_SCHEMES, default=default, help="how tokens join (default: bpe)")
+    parser.add_argument(
+        "--subwords",
+        choices=SUBWORD_SCHEMES,
+        default=default,
+        help="Say how the text marks the subwords that join into words (default: bpe).",
+    )
 
 
 def add_tag_pattern(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +51,8 @@ def add_tag_pattern(parser: argparse.ArgumentParser) -> None:
         "--tag-pattern",
         type=_regular_expression,
         metavar="REGEX",
-        help="matches a tag in front of a line, which is not parsed; '' for none "
-        "(default: tags like `>>fr<<`, `<BT>`, `<2en>` and `__fr__`)",
+        help="A token at the start of a line that matches this is a tag, and is not parsed. Give '' if the text has "
+        "no tags. By default, tags look like `>>fr<<`, `<BT>`, `<2en>` or `__fr__`.",
     )
 
 
@@ -54,8 +61,8 @@ def add_tokenizer(parser: argparse.ArgumentParser) -> None:
         "--tokenizer",
         choices=tokenizing.CHOICES,
         default=tokenizing.AUTO,
-        help="what cuts untokenized text into the parser's words; parser is the own one of spaCy or Stanza "
-        "(default: auto, which chooses one if the text looks untokenized)",
+        help="Cut untokenized text into the parser's words with this tokenizer. `parser` means the one that comes with "
+        "a spaCy or Stanza parser. The default, `auto`, chooses one if the text looks untokenized.",
     )
 
 
@@ -71,22 +78,24 @@ def add_pruning(parser: argparse.ArgumentParser) -> None:
         "--forest-margin",
         type=at_least(0, float),
         metavar="NATS",
-        help=f"keep hyperedges whose best tree is this close to the best (default with a parser: {FOREST_MARGIN})",
+        help="Keep a hyperedge if the best tree through it scores within this margin of the best tree of all "
+        f"(default with a parser: {FOREST_MARGIN}).",
     )
     parser.add_argument(
         "--max-symbols",
         type=at_least(1),
         metavar="N",
-        help=f"tighten a sentence's margin until its forest is this short (default: {MAX_SYMBOLS})",
+        help=f"Tighten a sentence's margin until its forest has at most this many symbols (default: {MAX_SYMBOLS}).",
     )
 
 
 def add_table_files(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--markdown", type=Path, metavar="FILE", help="write the tables as Markdown")
-    parser.add_argument("--latex", type=Path, metavar="FILE", help="write the tables as LaTeX")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="Write the tables to this file as Markdown.")
+    parser.add_argument("--latex", type=Path, metavar="FILE", help="Write the tables to this file as LaTeX.")
 
 
 def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
+    """Write the files that the flags of `add_table_files` name."""
     from fairseq_syntax.evaluation.formats import as_latex, as_markdown  # late, so that --help answers at once
 
     for path, formatted in ((args.markdown, as_markdown), (args.latex, as_latex)):
@@ -95,7 +104,9 @@ def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
 
 
 def add_user_dir(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--user-dir", type=_imported, metavar="DIR", help="the package of a method of your own")
+    parser.add_argument(
+        "--user-dir", type=_imported, metavar="DIR", help="Import this package, which registers a method of your own."
+    )
 
 
 def _imported(folder: str) -> str:

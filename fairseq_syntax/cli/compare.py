@@ -6,75 +6,180 @@ import re
 from collections import Counter
 from pathlib import Path
 
-import sacrebleu
-
-from fairseq_syntax.cli.arguments import add_subwords, add_table_files, at_least, options_from, write_tables
+from fairseq_syntax.cli.arguments import add_subwords, add_table_files, at_least, options_from
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.compare import EXAMPLES, CompareOptions, compare
-from fairseq_syntax.evaluation.formats import as_terminal
-from fairseq_syntax.evaluation.metrics import METRICS
-from fairseq_syntax.evaluation.outputs import Output
-from fairseq_syntax.evaluation.report import Report
-from fairseq_syntax.evaluation.tables import report_tables
-from fairseq_syntax.evaluation.trees import trees_from_data_bin, trees_from_file
-from fairseq_syntax.syntax.files import read_rows
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.evaluation.options import DEFAULT_METRICS, EXAMPLES, METRICS, CompareOptions
+from fairseq_syntax.evaluation.overwriting import check_destinations
+from fairseq_syntax.evaluation.texts import lines_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("systems", nargs="+", metavar="[NAME=]FILE[,FILE]", help="the baseline first; a file per seed")
-    parser.add_argument("--source", type=Path, required=True, metavar="FILE", help="the text that was translated")
     parser.add_argument(
-        "--reference", dest="references", type=_paths, action="extend", required=True, metavar="FILE", help="repeatable"
+        "systems",
+        nargs="+",
+        metavar="[NAME=]FILE[,FILE]",
+        help="Give each system's translations, with one file for each seed. The first system is the baseline.",
     )
     parser.add_argument(
-        "--against", type=_pair, action="append", default=[], metavar="SYSTEM=OTHER", help="also test this difference"
+        "--source", type=Path, required=True, metavar="FILE", help="This is the text that was translated."
     )
     parser.add_argument(
-        "--parser-score", type=_score, action="append", default=[], metavar="SYSTEM=LAS", help="plot BLEU against it"
+        "--reference",
+        dest="references",
+        type=_paths,
+        action="extend",
+        required=True,
+        metavar="FILE",
+        help="This is a reference translation. Repeat the flag for several.",
     )
-    parser.add_argument("--metrics", type=_metrics, default=list(METRICS), metavar="A,B", help="default: bleu,chrf,ter")
-    tokens = parser.add_mutually_exclusive_group()
-    tokens.add_argument("--tokenize", choices=sacrebleu.BLEU.TOKENIZERS, help="sacreBLEU's tokenizer (default: 13a)")
-    tokens.add_argument("--multi-bleu", action="store_true", help="BLEU as `multi-bleu.perl -lc` computes it")
-    parser.add_argument("--lowercase", action="store_true", help="ignore case")
-    add_subwords(parser, default="bpe")
-    parser.add_argument("--length-edges", type=_edges, default=(), metavar="10,20", help="default: five equal groups")
-    parser.add_argument("--examples", type=at_least(0), default=EXAMPLES, metavar="N", help="sentences to show")
-    trees = parser.add_mutually_exclusive_group()
-    trees.add_argument("--annotation", type=Path, metavar="FILE", help="the source's trees, for --html")
-    trees.add_argument("--data-bin", type=Path, metavar="BIN", help="or take them from its --split")
-    parser.add_argument("--split", default="test", help="of --data-bin")
-    parser.add_argument("--syntax-layer", metavar="LAYER", help="of --data-bin (default: the plainest trees)")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page with plots and heat maps")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
+    parser.add_argument(
+        "--against",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="SYSTEM=OTHER",
+        help="Also test the difference between these two systems. The flag can be repeated.",
+    )
+    _add_scoring(parser)
+    _add_background(parser)
+    _add_breakdowns(parser)
+    parser.add_argument("--html", type=Path, metavar="FILE", help="Write a page with plots, trees and heat maps.")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="Write every figure to this file as JSON.")
     add_table_files(parser)
 
 
+def _add_scoring(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--metrics",
+        type=_metrics,
+        default=list(DEFAULT_METRICS),
+        metavar="A,B",
+        help=f"Choose from {', '.join(METRICS)}. BLEU is always computed (default: {','.join(DEFAULT_METRICS)}).",
+    )
+    tokens = parser.add_mutually_exclusive_group()
+    tokens.add_argument(
+        "--tokenize",
+        metavar="NAME",
+        help="Cut the text into words with this tokenizer of sacreBLEU, such as none, intl, zh or char (default: 13a).",
+    )
+    tokens.add_argument("--multi-bleu", action="store_true", help="Compute BLEU as `multi-bleu.perl -lc` does.")
+    parser.add_argument("--lowercase", action="store_true", help="Ignore case.")
+    add_subwords(parser, default="bpe")
+    parser.add_argument(
+        "--sentence-scores",
+        type=_metric_files,
+        action="append",
+        default=[],
+        metavar="METRIC:SYSTEM=FILE[,FILE]",
+        help="Also test the scores that another tool gave to each sentence. A file has one number on each line, or is "
+        "what comet-score printed. Repeat the flag for every system, with one file for each seed.",
+    )
+    parser.add_argument(
+        "--smaller-is-better",
+        action="append",
+        default=[],
+        metavar="METRIC",
+        help="Say that the sentence scores of this metric fall as translations improve.",
+    )
+
+
+def _add_background(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reliance",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="SYSTEM=FILE[,FILE]",
+        help="Report what this system loses with control syntax in place of the real one. The files are what "
+        "the same models translated with it, one for each seed. The flag can be repeated.",
+    )
+    parser.add_argument(
+        "--details",
+        type=Path,
+        metavar="FILE",
+        help="Show each system's parameters, settings, trials, training time and parser, from this JSON file.",
+    )
+    parser.add_argument(
+        "--training-source",
+        type=Path,
+        metavar="FILE",
+        help="Count the source sentences that also occur in this training text.",
+    )
+    parser.add_argument(
+        "--parser-score",
+        type=_score,
+        action="append",
+        default=[],
+        metavar="SYSTEM=LAS",
+        help="Plot this system's BLEU against this score of its parser. The flag can be repeated.",
+    )
+
+
+def _add_breakdowns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--length-edges",
+        type=_edges,
+        default=(),
+        metavar="10,20",
+        help="End the groups of sentences at these lengths. By default there are five groups of about equal size.",
+    )
+    parser.add_argument(
+        "--examples",
+        type=at_least(0),
+        default=EXAMPLES,
+        metavar="N",
+        help=f"Show this many of the sentences on which the systems differ most (default: {EXAMPLES}).",
+    )
+    trees = parser.add_mutually_exclusive_group()
+    trees.add_argument(
+        "--annotation",
+        type=Path,
+        metavar="FILE",
+        help="Read the source's trees from this file, to show them and to group the sentences by them.",
+    )
+    trees.add_argument(
+        "--data-bin",
+        type=Path,
+        metavar="BIN",
+        help="Take the source's trees from the layers of this data-bin, or from its dependency parser.",
+    )
+    parser.add_argument("--split", default="test", help="This split of --data-bin is the source (default: test).")
+    parser.add_argument(
+        "--syntax-layer",
+        dest="syntax_layers",
+        action="append",
+        default=[],
+        metavar="LAYER",
+        help="Read this layer of --data-bin. The flag can be repeated. By default, one layer of real trees of "
+        "each kind is read.",
+    )
+
+
 def run(args: argparse.Namespace) -> None:
+    from fairseq_syntax.evaluation.compare import evaluate  # late, so that --help answers at once
+
     args.systems, args.parser_scores = _named(args.systems), dict(args.parser_score)
-    inputs = [args.source, *args.references, *(path for paths in args.systems.values() for path in paths)]
-    for path in filter(None, (args.html, args.json, args.markdown, args.latex)):
-        if path.resolve() in map(Path.resolve, inputs):
-            raise InputError(f"{path} is one of the inputs. Write the report to another file.")
-    source = [line for _, line in read_rows(args.source)]
-    report, outputs = compare(options_from(args, CompareOptions), source)
-    if args.html:
-        args.html.write_text(_page(report, outputs, source, args), encoding="utf-8")
-    if args.json:
-        args.json.write_text(report.as_json(), encoding="utf-8")
-    write_tables(args, report_tables(report, with_examples=True))
-    print(as_terminal(report_tables(report, with_examples=False)), end="")
+    args.reliance = _by_system(args.reliance, "--reliance")
+    args.sentence_scores = {
+        metric: _by_system([pair for name, pair in args.sentence_scores if name == metric], "--sentence-scores")
+        for metric, _ in args.sentence_scores
+    }
+    options = options_from(args, CompareOptions)
+    destinations = (args.html, args.json, args.markdown, args.latex)
+    check_destinations(destinations, options.input_files())
+    result = evaluate(options, list(lines_of(args.source)))
+    formats = (result.as_html, result.as_json, result.as_markdown, result.as_latex)
+    for path, formatted in zip(destinations, formats, strict=True):
+        if path:
+            path.write_text(formatted(), encoding="utf-8")
+    print(result.as_text(), end="")
 
 
-def _page(report: Report, outputs: dict[str, Output], source: list[str], args: argparse.Namespace) -> str:
-    from fairseq_syntax.evaluation.page import as_html  # late, because matplotlib would slow every command's start
-
-    sentences = [split_sentence(line, args.subwords) for line in source]
-    text = (args.source, sentences, {example.line - 1 for example in report.examples})
-    trees = trees_from_file(args.annotation, *text) if args.annotation else {}
-    trees = trees_from_data_bin(args.data_bin, args.split, args.syntax_layer, *text) if args.data_bin else trees
-    return as_html(report, outputs, sentences, trees)
+def _by_system(pairs: list[tuple[str, str]], flag: str) -> dict[str, list[Path]]:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise InputError(f'{flag} names "{name}" twice. Give the files of its seeds as {name}=FILE,FILE.')
+    return {name: _paths(files) for name, files in pairs}
 
 
 def _named(arguments: list[str]) -> dict[str, list[Path]]:
@@ -92,7 +197,7 @@ def _named(arguments: list[str]) -> dict[str, list[Path]]:
 
 
 def _paths(text: str) -> list[Path]:
-    """Split at commas or, as fairseq does, at colons."""
+    """Split a list of files at its commas or, as fairseq does, at its colons."""
     for parts in ([text], text.split(",")):
         if all(map(_exists, parts)):
             return list(map(Path, parts))
@@ -108,6 +213,13 @@ def _pair(text: str) -> tuple[str, str]:
     if not (name and value):
         raise argparse.ArgumentTypeError("needs two parts with = between them")
     return name, value
+
+
+def _metric_files(text: str) -> tuple[str, tuple[str, str]]:
+    metric, _, rest = text.partition(":")
+    if not metric or "=" in metric or "=" not in rest:
+        raise argparse.ArgumentTypeError("needs a metric, a system and its files, as in COMET:sawr=scores.txt")
+    return metric, _pair(rest)
 
 
 def _score(text: str) -> tuple[str, float]:

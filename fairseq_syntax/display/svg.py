@@ -7,11 +7,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from html import escape
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fairseq_syntax.display.example import Example
 from fairseq_syntax.syntax.dependency import DependencyTree
 from fairseq_syntax.syntax.forest import Forest, in_visiting_order
+
+if TYPE_CHECKING:  # it imports torch, which drawing does not need
+    from fairseq_syntax.display.example import Example
 
 CHARACTER, GAP, MARGIN = 8.5, 18, 20
 ARC_STEP, NODE_STEP = 24, 46
@@ -73,7 +75,7 @@ def draw_arcs(tree: DependencyTree) -> Panel:
 
 
 def draw_forest(forest: Forest, scored: bool) -> Panel:
-    """Nodes stand above their tails. The darker a hyperedge, the higher its posterior."""
+    """Draw each node above its tails. The darker a hyperedge, the higher its posterior."""
     forest = in_visiting_order(forest)
     incoming = forest.incoming()
     levels: list[int] = []
@@ -118,13 +120,13 @@ def draw_forest(forest: Forest, scored: bool) -> Panel:
     return panel
 
 
-def draw_example(example: Example) -> str:
-    """One SVG document with a panel for each layer of trees or forests."""
+def draw_example(example: "Example") -> str:
+    """Draw one SVG document, with a panel for each layer of trees or forests."""
     return _document([(layer.name, layer.annotation, layer.scored) for layer in example.layers])
 
 
 def draw_tree(tree: DependencyTree | Forest | None, scored: bool = False) -> str:
-    """Nothing for a sentence without one."""
+    """Draw one SVG document, or return an empty string for a sentence that has no tree."""
     return _document([("", tree, scored)]) if _is_drawn(tree) else ""
 
 
@@ -133,7 +135,7 @@ def _is_drawn(tree: object) -> bool:
 
 
 def _document(trees: list[tuple[str, Any, bool]]) -> str:
-    """Each tree comes with its title, and whether it has scores."""
+    """Stack the trees in one document. Each is given with its title, and with whether it has scores."""
     parts, width, y = [], 200.0, 0.0
     for title, tree, scored in trees:
         if not _is_drawn(tree):

@@ -16,7 +16,7 @@ class HeatMap:
 
 
 def heat_map(output: Output, index: int, source_line: str) -> HeatMap | None:
-    """None without alignments, and where they do not fit the printed tokens, as after --remove-bpe."""
+    """Return None if there is no alignment, or if it does not fit the printed tokens, as after --remove-bpe."""
     source_text, hypothesis, alignment = (output.tagged.get(tag, {}).get(index) for tag in "SHA")
     if not (source_text and hypothesis and alignment):
         return None

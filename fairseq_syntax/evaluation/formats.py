@@ -10,6 +10,8 @@ from fairseq_syntax.evaluation.tables import Table
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # The last two would start a link. An underscore inside a word is no markup.
 MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+BLOCK_START = re.compile(r"^([0-9]+(?=[.)] )|(?=[-+#]))(.)")
+LATEX_LINE = 75  # a table with more characters in a row is set in smaller type
 LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -32,15 +34,16 @@ def as_terminal(tables: Iterable[Table]) -> str:
     parts = []
     for table in tables:
         header, *rows = ([printable(cell) for cell in row] for row in (table.header, *table.rows))
-        parts.append("\n".join([table.title, "", tabulate(rows, header, disable_numparse=True), *table.notes]))
+        grid = [tabulate(rows, header, disable_numparse=True)] if header else []
+        parts.append("\n".join([printable(table.title), "", *grid, *map(printable, table.notes)]))
     return "\n\n".join(parts) + "\n"
 
 
 def markdown_table(table: Table) -> str:
-    """Without its title."""
+    """Format a table and its notes, without its title."""
     rows = (table.header, ["---"] * len(table.header), *table.rows)
     lines = "".join(f"| {' | '.join(map(_markdown, row))} |\n" for row in rows)
-    return "\n".join([lines, *(_markdown(note) + "\n" for note in table.notes)])
+    return "\n".join([lines] * bool(table.header) + [_paragraph(note) + "\n" for note in table.notes])
 
 
 def as_markdown(tables: Iterable[Table]) -> str:
@@ -48,22 +51,31 @@ def as_markdown(tables: Iterable[Table]) -> str:
 
 
 def as_latex(tables: Iterable[Table]) -> str:
-    parts = ["% It needs the packages booktabs and longtable, and a font for the sentences' scripts.\n"]
-    for table in tables:
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
-        body, title = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"], _latex(table.title)
-        columns = "l" * (len(table.header) - 1)
-        if table.holds_sentences:
-            lines = [rf"\begin{{longtable}}{{{columns}p{{0.55\linewidth}}}}", rf"\caption{{{title}.}} \\", *body]
-            lines.append(r"\end{longtable}")
-        else:
-            caption = " ".join(
-                [f"{title}.", *(_latex(note).replace("bar{}", r"bar\allowbreak{}") for note in table.notes)]
-            )
-            lines = [r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{{columns}l}}", *body, r"\end{tabular}"]
-            lines += [rf"\caption[{title}]{{{caption}}}", r"\end{table}"]
-        parts.append("\n".join(lines) + "\n")
-    return "\n".join(parts)
+    preamble = "% It needs the packages booktabs and longtable, and a font for the sentences' scripts.\n"
+    return "\n".join([preamble, *("\n".join(_latex_table(table)) + "\n" for table in tables)])
+
+
+def _latex_table(table: Table) -> list[str]:
+    title = _latex(table.title)
+    notes = [_latex(note).replace("bar{}", r"bar\allowbreak{}") for note in table.notes]
+    if not table.header:
+        return [rf"\paragraph{{{title}.}}", "\n\n".join(notes)]
+    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
+    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    columns = "l" * (len(table.header) - 1)
+    if table.holds_sentences:
+        start = [rf"\begin{{longtable}}{{{columns}p{{0.55\linewidth}}}}", rf"\caption{{{title}.}} \\"]
+        return [*start, *body, r"\end{longtable}", *notes]
+    width = sum(max(map(len, column)) for column in zip(table.header, *table.rows, strict=False))
+    size = [r"\scriptsize\setlength{\tabcolsep}{3pt}"] * (width > LATEX_LINE)
+    tabular = [rf"\begin{{tabular}}{{{columns}l}}", *body, r"\end{tabular}"]
+    caption = " ".join([f"{title}.", *notes])
+    return [r"\begin{table}", r"\centering", *size, *tabular, rf"\caption[{title}]{{{caption}}}", r"\end{table}"]
+
+
+def _paragraph(text: str) -> str:
+    """A note can start with a system's name, which must not start a heading or a list."""
+    return BLOCK_START.sub(r"\1\\\2", _markdown(text).lstrip())
 
 
 def _markdown(text: str) -> str:

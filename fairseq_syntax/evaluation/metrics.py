@@ -1,40 +1,85 @@
-"""sacreBLEU's metrics, as each sentence's statistics and a score of their sum."""
+"""The metrics. Each gives statistics for every sentence, and a score for any sum of those."""
 
+import operator
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import sacrebleu
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.options import METRICS
+from fairseq_syntax.evaluation.ribes import BREVITY_POWER, PRECISION_POWER, ribes
 
-METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER"}
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class Metric:
-    """It uses two private methods of sacreBLEU, whose own bootstrap calls two copies of a system different."""
+    """One of sacreBLEU's metrics.
+
+    It uses two private methods of sacreBLEU, whose own bootstrap calls two copies of a system different.
+    """
 
     def __init__(self, name: str, metric: sacrebleu.metrics.base.Metric) -> None:
         self.name, self.metric = name, metric
-        self.sign = -1 if name == "TER" else 1  # of an improvement
+        self.sign = -1 if name == "TER" else 1  # the direction in which a score improves
 
     @property
     def signature(self) -> str:
         return str(self.metric.get_signature())
 
     def statistics(self, translations: Sequence[str]) -> np.ndarray:
-        """[sentences, counts]"""
+        """Count what the metric needs of each translation: [sentences, counts]."""
         return np.array(self.metric._extract_corpus_statistics(translations, None), dtype=np.float64)
 
     def scores(self, sums: np.ndarray) -> np.ndarray:
-        """[..., counts] -> [...]"""
+        """Score sums of statistics: [..., counts] -> [...]."""
         rows = sums.reshape(-1, sums.shape[-1]).tolist()
         return np.reshape([self.metric._compute_score_from_stats(row).score for row in rows], sums.shape[:-1])
 
 
+class MeanMetric(Metric):
+    """The mean of the sentences' own scores. A sentence's statistics are its score, and 1 if it counts or else 0."""
+
+    def __init__(self, name: str, signature: str, sign: int = 1) -> None:
+        self.name, self._signature, self.sign = name, signature, sign
+
+    @property
+    def signature(self) -> str:
+        return self._signature
+
+    def scores(self, sums: np.ndarray) -> np.ndarray:
+        return sums[..., 0] / np.maximum(sums[..., 1], 1)
+
+
+class BestOfReferences(MeanMetric):
+    """Each sentence gets its best score against any reference, in percent. One without a reference does not count."""
+
+    def __init__(
+        self,
+        name: str,
+        signature: str,
+        score: Callable[[list[str], list[str]], float],
+        words_of: Callable[[str], list[str]],
+        references: Sequence[Sequence[str]],
+    ) -> None:
+        super().__init__(name, f"nrefs:{len(references)}|{signature}")
+        self.score, self.words_of = score, words_of
+        self.references = [list(filter(None, map(words_of, lines))) for lines in zip(*references, strict=True)]
+
+    def statistics(self, translations: Sequence[str]) -> np.ndarray:
+        rows = [
+            (100 * max((self.score(words, reference) for reference in references), default=0), bool(references))
+            for words, references in zip(map(self.words_of, translations), self.references, strict=True)
+        ]
+        return np.array(rows, dtype=np.float64)
+
+
 class MultiBleu(sacrebleu.BLEU):
-    """`multi-bleu.perl -lc`. Perl reads bytes, so it lowercases only A to Z and splits only at ASCII spaces."""
+    """BLEU as `multi-bleu.perl -lc` computes it.
+
+    Perl reads bytes, so it lowercases only A to Z and splits only at ASCII spaces.
+    """
 
     def __init__(self, references: Sequence[Sequence[str]]) -> None:
         super().__init__(tokenize="none", smooth_method="none", force=True, references=references)
@@ -49,9 +94,11 @@ class MultiBleu(sacrebleu.BLEU):
 def make_metrics(
     names: Sequence[str], references: Sequence[Sequence[str]], tokenize: str | None, lowercase: bool, multi_bleu: bool
 ) -> list[Metric]:
-    """BLEU comes first, since the rest of a report is about it."""
+    """Make the named metrics. BLEU is always the first, since the rest of a report is about it."""
     for unknown in set(names) - METRICS.keys():
         raise InputError(f'"{unknown}" is no metric. Choose from {", ".join(METRICS)}.')
+    if tokenize not in (None, *sacrebleu.BLEU.TOKENIZERS):
+        raise InputError(f'"{tokenize}" is no tokenizer. Choose from {", ".join(sacrebleu.BLEU.TOKENIZERS)}.')
     try:
         bleu = MultiBleu(references) if multi_bleu else sacrebleu.BLEU(lowercase, True, tokenize, references=references)
     except (ImportError, RuntimeError) as error:  # it needs one of sacreBLEU's extras
@@ -62,4 +109,18 @@ def make_metrics(
     if "ter" in names:
         asian = tokenize in ("zh", "ja-mecab", "char")  # or a sentence without spaces would be one word
         metrics.append(Metric("TER", sacrebleu.TER(normalized=asian, asian_support=asian, references=references)))
+
+    def words(line: str) -> list[str]:
+        return bleu.tokenizer(line).split()
+
+    def lowercase_words(line: str) -> list[str]:
+        return words(line.lower())
+
+    tokens = f"tok:{bleu.tokenizer_signature}"
+    if "ribes" in names:  # its authors' script ignores case unless it is told otherwise
+        signature = f"case:lc|{tokens}|alpha:{PRECISION_POWER}|beta:{BREVITY_POWER}"
+        metrics.append(BestOfReferences("RIBES", signature, ribes, lowercase_words, references))
+    if "exact" in names:
+        case, words_of = ("lc", lowercase_words) if lowercase or multi_bleu else ("mixed", words)
+        metrics.append(BestOfReferences("Exact", f"case:{case}|{tokens}", operator.eq, words_of, references))
     return metrics

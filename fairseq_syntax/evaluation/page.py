@@ -1,5 +1,6 @@
 """The report as one HTML page, which has no scripts and loads nothing."""
 
+import re
 from importlib.resources import files
 
 import jinja2
@@ -16,12 +17,13 @@ from fairseq_syntax.syntax.forest import Forest
 from fairseq_syntax.syntax.pruning import best_tree
 from fairseq_syntax.syntax.words import Sentence
 
+SCRIPTS = {"ja": "[\u3041-\u30fa]", "ko": "[\uac00-\ud7a3]", "zh": "[\u4e00-\u9fff]"}  # Japanese has ideographs too
+
 
 def as_html(report: Report, outputs: dict[str, Output], sentences: list[Sentence], trees: Trees) -> str:
-    sections = [(tables.score_table(report), "")]
-    if report.comparisons:
-        sections.append((tables.difference_table(report), Markup(plots.plot_differences(report))))
-    sections.append((tables.length_table(report), Markup(plots.plot_lengths(report))))
+    """`outputs` gives the examples their heat maps, and `trees` their source trees."""
+    drawn = _plots(report)
+    sections = [(table, Markup(drawn.get(table.title, ""))) for table in tables.report_tables(report, False)]
     has_parsers = any(system.parser_score is not None for system in report.systems)
     examples = []
     for example in report.examples:
@@ -37,4 +39,24 @@ def as_html(report: Report, outputs: dict[str, Output], sentences: list[Sentence
         sections=sections,
         parser_plot=Markup(plots.plot_parsers(report)) if has_parsers else "",
         examples=examples,
+        source_language=_language([example.source for example in report.examples]),
+        target_language=_language([example.references[0] for example in report.examples]),
     )
+
+
+def _plots(report: Report) -> dict[str, str]:
+    """Draw the plots, and return each under the title of the table that it belongs to."""
+    drawn = {tables.length_table(report).title: plots.plot_lengths(report)}
+    if report.comparisons:
+        drawn[tables.difference_table(report).title] = plots.plot_differences(report)
+        for breakdown in report.breakdowns:
+            drawn[tables.breakdown_table(breakdown).title] = plots.plot_breakdown(report, breakdown)
+    return drawn
+
+
+def _language(lines: list[str]) -> str:
+    """A browser must be told Japanese from Chinese, because the two draw the same characters differently."""
+    for language, script in SCRIPTS.items():
+        if sum(bool(re.search(script, line)) for line in lines) > len(lines) / 2:
+            return language
+    return ""

@@ -1,6 +1,7 @@
 """A report's plots, as SVG whose labels stay text."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable
 
@@ -8,6 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fairseq_syntax.evaluation.breakdowns import Breakdown, GroupDifferences
 from fairseq_syntax.evaluation.formats import printable
 from fairseq_syntax.evaluation.report import Report
 
@@ -21,9 +23,12 @@ STYLE = {
 }
 VERDICT_COLOURS = {"better": "#1a7f4b", "worse": "#c0392b", "not significant": "#6b7480"}
 MARKERS = "osD^vPX"
+PANELS_IN_ROW = 4
 
 
 def plot_differences(report: Report) -> str:
+    """Plot each comparison's difference in BLEU, with its interval."""
+
     def draw(axes: Axes) -> None:
         for row, comparison in enumerate(report.comparisons):
             difference = comparison.differences["BLEU"]
@@ -39,6 +44,8 @@ def plot_differences(report: Report) -> str:
 
 
 def plot_lengths(report: Report) -> str:
+    """Plot each system's BLEU against the length of the source."""
+
     def draw(axes: Axes) -> None:
         lines = [
             axes.plot(list(system.bleu_by_length.values()), marker=MARKERS[index % len(MARKERS)])[0]
@@ -52,7 +59,48 @@ def plot_lengths(report: Report) -> str:
     return _svg(draw, max(3.4, 0.24 * len(report.systems)))
 
 
+def plot_breakdown(report: Report, breakdown: Breakdown) -> str:
+    """Give each comparison a small panel of its own, so that no number of systems can crowd the plot."""
+    pairs = breakdown.differences
+    rows = math.ceil(len(pairs) / PANELS_IN_ROW)
+    columns = math.ceil(len(pairs) / rows)
+    failed = {system.name for system in report.systems if system.failures}
+
+    def draw(figure: Figure) -> None:
+        grid = figure.add_gridspec(rows, columns, hspace=0.8, wspace=0.22)
+        shared = None
+        for place, pair in enumerate(pairs):
+            apart = bool(failed & {pair.system, pair.against})  # on one scale, it would flatten all the others
+            axes = figure.add_subplot(grid[place], sharey=None if apart else shared)
+            shared = shared if apart else shared or axes
+            _draw_groups(axes, breakdown, pair)
+            title = f"{pair.system}\n− {pair.against}" + " (own scale)" * (apart and len(pairs) > 1)
+            axes.set_title("\n".join(map(printable, title.rsplit("\n", 1))), fontsize=9, loc="left")
+            if place % columns == 0:
+                axes.set_ylabel("Difference in BLEU", fontsize=9)
+            if place >= len(pairs) - columns:
+                axes.set_xlabel(breakdown.measure.capitalize(), fontsize=9)
+
+    return _figure(draw, 3.7 * columns, 2.6 * rows - 0.7)
+
+
+def _draw_groups(axes: Axes, breakdown: Breakdown, pair: GroupDifferences) -> None:
+    gains = [breakdown.gain(pair, group) for group in pair.groups]
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.plot(gains, color="#c5cbd3", linewidth=1)
+    for place, (gain, difference) in enumerate(zip(gains, pair.groups.values(), strict=True)):
+        colour = VERDICT_COLOURS[difference.verdict if difference else "not significant"]
+        if difference:
+            axes.plot([place, place], [difference.low, difference.high], color=colour)
+        axes.plot(place, gain, "o", color=colour, markersize=5, markerfacecolor=colour if difference else "white")
+    axes.set_xticks(range(len(gains)), list(pair.groups))
+    axes.set_xlim(-0.5, len(gains) - 0.5)
+    axes.tick_params(labelsize=8)
+
+
 def plot_parsers(report: Report) -> str:
+    """Plot each system's BLEU against the score of its parser."""
+
     def draw(axes: Axes) -> None:
         for system in report.systems:
             if system.parser_score is not None:
@@ -67,10 +115,14 @@ def plot_parsers(report: Report) -> str:
 
 
 def _svg(draw: Callable[[Axes], None], height: float) -> str:
+    return _figure(lambda figure: draw(figure.subplots()), 7, height)
+
+
+def _figure(draw: Callable[[Figure], None], width: float, height: float) -> str:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure, out = Figure((7, height)), io.StringIO()
-        draw(figure.subplots())
+        figure, out = Figure((width, height)), io.StringIO()
+        draw(figure)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(out, format="svg", bbox_inches="tight", metadata=metadata)
     return out.getvalue()[out.getvalue().index("<svg") :]

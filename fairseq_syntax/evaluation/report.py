@@ -3,9 +3,13 @@
 import json
 from dataclasses import asdict, dataclass, field
 
+from fairseq_syntax.evaluation.breakdowns import Breakdown
+from fairseq_syntax.evaluation.details import Details
+from fairseq_syntax.evaluation.power import Power
+from fairseq_syntax.evaluation.reliance import Reliance
 from fairseq_syntax.evaluation.significance import Difference, Score
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # keys have only been added since, so a reader must allow for their absence
 
 
 @dataclass
@@ -15,6 +19,9 @@ class SystemResult:
     scores: dict[str, Score]  # by metric
     bleu_by_length: dict[str, float]
     parser_score: float | None = None
+    length_ratio: float | None = None  # the length of its translations over that of the references
+    details: Details = field(default_factory=Details)
+    failures: list[str] = field(default_factory=list)  # the signs that it has failed to learn
 
 
 @dataclass
@@ -22,6 +29,7 @@ class Comparison:
     system: str
     against: str
     differences: dict[str, Difference]  # by metric
+    power: Power | None = None  # None if there is no noise to measure, as between two copies
 
 
 @dataclass
@@ -31,6 +39,7 @@ class Example:
     references: list[str]
     translations: dict[str, str]  # of each system's first seed
     bleu: dict[str, float]  # of this sentence alone
+    tree: str | None = None  # the source's, in brackets
 
 
 @dataclass
@@ -43,6 +52,11 @@ class Report:
     comparisons: list[Comparison]
     examples: list[Example] = field(default_factory=list)
     length_unit: str = "words"
+    warnings: list[str] = field(default_factory=list)  # about the text; those about a system are kept with it
+    sources_in_training: int | None = None
+    reliance: list[Reliance] = field(default_factory=list)
+    breakdowns: list[Breakdown] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # why a breakdown is missing
 
     def as_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False, indent=1) + "\n"

@@ -1,5 +1,6 @@
 """The paired bootstrap over sentences, widened by the noise between seeds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,18 +31,27 @@ class Scored:
     """One system under one metric. All systems of one test set get the same resamples of its sentences."""
 
     def __init__(self, metric: Metric, statistics: np.ndarray) -> None:
-        """`statistics` is [seeds, sentences, counts]."""
+        """Score and resample `statistics`, whose shape is [seeds, sentences, counts]."""
         self.metric, self.statistics = metric, statistics
-        seeds = metric.scores(statistics.sum(1))
-        self.score = Score(float(seeds.mean()), float(seeds.std(ddof=1)) if len(seeds) > 1 else None, seeds.tolist())
+        self.score = _over_seeds(metric.scores(statistics.sum(1)))
         generator, sentences = np.random.default_rng(SEED), statistics.shape[1]
         even = np.full(sentences, 1 / sentences)
         sums = [generator.multinomial(sentences, even, AT_ONCE) @ statistics for _ in range(RESAMPLES // AT_ONCE)]
-        self.resampled = metric.scores(np.concatenate(sums, 1)).mean(0)  # [resamples]
+        self.resampled_seeds = metric.scores(np.concatenate(sums, 1))  # [seeds, resamples]
+        self.resampled = self.resampled_seeds.mean(0)
 
-    def minus(self, other: "Scored") -> Difference:
+    @classmethod
+    def of(cls, metric: Metric, runs: Sequence[Sequence[str]]) -> "Scored":
+        """Score each seed's translations."""
+        return cls(metric, np.stack([metric.statistics(translations) for translations in runs]))
+
+    def minus(self, other: "Scored", same_models: bool = False) -> Difference:
+        """Test the difference. With `same_models`, only the spread of each seed's own difference counts as luck."""
         value = self.score.mean - other.score.mean
-        differences = np.sort(self.resampled - other.resampled + _luck_of_training([self.score, other.score]))
+        scores = [self.score, other.score]
+        if same_models:
+            scores = [_over_seeds(np.subtract(self.score.seeds, other.score.seeds))]
+        differences = np.sort(self.resampled - other.resampled + luck_of_training(scores))
         tail = int(RESAMPLES * LEVEL / 2)
         against = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
         p = min(2 * (int(against) + 1) / (RESAMPLES + 1), 1.0)  # under LEVEL just when the interval lacks zero
@@ -49,11 +59,16 @@ class Scored:
         return Difference(value, float(differences[tail - 1]), float(differences[-tail]), p, verdict)
 
     def mean_on(self, sentences: np.ndarray) -> float:
+        """Score these sentences alone, and return the mean over the seeds."""
         return float(self.metric.scores(self.statistics[:, sentences].sum(1)).mean())
 
 
-def _luck_of_training(scores: list[Score]) -> np.ndarray:
-    """The error of a difference of means, as in Welch's t-test. Resampling so few seeds would understate it."""
+def _over_seeds(seeds: np.ndarray) -> Score:
+    return Score(float(seeds.mean()), float(seeds.std(ddof=1)) if len(seeds) > 1 else None, seeds.tolist())
+
+
+def luck_of_training(scores: list[Score]) -> np.ndarray:
+    """Draw errors of a difference of means, as in Welch's t-test. Resampling so few seeds would understate them."""
     variances = [(score.spread**2 / len(score.seeds), len(score.seeds) - 1) for score in scores if score.spread]
     if not variances:
         return np.zeros(RESAMPLES)

@@ -5,48 +5,90 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.report import FORMAT_VERSION
-from fairseq_syntax.evaluation.significance import LEVEL, Difference, Score
-from fairseq_syntax.evaluation.tables import ONE_SEED, Table, format_score
-from fairseq_syntax.storage import damaged, read_versioned_json
-
-Pair = tuple[str, str]
+from fairseq_syntax.evaluation.power import SMALL_DIFFERENCE
+from fairseq_syntax.evaluation.significance import LEVEL
+from fairseq_syntax.evaluation.stored_report import Pair as Pair
+from fairseq_syntax.evaluation.stored_report import StoredReport, read_report
+from fairseq_syntax.evaluation.table import Table, format_difference, format_score, format_share
+from fairseq_syntax.evaluation.tables import ONE_SEED, training_overlap
 
 
 def summarize(dev: Path | None, tests: Sequence[Path]) -> list[Table]:
-    """Several test sets also get their mean, in which dev has no part."""
+    """Make tables with a column for each set. Several test sets also get their mean, in which dev has no part."""
     paths = [*([dev] if dev else []), *tests]
-    scores, differences, signatures = zip(*map(_read, paths), strict=True)
-    for path, systems, pairs in zip(paths, scores, differences, strict=True):
-        if (systems.keys(), pairs.keys()) != (scores[0].keys(), differences[0].keys()):
+    reports = [read_report(path) for path in paths]
+    first = reports[0]
+    for path, report in zip(paths, reports, strict=True):
+        if (report.scores.keys(), report.differences.keys()) != (first.scores.keys(), first.differences.keys()):
             raise InputError(f"{path} compares other systems than {paths[0]}. Give each the same names in all.")
-    header = [path.stem for path in paths] + ["Test mean"] * (len(tests) > 1)
-    score_rows = [[name, *(format_score(of_set[name]) for of_set in scores)] for name in scores[0]]
-    difference_rows = [[*pair, *(format_difference(of_set[pair]) for of_set in differences)] for pair in differences[0]]
-    if len(tests) > 1:
-        for row in score_rows:
-            row.append(f"{statistics.mean(of_set[row[0]].mean for of_set in scores[-len(tests) :]):.2f}")
-        for row in difference_rows:
-            row.append(f"{statistics.mean(of_set[row[0], row[1]].value for of_set in differences[-len(tests) :]):+.2f}")
-    note = f"With 95% intervals from a paired bootstrap. A star marks p < {LEVEL}; the rest may be noise."
-    if any(len(score.seeds) == 1 for score in scores[0].values()):
-        note += f" {ONE_SEED}"
-    tables = [
-        Table("BLEU", ["System", *header], score_rows, list(dict.fromkeys(signatures))),
-        Table("Differences in BLEU", ["System", "Against", *header], difference_rows, [note]),
+    averaged = reports[-len(tests) :] if len(tests) > 1 else []
+    tables = [_scores(reports, averaged), _differences(reports, averaged), _reliance(reports), _warnings(reports)]
+    return [table for table in tables if not table.is_empty]
+
+
+def _scores(reports: list[StoredReport], averaged: list[StoredReport]) -> Table:
+    rows = [[name, *(format_score(report.scores[name]) for report in reports)] for name in reports[0].scores]
+    for row in rows if averaged else ():
+        row.append(f"{statistics.mean(report.scores[row[0]].mean for report in averaged):.2f}")
+    notes = list(dict.fromkeys(report.signature for report in reports))
+    notes += [
+        f"{report.name}: the training text has {training_overlap(report.sources_in_training, report.sentences)}."
+        for report in reports
+        if report.sources_in_training
     ]
-    return [table for table in tables if table.rows]
+    return Table("BLEU", ["System", *_columns(reports, averaged)], rows, notes)
 
 
-def _read(path: Path) -> tuple[dict[str, Score], dict[Pair, Difference], str]:
-    report = read_versioned_json(path, FORMAT_VERSION)
-    try:
-        scores = {system["name"]: Score(**system["scores"]["BLEU"]) for system in report["systems"]}
-        pairs = {(c["system"], c["against"]): Difference(**c["differences"]["BLEU"]) for c in report["comparisons"]}
-        return scores, pairs, report["signatures"]["BLEU"]
-    except (KeyError, TypeError):
-        raise damaged(path) from None
+def _differences(reports: list[StoredReport], averaged: list[StoredReport]) -> Table:
+    pairs = reports[0].differences
+    rows = [[*pair, *(format_difference(report.differences[pair]) for report in reports)] for pair in pairs]
+    for row in rows if averaged else ():
+        row.append(f"{statistics.mean(report.differences[row[0], row[1]].value for report in averaged):+.2f}")
+    note = f"The 95% intervals come from a paired bootstrap. A star marks p < {LEVEL}; the rest may be noise."
+    if any(len(score.seeds) == 1 for score in reports[0].scores.values()):
+        note += f" {ONE_SEED}"
+    notes = [note, *(_power(report) for report in reports if report.powers)]
+    return Table("Differences in BLEU", ["System", "Against", *_columns(reports, averaged)], rows, notes)
 
 
-def format_difference(difference: Difference) -> str:
-    return f"{difference.value:+.2f} ({difference.low:+.2f} to {difference.high:+.2f})" + " *" * (difference.p < LEVEL)
+def _columns(reports: list[StoredReport], averaged: list[StoredReport]) -> list[str]:
+    return [report.name for report in reports] + ["Test mean"] * bool(averaged)
+
+
+def _power(report: StoredReport) -> str:
+    """Say in one sentence what a set could have detected, as the range over its comparisons."""
+    sizes = [power.sentences_needed for power in report.powers if power.sentences_needed]
+    needs = f"about {_range(sizes, ',')} sentences" if sizes else "more seeds, however large the set"
+    if sizes and (limited := len(report.powers) - len(sizes)):
+        needs += f", or more seeds in {limited} of {len(report.powers)} comparisons"
+    detectable = _range([power.detectable for power in report.powers], ".1f")
+    return f"{report.name} could detect a difference of {detectable} BLEU; one of {SMALL_DIFFERENCE} needs {needs}."
+
+
+def _range(values: Sequence[float], style: str) -> str:
+    return " to ".join(dict.fromkeys(format(value, style) for value in (min(values), max(values))))
+
+
+def _reliance(reports: list[StoredReport]) -> Table:
+    def cell(report: StoredReport, name: str) -> str:
+        if name not in report.reliance:
+            return ""
+        change, share = report.reliance[name]
+        return f"{format_difference(change)}, {format_share(share)} changed"
+
+    measured = [report for report in reports if report.reliance]
+    names = dict.fromkeys(name for report in measured for name in report.reliance)
+    rows = [[name, *(cell(report, name) for report in measured)] for name in names]
+    note = "This is the change in BLEU when the same models get control syntax. One that loses nothing does not use it."
+    return Table("Reliance on syntax", ["System", *(report.name for report in measured)], rows, [note])
+
+
+def _warnings(reports: list[StoredReport]) -> Table:
+    """A system's failure is told once, from the last set that shows it."""
+    notes = []
+    for name in reports[0].scores:
+        if failed := [report for report in reports if report.failures[name]]:
+            others = f" (also on {', '.join(report.name for report in failed[:-1])})" * (len(failed) > 1)
+            notes += [f"{name}, on {failed[-1].name}{others}: {failure}" for failure in failed[-1].failures[name]]
+    notes += dict.fromkeys(warning for report in reports for warning in report.warnings)
+    return Table("Warnings", [], [], notes)

@@ -1,52 +1,108 @@
 """A report as tables, which every format prints."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
+from fairseq_syntax.evaluation.breakdowns import SMALLEST_GROUP, Breakdown
+from fairseq_syntax.evaluation.options import METRICS
+from fairseq_syntax.evaluation.power import POWER, SMALL_DIFFERENCE, Power
+from fairseq_syntax.evaluation.reliance import Reliance
 from fairseq_syntax.evaluation.report import Report
-from fairseq_syntax.evaluation.significance import RESAMPLES, Score
+from fairseq_syntax.evaluation.significance import LEVEL, RESAMPLES, Difference
+from fairseq_syntax.evaluation.system_tables import system_table, trial_table
+from fairseq_syntax.evaluation.table import Table, format_difference, format_interval, format_score, format_share
 
 ONE_SEED = "For a system with one seed, the interval leaves out the noise of training."
+RELIANCE_VERDICTS = {"worse": "relies on syntax", "better": "better with the control"}
 
 
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str] = field(default_factory=list)
-    holds_sentences: bool = False  # in its last column
-
-
-def format_score(score: Score) -> str:
-    return f"{score.mean:.2f}" + ("" if score.spread is None else f" ± {score.spread:.2f}")
+def warning_table(report: Report) -> Table:
+    notes = [
+        f"{system.name}: {warning}"
+        for system in report.systems
+        for warning in (*system.failures, *system.details.warnings)
+    ]
+    return Table("Warnings", [], [], notes + report.warnings)
 
 
 def score_table(report: Report) -> Table:
     parsers = any(system.parser_score is not None for system in report.systems)
     rows = [
-        [system.name, str(len(system.files)), *map(format_score, system.scores.values())]
+        [system.name, str(len(system.files))]
+        + [format_score(score, _digits(metric)) for metric, score in system.scores.items()]
         + ["" if system.parser_score is None else f"{system.parser_score:.2f}"] * parsers
+        + ["" if system.length_ratio is None else f"{system.length_ratio:.3f}"]
         for system in report.systems
     ]
-    notes = ["Mean and standard deviation over seeds."] * any(len(system.files) > 1 for system in report.systems)
+    several = any(len(system.files) > 1 for system in report.systems)
+    notes = ["Each score is the mean over the seeds, ± their standard deviation."] * several
+    notes.append("The length ratio is the length of the translations over that of the references.")
+    if (seen := report.sources_in_training) is not None:
+        notes.append(f"The training text has {training_overlap(seen, report.sentences)}.")
     notes += [f"{metric}: {signature}" for metric, signature in report.signatures.items()]
-    header = ["System", "Seeds", *report.signatures] + ["Parser"] * parsers
+    header = ["System", "Seeds", *report.signatures] + ["Parser"] * parsers + ["Length ratio"]
     return Table(f"Scores on {report.sentences} sentences", header, rows, notes)
+
+
+def training_overlap(seen: int, sentences: int) -> str:
+    return f"{seen} of the {sentences} source sentences ({format_share(seen / sentences)})"
 
 
 def difference_table(report: Report) -> Table:
     rows = [
-        [c.system, c.against, metric, f"{d.value:+.2f}", f"{d.low:+.2f} to {d.high:+.2f}", f"{d.p:.3f}", d.verdict]
+        [c.system, c.against, metric, *_test_cells(c.differences[metric], metric), c.differences[metric].verdict]
         for metric in report.signatures
         for c in report.comparisons
-        for d in [c.differences[metric]]
     ]
-    notes = [f"From {RESAMPLES} paired resamples and the spread of the seeds, with no correction for several tests."]
+    notes = [
+        f"The intervals come from {RESAMPLES} paired resamples and from the spread of the seeds. "
+        "They are not corrected for the number of tests."
+    ]
     if any(len(system.files) == 1 for system in report.systems):
         notes.append(ONE_SEED)
     return Table(
         "Differences", ["System", "Against", "Metric", "Difference", "95% interval", "p", "Verdict"], rows, notes
     )
+
+
+def power_table(report: Report) -> Table:
+    rows = [
+        [c.system, c.against, *([f"{c.power.detectable:.2f}", _needs(c.power)] if c.power else ["unknown"] * 2)]
+        for c in report.comparisons
+    ]
+    notes = [
+        f"A true difference of the detectable size would be found significant {POWER:.0%} of the time. "
+        "A smaller one may well be missed, so a difference that is not significant can still be real."
+    ]
+    if any(c.power is None for c in report.comparisons):
+        notes.append("It is unknown where two systems score alike on every resample, which leaves no noise to measure.")
+    if any(c.power and c.power.sentences_needed is None for c in report.comparisons):
+        notes.append("Where more seeds are needed, the seeds vary so much that no larger test set would be enough.")
+    if any(len(system.files) == 1 for system in report.systems):
+        notes.append("With one seed the noise of training is unknown, so the true figures are larger than these.")
+    header = ["System", "Against", "Detectable BLEU", f"A difference of {SMALL_DIFFERENCE} needs"]
+    return Table("What this test set could have detected", header, rows, notes)
+
+
+def reliance_table(reliances: Sequence[Reliance]) -> Table:
+    rows = [
+        [
+            reliance.system,
+            metric,
+            f"{reliance.real[metric]:.2f}",
+            f"{reliance.control[metric]:.2f}",
+            *_test_cells(change, metric),
+            format_share(reliance.changed),
+            RELIANCE_VERDICTS.get(change.verdict, change.verdict) if reliance.changed else "ignores syntax",
+        ]
+        for reliance in reliances
+        for metric, change in reliance.changes.items()
+    ]
+    header = ["System", "Metric", "Real", "Control", "Change", "95% interval", "p", "Changed", "Verdict"]
+    note = (
+        "The same trained models decoded with their real syntax, and with control syntax in its place. Changed is "
+        "the share of their translations that differ. A loss shows that a model uses syntax, not that it gains by it."
+    )
+    return Table("Reliance on syntax", header, rows, [note])
 
 
 def length_table(report: Report) -> Table:
@@ -55,15 +111,59 @@ def length_table(report: Report) -> Table:
     return Table(f"BLEU by source {report.length_unit}", ["System", *report.lengths], rows)
 
 
+def breakdown_table(breakdown: Breakdown) -> Table:
+    rows = [
+        [pair.system, pair.against]
+        + [format_difference(d, 1) if d else f"{breakdown.gain(pair, group):+.1f}" for group, d in pair.groups.items()]
+        for pair in breakdown.differences
+    ]
+    rows += [["(sentences)", "", *map(str, breakdown.sentences.values())]] * bool(rows)
+    reading = f"Each difference has its 95% interval, and a star marks p < {LEVEL}."
+    if min(breakdown.sentences.values()) < SMALLEST_GROUP:
+        reading += f" A group of fewer than {SMALLEST_GROUP} sentences is not tested."
+    header = ["System", "Against", *breakdown.sentences]
+    return Table(f"Differences in BLEU by {breakdown.measure}", header, rows, [breakdown.description, reading])
+
+
+def caveat_table(report: Report) -> Table:
+    notes = [
+        "Among so many groups, one in twenty gets a star by chance. A star in one group and none in the next does not "
+        "show that the two differ."
+    ]
+    if len(report.breakdowns) > 1:
+        notes.append("Long sentences tend to have deep trees and long dependencies, so the breakdowns overlap.")
+    return Table("Reading the breakdowns", [], [], (notes + report.left_out) * bool(report.comparisons))
+
+
 def example_table(report: Report) -> Table:
     rows = []
     for example in report.examples:
         rows.append([str(example.line), "source", "", example.source])
+        rows += [["", "tree", "", example.tree]] if example.tree else []
         rows += [["", "reference", "", reference] for reference in example.references]
         rows += [["", name, f"{example.bleu[name]:.1f}", text] for name, text in example.translations.items()]
     return Table("Where the systems differ most", ["Line", "", "BLEU", "Sentence"], rows, holds_sentences=True)
 
 
 def report_tables(report: Report, with_examples: bool) -> list[Table]:
-    tables = [score_table(report), difference_table(report), length_table(report)]
-    return [table for table in tables + [example_table(report)] * with_examples if table.rows]
+    """Return the tables that have anything to say, in the order in which they are read."""
+    tables = [warning_table(report), score_table(report), difference_table(report), power_table(report)]
+    tables += [reliance_table(report.reliance), system_table(report), trial_table(report), length_table(report)]
+    tables += [*map(breakdown_table, report.breakdowns), caveat_table(report)]
+    return [table for table in tables + [example_table(report)] * with_examples if not table.is_empty]
+
+
+def _digits(metric: str) -> int:
+    """Our own metrics run to 100, but those of other tools often run only to 1."""
+    return 2 if metric in METRICS.values() else 4
+
+
+def _test_cells(difference: Difference, metric: str) -> list[str]:
+    digits = _digits(metric)
+    return [f"{difference.value:+.{digits}f}", format_interval(difference, digits), f"{difference.p:.3f}"]
+
+
+def _needs(power: Power) -> str:
+    if power.sentences_needed:
+        return f"about {power.sentences_needed:,} sentences"
+    return "more seeds" + (f" (at least {power.seeds_needed})" if power.seeds_needed else "")

@@ -1,45 +1,55 @@
-"""The source trees of a report's examples."""
+"""Reading the source's trees, from an annotation file or from a data-bin."""
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.manifest import kind_of
-from fairseq_syntax.display.example import read_example
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.syntax.alignment import TextMismatchError, align
-from fairseq_syntax.syntax.formats import Annotation
+from fairseq_syntax.evaluation.options import CompareOptions
+from fairseq_syntax.evaluation.source_syntax import Parses, SourceSyntax, forest_uncertainty
+from fairseq_syntax.evaluation.texts import Text
+from fairseq_syntax.syntax.formats import Annotation, format_of
 from fairseq_syntax.syntax.matching import AnnotationFile
 from fairseq_syntax.syntax.words import Sentence
+
+if TYPE_CHECKING:
+    from fairseq_syntax.evaluation.stored_syntax import StoredSplit
 
 EASIEST_FIRST = ("dependency", "constituency", "forest")
 Trees = dict[int, Annotation | None]  # by sentence, from 0
 
 
-def trees_from_file(path: Path, source: Path, sentences: list[Sentence], wanted: Collection[int]) -> Trees:
+def read_syntax(options: CompareOptions, sentences: list[Sentence]) -> SourceSyntax | None:
+    """Return None if the options name no source of trees."""
+    if options.data_bin:
+        return _open(options.data_bin, options.split, options.source, sentences).syntax(options.syntax_layers)
+    if not options.annotation:
+        return None
+    trees = trees_from_file(options.annotation, options.source, sentences, range(len(sentences)))
+    parses = Parses(options.annotation.name, list(trees.values()), format_of(options.annotation) == "forest")
+    uncertainty = forest_uncertainty(parses) if parses.scored else None
+    return SourceSyntax(parses, parses if parses.are_dependencies else None, uncertainty)
+
+
+def trees_from_file(path: Path, source: Text, sentences: list[Sentence], wanted: Collection[int]) -> Trees:
+    """Read the wanted sentences' trees, and check all of them against the text."""
     file = AnnotationFile(path, str(source))
     taken = (file.take(sentence)[0] for sentence in sentences)
     return {index: tree for index, tree in enumerate(taken) if index in wanted}
 
 
 def trees_from_data_bin(
-    path: Path, split: str, name: str | None, source: Path, sentences: list[Sentence], wanted: Collection[int]
+    path: Path, split: str, name: str | None, source: Text, sentences: list[Sentence], wanted: Collection[int]
 ) -> Trees:
-    """From the layer `name` or else from the plainest layer of real trees, if there is one."""
-    data_bin = DataBin.prepared(path)
-    real = [n for n, spec in data_bin.manifest.layers.items() if kind_of(n) in EASIEST_FIRST and not spec.control]
-    name = name or min(real, key=lambda n: (":" in n, EASIEST_FIRST.index(kind_of(n))), default=None)
-    if name is None:
+    """Read the wanted sentences' trees from the layer `name`, or else from the plainest layer of real trees."""
+    stored = _open(path, split, source, sentences)
+    if not (name := name or next(iter(stored.plainest_layers()), None)):
         return {}
-    data_bin.layer(name, EASIEST_FIRST)  # checks it
-    trees: Trees = {}
-    for index in wanted:
-        example = read_example(path, split, index)
-        try:
-            align(sentences[index], unpack_strings(example.words["words"]))
-        except TextMismatchError:
-            problem = f"{source}:{index + 1} is not that line of the {split} split of {path}. Check --split."
-            raise InputError(problem) from None
-        trees[index] = next(layer.annotation for layer in example.layers if layer.name == name)
-    return trees
+    stored.data_bin.layer(name, EASIEST_FIRST)  # this checks that it holds trees
+    annotations = stored.layer(name).annotations
+    return {index: annotations[index] for index in wanted}
+
+
+def _open(path: Path, split: str, source: Text, sentences: list[Sentence]) -> "StoredSplit":
+    from fairseq_syntax.evaluation.stored_syntax import StoredSplit  # late, because only a data-bin needs torch
+
+    return StoredSplit(path, split, source, sentences)

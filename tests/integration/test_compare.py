@@ -155,7 +155,8 @@ def test_other_faults_are_named(files):
     assert "is one of the inputs" in syntax_error("compare", *files.flags, "--html", system, system)
     assert "is no metric" in syntax_error("compare", *files.flags, "--metrics", "meteor", system)
     other = write(files.folder / "other", as_generate_output(files.source[::-1], files.reference))
-    assert "does not seem to translate" in run_syntax(["compare", *files.flags, other])[2]
+    assert "does not translate" in syntax_error("compare", *files.flags, other)
+    assert "is no tokenizer" in syntax_error("compare", *files.flags, "--tokenize", "moses", system)
 
 
 def test_windows_files_and_empty_translations(files):
@@ -193,7 +194,7 @@ def test_sentences_and_names_stay_text(tmp_path):
     assert {awkward, NASTY, "彼 は 友達 だ", "anh ấy là bạn", "<i>$a_1$</i>", "<script>alert(1)</script>"} <= set(
         page.texts
     )
-    assert [tag for tag, _ in page.tags].count("svg") == 3
+    assert [tag for tag, _ in page.tags].count("svg") == 4
     latex = (tmp_path / "latex").read_text(encoding="utf-8")
     assert r"a\_b 100\% \{x\} \textbackslash{}end\{longtable\} \$y\$ \& \#1" in latex
     assert latex.count(r"\end{longtable}") == 1 and "\x1b" not in latex

@@ -1,0 +1,105 @@
+"""What is known of how each system was made. `compare --details` reads it from a JSON file."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.texts import lines_of
+
+
+@dataclass
+class Trial:
+    settings: list[str] = field(default_factory=list)
+    dev: float | None = None  # None if its training diverged
+    chosen: bool = False
+
+
+@dataclass
+class Details:
+    parameters: int | None = None
+    settings: list[str] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    chosen_by: str | None = None  # what the trials' dev scores are
+    seconds: list[float | None] = field(default_factory=list)  # each seed's training time, where it is known
+    parser: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_amount(value: Any) -> bool:
+    return _is_number(value) and 0 <= value < math.inf
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _list_of(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list | tuple) and all(map(fits, value))
+
+
+Keys = dict[str, tuple[str, Callable[[Any], bool]]]  # what each key's value must be, in words and as a check
+STRINGS = ("a list of strings", _list_of(_is_text))
+TRIAL_KEYS: Keys = {
+    "settings": STRINGS,
+    "dev": ("a number", _is_number),
+    "chosen": ("true or false", lambda value: isinstance(value, bool)),
+}
+SYSTEM_KEYS: Keys = {
+    "parameters": ("a whole number", lambda value: _is_amount(value) and value == int(value)),
+    "settings": STRINGS,
+    "trials": ("a list of objects", _list_of(lambda trial: isinstance(trial, Mapping))),
+    "chosen_by": ("a string", _is_text),
+    "seconds": ("a list with a number or null for each seed", _list_of(lambda time: time is None or _is_amount(time))),
+    "parser": ("a string", _is_text),
+    "warnings": STRINGS,
+}
+
+
+def read_details(given: Path | Mapping[str, Any]) -> dict[str, Details]:
+    """Check the details, which are given as a JSON file or as its content, and return them by system."""
+    origin, content = (str(given), _read_json(given)) if isinstance(given, Path) else ("details", given)
+    if not isinstance(content, Mapping):
+        raise InputError(f"{origin} must be an object whose keys are the names of systems.")
+    found = {}
+    for name, entry in content.items():
+        values = _checked(entry, SYSTEM_KEYS, f'{origin}: "{name}"')
+        trials = (_checked(trial, TRIAL_KEYS, f'{origin}: a trial of "{name}"') for trial in values.pop("trials", ()))
+        found[name] = Details(**values, trials=[Trial(**trial) for trial in trials])
+        for trial in found[name].trials:
+            if trial.dev is not None and not math.isfinite(trial.dev):  # as Python writes a diverged loss
+                trial.dev = None
+    return found
+
+
+def _read_json(path: Path) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        keys = [key for key, _ in pairs]
+        for key in (key for key in keys if keys.count(key) > 1):
+            raise InputError(f'{path}: the key "{key}" is repeated in one object. Keep one of them.')
+        return dict(pairs)
+
+    try:
+        return json.loads("\n".join(lines_of(path)), object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: this is not JSON ({error.msg}).") from None
+
+
+def _checked(entry: Any, keys: Keys, place: str) -> dict[str, Any]:
+    """Return the entry without its null values, which mean the same as absent keys."""
+    if not isinstance(entry, Mapping):
+        raise InputError(f"{place} must be an object, with any of the keys {', '.join(keys)}.")
+    for key, value in entry.items():
+        if key not in keys:
+            raise InputError(f'{place} has the unknown key "{key}". Choose from {", ".join(keys)}.')
+        expected, fits = keys[key]
+        if value is not None and not fits(value):
+            raise InputError(f'{place} must have {expected} as its "{key}".')
+    return {key: value for key, value in entry.items() if value is not None}

@@ -1,0 +1,113 @@
+"""The syntax of a test set in a data-bin: from its layers or, where those hold no trees, from its parser."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.layers import LAYERS
+from fairseq_syntax.data.layers.base import stored_sentence
+from fairseq_syntax.data.manifest import WORDS, kind_of
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.source_syntax import Parses, SourceSyntax, forest_uncertainty, uncertainty_measure
+from fairseq_syntax.evaluation.texts import Text
+from fairseq_syntax.evaluation.trees import EASIEST_FIRST
+from fairseq_syntax.parsing.batching import Words, chunks, in_pieces
+from fairseq_syntax.parsing.dependency import DependencyParser
+from fairseq_syntax.progress import progress
+from fairseq_syntax.syntax.alignment import TextMismatchError, align
+from fairseq_syntax.syntax.words import Sentence
+
+
+class StoredSplit:
+    """One split of a data-bin, which has been checked to be the text that was translated."""
+
+    def __init__(self, path: Path, split: str, source: Text, sentences: list[Sentence]) -> None:
+        self.data_bin, self.split = DataBin.prepared(path), split
+        self.manifest = self.data_bin.manifest
+        if split not in self.manifest.splits:
+            raise InputError(f"{path} has no {split} split. It has {', '.join(self.manifest.splits)}.")
+        self.data_bin.check_text(split)
+        words, place = self.data_bin.store(split, WORDS), f"the {split} split of {path}"
+        if len(words) != len(sentences):
+            raise InputError(f"{source} has {len(sentences)} lines, but {place} has {len(words)}. Check --split.")
+        self.sentences = [stored_sentence(words[index], *self.manifest.splitting) for index in range(len(words))]
+        for number, (given, stored) in enumerate(zip(sentences, self.sentences, strict=True), 1):
+            try:
+                align(given, stored.words)
+            except TextMismatchError:
+                raise InputError(f"{source}:{number} is not that line of {place}. Check --split.") from None
+
+    def plainest_layers(self) -> list[str]:
+        """Choose one layer of real trees of each kind. One without a name of its own comes first."""
+        real = [n for n, spec in self.manifest.layers.items() if kind_of(n) in EASIEST_FIRST and not spec.control]
+        chosen: dict[str, str] = {}
+        for name in sorted(real, key=lambda name: (":" in name, EASIEST_FIRST.index(kind_of(name)))):
+            chosen.setdefault(kind_of(name), name)
+        return list(chosen.values())
+
+    def layer(self, name: str) -> Parses:
+        layer, store = LAYERS[kind_of(name)](self.data_bin.spec(name)), self.data_bin.store(self.split, name)
+        scored = kind_of(name) != "dependency" and self.manifest.splits[self.split].layers[name].scored
+        return Parses(f"the layer {name}", [layer.decode(store[index]) for index in range(len(store))], scored)
+
+    def syntax(self, names: Sequence[str]) -> SourceSyntax:
+        """Gather what the named layers and their parsers can tell. Without names, the plainest layers are read."""
+        for name in names:
+            if kind_of(name) not in LAYERS:
+                raise InputError(f"{name} is no layer of syntax. Choose from {', '.join(self.manifest.layers)}.")
+            self.data_bin.spec(name)  # this checks that it exists
+        kinds = (*EASIEST_FIRST, "states")
+        names = sorted(names, key=lambda name: kinds.index(kind_of(name))) or self.plainest_layers()
+        layers = [self.layer(name) for name in names if kind_of(name) != "states"]
+        scored = [layer for layer in reversed(layers) if layer.scored]  # forests first
+        found = SourceSyntax(
+            shown=next(iter(layers), None),
+            dependencies=next((layer for layer in layers if layer.are_dependencies), None),
+            uncertainty=forest_uncertainty(scored[0]) if scored else None,
+        )
+        if not (found.dependencies and found.uncertainty):
+            try:
+                self._ask_parser(names, found)
+            except InputError as error:  # the scores are worth having even where the parser's library is missing
+                found.problem = f"The data-bin's dependency parser could not be used: {error}"
+        found.shown = found.shown or found.dependencies
+        return found
+
+    def _ask_parser(self, names: Sequence[str], found: SourceSyntax) -> None:
+        """Fill the gaps in `found` from the parser behind the layers, or else from the one that runs live."""
+        behind = [name for name in names if LAYERS[kind_of(name)].parser_kind == "dependency"]
+        makers = {f"the parser of the layer {name}": self.manifest.layers[name].parser for name in behind}
+        makers = makers or {"the data-bin's dependency parser": self.manifest.parsers.get("dependency")}
+        for origin, fingerprint in makers.items():
+            if not fingerprint or "dependency" not in (parser := self.data_bin.shared_parser(fingerprint)).layers:
+                continue
+            needs_probabilities = not found.uncertainty and isinstance(parser, DependencyParser)
+            if found.dependencies and not needs_probabilities:
+                continue
+            cutter, probabilities = self.data_bin.cutter(fingerprint), []
+            trees: list[Any] = []
+            for chunk in chunks(progress(self.sentences, "parsing the source")):
+                words = [line.words for line in cutter.cut(chunk)]
+                trees += [] if found.dependencies else parser.parse(words)
+                probabilities += _head_probabilities(parser, words) if needs_probabilities else []
+            found.dependencies = found.dependencies or Parses(origin, trees)
+            if needs_probabilities:
+                description = (
+                    f"Uncertainty is one minus the mean probability of each word's likeliest head, by {origin}."
+                )
+                found.uncertainty = uncertainty_measure(description, probabilities)
+
+
+@torch.no_grad()
+def _head_probabilities(parser: Any, sentences: Sequence[Words]) -> list[list[float]]:
+    """Return the probability of each word's likeliest head."""
+
+    def run(batch: list[Words], _: list[float]) -> list[list[float]]:
+        _states, s_arc, is_word = parser._score_arcs(batch)
+        best = s_arc.softmax(-1).amax(-1)  # [batch, words + 1]
+        return [row[present].tolist() for row, present in zip(best, is_word, strict=True)]
+
+    return [[probability for piece in pieces for probability in piece] for pieces in in_pieces(sentences, run)]

@@ -1,0 +1,71 @@
+"""The tables that say how each system was made."""
+
+import statistics
+from collections import defaultdict
+
+from fairseq_syntax.evaluation.report import Report
+from fairseq_syntax.evaluation.table import Table
+
+
+def system_table(report: Report) -> Table:
+    """Show each system's size, training time and own settings. What the systems share is said once, in the notes."""
+    details = {system.name: system.details for system in report.systems}
+    settings = {name: _with_values(known.settings) for name, known in details.items() if known.settings}
+    lists = list(settings.values())
+    shared = [setting for setting in lists[0] if all(setting in other for other in lists)] if len(lists) > 1 else []
+    columns = {
+        "Parameters": ["" if known.parameters is None else f"{known.parameters:,.0f}" for known in details.values()],
+        "Training time": [_training_time(known.seconds) for known in details.values()],
+        "Own settings": [" ".join(s for s in settings.get(name, ()) if s not in shared) for name in details],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    notes = ["Training time is the time on the clock, as the mean over the seeds."] * ("Training time" in columns)
+    if shared:
+        whose = "all systems" if len(settings) == len(details) else ", ".join(settings)
+        notes.append(f"Settings of {whose}: {' '.join(shared)}")
+    users = defaultdict(list)
+    for name, known in details.items():
+        users[known.parser].append(name)
+    notes += [f"Parser of {', '.join(names)}: {parser}" for parser, names in users.items() if parser]
+    if not columns:
+        return Table("Systems", [], [], notes)
+    rows = [list(row) for row in zip(details, *columns.values(), strict=True)]
+    return Table("Systems", ["System", *columns], rows, notes, holds_sentences="Own settings" in columns)
+
+
+def trial_table(report: Report) -> Table:
+    rows = [
+        [
+            system.name if number == 0 else "",
+            "diverged" if trial.dev is None else _dev_score(trial.dev, system.details.chosen_by),
+            "chosen" * trial.chosen,
+            " ".join(trial.settings),
+        ]
+        for system in report.systems
+        for number, trial in enumerate(system.details.trials)
+    ]
+    return Table("Trials", ["System", "On the dev set", "", "Settings"], rows, holds_sentences=True)
+
+
+def _dev_score(score: float, measure: str | None) -> str:
+    return f"{measure or ''} {score:.{3 if measure == 'loss' else 2}f}".lstrip()
+
+
+def _with_values(settings: list[str]) -> list[str]:
+    """Keep a flag together with its value, so that `--beam 5` and `--beam 10` share nothing."""
+    joined: list[str] = []
+    for setting in settings:
+        follows_flag = joined and joined[-1].startswith("--") and not {" ", "="} & set(joined[-1])
+        if follows_flag and not setting.startswith("--") and "=" not in setting:
+            joined[-1] += f" {setting}"
+        else:
+            joined.append(setting)
+    return joined
+
+
+def _training_time(seconds: list[float | None]) -> str:
+    if not (known := [time for time in seconds if time is not None]):
+        return "unknown" if seconds else ""
+    mean = statistics.fmean(known)
+    time = f"{mean:.0f} s" if mean < 120 else f"{mean / 60:.1f} min" if mean < 7200 else f"{mean / 3600:.1f} h"
+    return time + f" ({len(known)} of {len(seconds)} seeds)" * (len(known) < len(seconds))

@@ -1,0 +1,38 @@
+"""A table of text, which every format can print, and how figures are written in one."""
+
+from dataclasses import dataclass, field
+
+from fairseq_syntax.evaluation.significance import LEVEL, Difference, Score
+
+
+@dataclass
+class Table:
+    """A table without a header is a section that has only notes."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+    holds_sentences: bool = False  # whether its last column is long enough to need wrapping
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.rows if self.header else self.notes)
+
+
+def format_score(score: Score, digits: int = 2) -> str:
+    return f"{score.mean:.{digits}f}" + ("" if score.spread is None else f" ± {score.spread:.{digits}f}")
+
+
+def format_interval(difference: Difference, digits: int = 2) -> str:
+    return f"{difference.low:+.{digits}f} to {difference.high:+.{digits}f}"
+
+
+def format_difference(difference: Difference, digits: int = 2) -> str:
+    """Write a difference with its interval, and with a star if it is significant."""
+    return f"{difference.value:+.{digits}f} ({format_interval(difference, digits)})" + " *" * (difference.p < LEVEL)
+
+
+def format_share(share: float) -> str:
+    """A share that is not zero never looks like zero."""
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
