@@ -51,7 +51,7 @@ class Chart:
         return inside(self.s_best, best=True)
 
     def best_tree(self, row: int) -> list[EdgeKey]:
-        """The hyperedges of a sentence's best tree, with binarization and unary collapsing undone."""
+        """Return the hyperedges of a sentence's best tree, with binarization and unary collapsing undone."""
         inner, labels = self.best_inside[row].numpy(), self.best_labels[1][row]
         edges: list[tuple[NodeKey, list[NodeKey]]] = [(ROOT_KEY, [])]
         stack = [(0, int(self.lengths[row]), edges[0][1])]  # a span, and the tails that it belongs to
@@ -60,8 +60,10 @@ class Chart:
             table = self.table(start, end)
             rest = table.top[labels[start, end]]
             while rest is not None:
-                tails.append((start, end, rest))
-                edges.append((tails[-1], tails := []))
+                node = (start, end, rest)
+                tails.append(node)
+                tails = []  # whatever comes next hangs from this node
+                edges.append((node, tails))
                 rest = table.below[rest]
             if end - start > 1:
                 split = start + 1 + int((inner[start, start + 1 : end] + inner[start + 1 : end, end]).argmax())
@@ -70,6 +72,6 @@ class Chart:
 
 
 def normalize_labels(s_label: Tensor, forbidden_at_root: np.ndarray, root: tuple[Tensor | int, ...]) -> Tensor:
-    """Log-probabilities over the last dimension. `root` indexes the spans that cover a whole sentence."""
+    """Turn label scores into log-probabilities. `root` indexes the spans that cover a whole sentence."""
     s_label[root] = s_label[root].masked_fill(torch.from_numpy(forbidden_at_root).to(s_label.device), -torch.inf)
     return s_label.log_softmax(-1).cpu()

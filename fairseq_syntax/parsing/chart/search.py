@@ -21,7 +21,7 @@ Option = tuple[float, tuple[NodeKey, ...]]  # a regret, and the tails that it bu
 
 
 def search(chart: Chart, prunings: list[Pruning]) -> Iterator[tuple[list[EdgeKey], bool]]:
-    """For each sentence the hyperedges to keep, and whether the length limit tightened its margin."""
+    """Yield each sentence's hyperedges to keep, and whether the length limit tightened its margin."""
     gaps = -(chart.best_inside + outside(chart.s_best, chart.best_inside, chart.lengths, best=True))
     margin = max(pruning.bound for pruning in prunings)
     labelled = torch.cat(list(_close_labels(chart, gaps, margin))).numpy()
@@ -34,7 +34,7 @@ def search(chart: Chart, prunings: list[Pruning]) -> Iterator[tuple[list[EdgeKey
 
 
 def _close_labels(chart: Chart, gaps: Tensor, bound: float) -> Iterator[Tensor]:
-    """Rows of (sentence, start, end, rest or -1 for a helper, gap) for the labelled spans within the bound."""
+    """Yield a row of (sentence, start, end, rest or -1 for a helper, gap) for each labelled span within the bound."""
     spans = (gaps < bound).nonzero()
     narrow = spans[:, 2] - spans[:, 1] == 1
     for table, chosen in ((chart.word_labels, spans[narrow]), (chart.phrase_labels, spans[~narrow])):
@@ -60,9 +60,9 @@ class _Finder:
         self.symbol_gaps = [0.0]  # the ROOT node
 
     def run(self, labelled: np.ndarray, gaps: np.ndarray) -> list[EdgeKey]:
-        """Nothing if not even the trees that tie for best fit."""
+        """Return the hyperedges within the bound, or none if even the trees that tie for best are too long."""
         real = labelled[labelled[:, 2] >= 0]
-        if len(real) > self.pruning.max_symbols:  # each distinct one is a node
+        if len(real) > self.pruning.max_symbols:  # each distinct labelled span is a node
             self._tighten(list({(*span,): gap for *span, gap in real[::-1].tolist()}.values()))
         labelled = labelled[labelled[:, 3] < self.bound]
         labels: dict[Span, list[tuple[float, int]]] = defaultdict(list)
@@ -102,7 +102,9 @@ class _Finder:
                 if (rest := below[node[2]]) is None:
                     self._add_edges(node, gap, expansions)
                 else:
-                    self._add_edges(node, gap, [(0.0, (node := (start, end, rest),))])
+                    child = (start, end, rest)
+                    self._add_edges(node, gap, [(0.0, (child,))])
+                    node = child
         self.options[start][end] = sorted(options)
 
     def _add_edges(self, head: NodeKey, gap: float, expansions: list[Option]) -> None:
@@ -114,7 +116,7 @@ class _Finder:
                 self.symbol_gaps.append(gap + regret)
 
     def _expand(self, start: int, end: int, span_gap: float) -> list[Option]:
-        """The distinct tails that can cover a span, each with the regret of its best binarization."""
+        """List the distinct tails that can cover a span, each with the regret of its best binarization."""
         regrets: dict[tuple[NodeKey, ...], float] = {}
         inner, best = self.inner.item, self.below.item(start, end)
         for split, lefts in self.options[start].items():
