@@ -5,7 +5,7 @@ import re
 import sys
 from types import TracebackType
 
-# How fairseq says it: on one device, with --fp16, and on several devices, whose errors torch quotes.
+# These are fairseq's messages for diverged training: on one device, with --fp16, and on several devices.
 DIVERGED = re.compile(r"FloatingPointError: (gradients are Nan/Inf|Minimum loss scale|Fatal error.*= (nan|inf))", re.S)
 
 
@@ -14,7 +14,7 @@ class InputError(Exception):
 
 
 def message_for(error: BaseException) -> str | None:
-    """One line for an error that is the user's to fix. None for a bug, which deserves its traceback."""
+    """Return one line for an error that the user can fix, or None for a bug, which deserves its traceback."""
     cause: BaseException | None = error
     while cause is not None:  # fairseq's trainer raises its own exception over ours
         if isinstance(cause, InputError):
@@ -34,7 +34,7 @@ def message_for(error: BaseException) -> str | None:
 
 
 def shorten_errors_of_fairseq_commands() -> None:
-    """A plugin has no `main` to catch errors in, so it reports them from the interpreter's last resort."""
+    """Print the user's errors as one line from `sys.excepthook`, since a plugin has no `main` to catch them in."""
     previous = sys.excepthook
 
     def excepthook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:

@@ -28,13 +28,13 @@ Sentences = Iterable[str | list[str]]
 
 
 class TextParser:
-    """Each method takes a list of sentences. A string is tokenized and loses its tags; a list of words stays."""
+    """Parses lists of sentences. A string is tokenized and loses its tags, and a list of words is taken as it is."""
 
     def __init__(self, parser: Any, name: str, tokenizer: str, language: str) -> None:
         self.parser, self.name, self.tokenizer, self.language = parser, name, tokenizer, language
 
     def words(self, sentences: Sentences) -> list[list[str]]:
-        """The words that the trees and states are about."""
+        """Return the words that the trees and states are about."""
         if isinstance(sentences, str):
             raise TypeError("give a list of sentences, not one string")
         given = list(sentences)
@@ -50,19 +50,19 @@ class TextParser:
         return words
 
     def parse(self, sentences: Sentences) -> list[DependencyTree | Forest]:
-        """Each sentence's best tree. A constituency tree is a `Forest` with one hyperedge for each node."""
+        """Return each sentence's best tree. A constituency tree is a `Forest` with one hyperedge for each node."""
         saved_parser.check_gives(self.parser, self.parser.kind, self.name)
         return self.parser.parse(self.words(sentences))
 
     def states(self, sentences: Sentences) -> list[np.ndarray]:
-        """For each sentence [words + 1, dim] in float16: what SAWR reads, with the root's state last."""
+        """Return the states that SAWR reads: for each sentence [words + 1, dim] in float16, with the root's last."""
         saved_parser.check_gives(self.parser, "states", self.name)
         return self.parser.states(self.words(sentences))
 
     def forests(
         self, sentences: Sentences, margin: float = FOREST_MARGIN, max_symbols: int = MAX_SYMBOLS
     ) -> list[Forest]:
-        """Each sentence's packed forest, pruned as by --forest-margin and --max-symbols."""
+        """Return each sentence's packed forest, pruned as by --forest-margin and --max-symbols."""
         saved_parser.check_gives(self.parser, "forest", self.name)
         return [forest for forest, _ in self.parser.forests(self.words(sentences), Pruning(margin, max_symbols))]
 

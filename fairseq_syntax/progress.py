@@ -1,4 +1,4 @@
-"""Progress on stderr."""
+"""Shows the progress of long work on stderr."""
 
 import sys
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ LOG_INTERVAL = 30  # seconds
 
 
 def progress(items: Iterable, description: str, total: int | None = None) -> tqdm:
-    """A live bar on a terminal. In a log file, an update now and then, and none for short work."""
+    """Show a live bar on a terminal. A log file gets an update now and then, and none for short work."""
     pace = (
         {} if sys.stderr.isatty() else {"mininterval": LOG_INTERVAL, "maxinterval": LOG_INTERVAL, "delay": LOG_INTERVAL}
     )

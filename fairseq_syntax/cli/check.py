@@ -7,7 +7,7 @@ from fairseq_syntax.data.check import check_data_bin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data_bin", type=Path, metavar="BIN", help="a folder from prepare")
+    parser.add_argument("data_bin", type=Path, metavar="BIN", help="verify this data-bin, which prepare wrote")
 
 
 def run(args: argparse.Namespace) -> None:

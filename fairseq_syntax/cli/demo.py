@@ -7,7 +7,13 @@ from fairseq_syntax.demo.run import run_demo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=Path("demo-output"), metavar="DIR", help="default: demo-output")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("demo-output"),
+        metavar="DIR",
+        help="write the demo's data, models and logs into this folder (default: demo-output)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:

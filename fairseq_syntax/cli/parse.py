@@ -15,15 +15,27 @@ from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, nargs="?", default=STDIN, help="default: standard input")
     parser.add_argument(
-        "--parser", type=Path, required=True, help="a folder from train-parser, spacy:NAME or stanza:LANGUAGE"
+        "file", type=Path, nargs="?", default=STDIN, help="parse the lines of this file (default: standard input)"
     )
-    parser.add_argument("--format", choices=PARSER_KINDS, required=True, help="conllu needs a dependency parser")
+    parser.add_argument(
+        "--parser",
+        type=Path,
+        required=True,
+        help="use this parser: a folder from train-parser, spacy:NAME or stanza:LANGUAGE",
+    )
+    parser.add_argument(
+        "--format",
+        choices=PARSER_KINDS,
+        required=True,
+        help="print this format; conllu needs a dependency parser, and ptb and forest need a constituency parser",
+    )
     add_subwords(parser, default="bpe")
     add_tag_pattern(parser)
     add_tokenizer(parser)
-    parser.add_argument("-s", "--source-lang", metavar="LANG", help="the text's language, for the tokenizer")
+    parser.add_argument(
+        "-s", "--source-lang", metavar="LANG", help="tell the tokenizer that the text is in this language"
+    )
     add_pruning(parser)
     parser.set_defaults(forest_margin=FOREST_MARGIN, max_symbols=MAX_SYMBOLS, tag_pattern=USUAL_TAGS)
     add_cpu(parser)

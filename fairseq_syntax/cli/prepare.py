@@ -23,28 +23,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--layers",
         type=lambda text: text.split(","),
         metavar="LAYER,...",
-        help="states, dependency, constituency, forest, each optionally as KIND:NAME, or words for none "
-        "(default: all that the given parsers can make)",
+        help="make these layers, from states, dependency, constituency and forest; KIND:NAME keeps a second layer "
+        "of one kind, and words stores no syntax (default: all that the given parsers can make)",
     )
     parser.add_argument(
         "--dependency-parser",
         type=Path,
         metavar="PARSER",
-        help="a folder from train-parser, spacy:NAME, stanza:LANGUAGE or hf:NAME; without one, trees come from "
-        "PREFIX.LANG.conllu",
+        help="make states and dependency trees with this parser: a folder from train-parser, spacy:NAME, "
+        "stanza:LANGUAGE or hf:NAME; without a parser, the trees are read from PREFIX.LANG.conllu",
     )
     parser.add_argument(
         "--constituency-parser",
         type=Path,
         metavar="PARSER",
-        help="a folder from train-parser or stanza:LANGUAGE; without one, trees come from PREFIX.LANG.ptb or .forest",
+        help="make constituency trees and forests with this parser: a folder from train-parser, or stanza:LANGUAGE "
+        "for trees alone; without a parser, they are read from PREFIX.LANG.ptb or PREFIX.LANG.forest",
     )
-    parser.add_argument("--control", choices=CONTROLS, help="store stand-ins of the same size that hold no syntax")
-    parser.add_argument("--like", type=Path, metavar="BIN", help="take dictionaries, parsers and options from BIN")
     parser.add_argument(
-        "--num-shards", type=at_least(1), metavar="N", help="only parse, in N runs; then run without it"
+        "--control",
+        choices=CONTROLS,
+        help="replace the trees and forests by stand-ins of the same size that hold no syntax",
     )
-    parser.add_argument("--shard-id", type=at_least(0), metavar="K", help="which of those runs this is, from 0")
+    parser.add_argument(
+        "--like", type=Path, metavar="BIN", help="take the dictionaries, parsers and options from this data-bin"
+    )
+    parser.add_argument(
+        "--num-shards",
+        type=at_least(1),
+        metavar="N",
+        help="share the parsing among N runs, each with its --shard-id; afterwards, run without both flags to merge",
+    )
+    parser.add_argument(
+        "--shard-id", type=at_least(0), metavar="K", help="parse part K of the --num-shards parts, counting from 0"
+    )
     add_subwords(parser, default=None)
     add_tag_pattern(parser)
     add_tokenizer(parser)

@@ -8,10 +8,22 @@ from fairseq_syntax.display.svg import draw_example
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data_bin", type=Path, metavar="BIN", help="a folder from prepare")
-    parser.add_argument("--split", default="test", help="train, valid, test and so on")
-    parser.add_argument("--index", type=int, default=0, metavar="N", help="from 0, as in fairseq-generate's S-N")
-    parser.add_argument("--svg", type=Path, metavar="FILE", help="also draw the arcs, brackets and forest")
+    parser.add_argument(
+        "data_bin", type=Path, metavar="BIN", help="read the sentence from this data-bin, which prepare wrote"
+    )
+    parser.add_argument(
+        "--split", default="test", help="take the sentence from this split, such as train or valid (default: test)"
+    )
+    parser.add_argument(
+        "--index",
+        type=int,
+        default=0,
+        metavar="N",
+        help="show sentence N, counting from 0 as the S-N lines of fairseq-generate do (default: 0)",
+    )
+    parser.add_argument(
+        "--svg", type=Path, metavar="FILE", help="also draw the sentence's trees and forest into this SVG file"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -39,7 +39,7 @@ class Phrase:
     after: list["Phrase"] = field(default_factory=list)
 
     def in_order(self, head: "Phrase | None" = None) -> list[tuple["Phrase", "Phrase | None"]]:
-        """Each word with its head, left to right."""
+        """List each word with its head, from left to right."""
         before, after = ([pair for part in side for pair in part.in_order(self)] for side in (self.before, self.after))
         return [*before, (self, head), *after]
 
@@ -75,7 +75,7 @@ def _clause(generator: random.Random, relation: str) -> Phrase:
 
 
 def generate(count: int, seed: int = 1) -> list[tuple[DependencyTree, str]]:
-    """Distinct sentences, each as its tree and its translation."""
+    """Generate distinct sentences, each as its tree and its translation."""
     generator = random.Random(seed)
     pairs: dict[tuple[str, ...], tuple[DependencyTree, str]] = {}
     while len(pairs) < count:
@@ -90,7 +90,7 @@ def generate(count: int, seed: int = 1) -> list[tuple[DependencyTree, str]]:
 
 
 def write_corpus(folder: Path, sizes: dict[str, int]) -> None:
-    """For each name, NAME.en, NAME.xx and NAME.en.conllu. No sentence is in two of them."""
+    """Write NAME.en, NAME.xx and NAME.en.conllu for each name in `sizes`. No sentence is in two of these sets."""
     folder.mkdir(parents=True, exist_ok=True)
     pairs = iter(generate(sum(sizes.values())))
     for name, size in sizes.items():

@@ -14,7 +14,7 @@ from fairseq_syntax.errors import InputError
 
 MARKER = "GENERATED"
 SIZES = {"treebank": 800, "treebank-dev": 100, "train": 3000, "valid": 100, "test": 200}
-# On the Transformer, which learns to attend in a few hundred updates. The recurrent models need thousands.
+# The demo uses the Transformer, which learns to attend in a few hundred updates. Recurrent models need thousands.
 METHODS = ("baseline", "sawr", "tree_gru", "forest_soa")
 HYBRID = METHODS[1:]
 PLUGIN = "bin --user-dir fairseq_syntax --task syntax_translation"
@@ -82,7 +82,7 @@ def _run(command: str, out: Path, log_name: str) -> str:
     """Run a command in `out` and return its standard output."""
     _say(f"\n$ {command}")
     program, *arguments = shlex.split(command)
-    # This environment's scripts first: it need not be activated.
+    # Look among this environment's scripts first, since it need not be activated.
     found = shutil.which(program, path=sysconfig.get_path("scripts")) or program
     result = subprocess.run([found, *arguments], cwd=out, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     log = out / "logs" / f"{log_name}.log"

@@ -14,7 +14,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
     if query.is_cuda:
         with sdpa_kernel(WITHOUT_CUDNN):
             return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
-    if query.is_cpu and query.dtype == torch.bfloat16:  # whose backward kernel is far slower than float32's
+    if query.is_cpu and query.dtype == torch.bfloat16:  # the backward kernel is far slower than in float32
         with torch.autocast("cpu", enabled=False):
             return attend(query.float(), key.float(), value.float(), mask, dropout, causal).to(query.dtype)
     return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal)

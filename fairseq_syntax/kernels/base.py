@@ -12,25 +12,25 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Setting:
-    """Where a model trains, and in which types."""
+    """The device on which a model trains, and the types of its products and weights."""
 
     device: torch.device
     products: torch.dtype = torch.float32
     weights: torch.dtype = torch.float32
 
     def random(self, *shape: int, scale: float = 1.0, dtype: torch.dtype | None = None) -> Tensor:
-        """Normal numbers that take a gradient, by default in the type of the products."""
+        """Draw normal numbers that take a gradient, by default in the type of the products."""
         return (torch.randn(shape) * scale).to(self.device, dtype or self.products).requires_grad_()
 
 
 class Kernel(nn.Module, ABC):
-    """A module without weights, so checkpoints are the same on either path. Calling it runs the fused form.
+    """A kernel has no weights, so checkpoints are the same on either path. Calling it runs the fused form.
 
     Its owner calls it only while `fused` is set, which `choose_kernels` does once the two forms have agreed.
     """
 
     name: ClassVar[str]  # for the log
-    devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # on which the fused form is the faster one
+    devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # those on which the fused form is the faster one
 
     def __init__(self, *sizes: int) -> None:
         """Kernels of one class with equal `sizes` share their compiled programs, and so their check."""
@@ -40,15 +40,15 @@ class Kernel(nn.Module, ABC):
 
     @abstractmethod
     def reference(self, *inputs: Any, **options: Any) -> tuple[Tensor, ...]:
-        """What `forward` returns, in plain torch under autograd."""
+        """Compute what `forward` returns, in plain torch under autograd."""
 
     @abstractmethod
     def example(self, setting: Setting) -> tuple[Any, ...]:
-        """A few rows of input, as wide as the model's."""
+        """Make a few rows of input, as wide as the model's, on which to compare the two forms."""
 
 
 def triton_programs(operation: str, tensor: Tensor) -> ModuleType | None:
-    """The file `gpu/<operation>.py` if the tensor is on a GPU. Only then is Triton imported."""
+    """Return the module `gpu/<operation>.py` if the tensor is on a GPU. Only then is Triton imported."""
     return importlib.import_module(f"{__package__}.gpu.{operation}") if tensor.is_cuda else None
 
 
@@ -57,5 +57,5 @@ def at_least_float32(dtype: torch.dtype) -> torch.dtype:
 
 
 def contiguous_copy(tensor: Tensor) -> Tensor:
-    """Safe to write into. `contiguous()` may return the tensor itself."""
+    """Return a copy that is safe to write into, whereas `contiguous()` may return the tensor itself."""
     return tensor.clone(memory_format=torch.contiguous_format)

@@ -9,14 +9,14 @@ aten = torch.ops.aten
 
 
 def lstm_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """2 x [batch, 4 * dim] and the old state, 2 x [batch, dim] -> the new state."""
-    if from_input.is_cuda:  # the kernel behind nn.LSTMCell, which the CPU lacks
+    """Update an LSTM's state, 2 x [batch, dim], from its two products, 2 x [batch, 4 * dim]."""
+    if from_input.is_cuda:  # CUDA has the kernel behind nn.LSTMCell, which the CPU lacks
         return aten._thnn_fused_lstm_cell(from_input, from_hidden, cell)[:2]
     return _LstmUpdate.apply(from_input, from_hidden, cell)
 
 
 def gru_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """2 x [batch, 3 * dim] and the old state -> the new state. `cell` passes through."""
+    """Update a GRU's state from its two products, 2 x [batch, 3 * dim]. `cell` is returned unchanged."""
     if from_input.is_cuda:
         return aten._thnn_fused_gru_cell(from_input, from_hidden, hidden)[0], cell
     sizes = [2 * hidden.size(1), hidden.size(1)]
@@ -26,7 +26,7 @@ def gru_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor, cell: Te
 
 
 def lstm_forward(gates: Tensor, old_cell: Tensor, cell: Tensor) -> Tensor:
-    """Outside autograd: activates `gates` [batch, 4 * dim] in place, writes `cell`, and returns the hidden state."""
+    """Activate `gates` [batch, 4 * dim] in place, write `cell`, and return the hidden state, outside autograd."""
     write, keep, candidate, read = gates.chunk(4, 1)
     squashed = candidate.contiguous().tanh()
     gates.sigmoid_()
@@ -38,7 +38,10 @@ def lstm_forward(gates: Tensor, old_cell: Tensor, cell: Tensor) -> Tensor:
 def lstm_backward(
     gates: Tensor, old_cell: Tensor, cell: Tensor, to_hidden: Tensor, to_cell: Tensor, to_gates: Tensor
 ) -> Tensor:
-    """From what `lstm_forward` left and its results' gradients: writes `to_gates`, and returns the old cell's."""
+    """Write the gates' gradient into `to_gates`, and return the gradient of the old cell.
+
+    The inputs are what `lstm_forward` left behind, and the gradients of its results.
+    """
     write, keep, candidate, read = gates.chunk(4, 1)
     to_write, to_keep, to_candidate, to_read = to_gates.chunk(4, 1)
     squashed = cell.tanh()
@@ -51,7 +54,7 @@ def lstm_backward(
 
 
 class _LstmUpdate(torch.autograd.Function):
-    """In half the calls that autograd would make."""
+    """Updates an LSTM's state in half the calls that autograd would make."""
 
     @staticmethod
     def forward(ctx: Any, from_input: Tensor, from_hidden: Tensor, old_cell: Tensor) -> tuple[Tensor, Tensor]:

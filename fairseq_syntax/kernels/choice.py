@@ -37,7 +37,7 @@ def choose_kernels(modules: Iterable[nn.Module], mode: str, setting: Setting) ->
 
 
 def find_fault(kernel: Kernel, setting: Setting) -> str | None:
-    """What is wrong with the fused form on this device, as the end of a sentence."""
+    """Say what is wrong with the fused form on this device, as the end of a sentence, or return None."""
     try:
         error = relative_error(kernel, setting)
     except Exception as failure:  # Triton, its compiler and the driver each have their own kinds
@@ -48,7 +48,10 @@ def find_fault(kernel: Kernel, setting: Setting) -> str | None:
 
 
 def relative_error(kernel: Kernel, setting: Setting) -> float:
-    """The largest among the results and gradients of the kernel's example. Training's random numbers are untouched."""
+    """Return the fused form's largest relative error in any result or gradient of the kernel's example.
+
+    Training's random numbers are left untouched.
+    """
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(1)
         inputs = kernel.example(setting)

@@ -30,7 +30,7 @@ class Tape(NamedTuple):
 
 
 class Gradients(NamedTuple):
-    """Those of the tape's fields of the same names, and the attention that they are computed from."""
+    """The gradients of the tape's fields of the same names, and the attention that they are computed from."""
 
     attention: Tensor  # [steps, batch, positions]
     gates: Tensor
@@ -49,7 +49,7 @@ class DecoderSteps(Kernel):
     def forward(
         self, known: Tensor, weight: Tensor, initial: Tensor, keys: Tensor, values: Tensor, bias: Tensor
     ) -> tuple[Tensor]:
-        """Each step's `[hidden; context]`, as [steps, batch, dim + context dim].
+        """Return each step's `[hidden; context]`, as [steps, batch, dim + context dim].
 
         `known` [steps, batch, 4 * dim] is the gates' part from the embeddings and biases, `weight`
         [4 * dim, dim + context dim] gives the rest, and `initial` [batch, dim] is the first hidden state.
@@ -78,7 +78,7 @@ class DecoderSteps(Kernel):
 
     def example(self, setting: Setting) -> tuple[Tensor, ...]:
         steps, lengths, width = 3, torch.tensor([[19], [2]]), self.dim + self.context_dim
-        if setting.device.type == "cpu":  # enough rows for the products to go to the library that training's go to
+        if setting.device.type == "cpu":  # use enough rows that the products go to the same library as in training
             lengths = lengths.repeat(16, 1)
         batch, positions = len(lengths), int(lengths.max())
         bias = torch.zeros(batch, positions).masked_fill(torch.arange(positions) >= lengths, -torch.inf)
@@ -144,7 +144,7 @@ class _Steps(torch.autograd.Function):
 
 
 def step_forward(tape: Tape, step: int, is_lstm: bool) -> None:
-    """The cell and the attention on a CPU. The gates are left on the tape as they are after their activations."""
+    """Run one step's cell and attention on a CPU. The gates stay on the tape as they are after their activations."""
     dim = tape.keys.size(2)
     if is_lstm:
         hidden = lstm_forward(tape.gates[step], tape.cells[step], tape.cells[step + 1])
@@ -159,7 +159,7 @@ def step_forward(tape: Tape, step: int, is_lstm: bool) -> None:
 
 
 def step_backward(tape: Tape, to: Gradients, step: int, is_lstm: bool) -> None:
-    """From the gradient of what the step carried over to those of its logits, its gates and its old state."""
+    """Turn the gradient of what the step carried over into those of its logits, its gates and its old state."""
     dim, attention = tape.keys.size(2), to.attention[step]
     to_hidden, to_context = to.carried[step + 1, :, None].split([dim, tape.values.size(2)], 2)
     to_attention = torch.bmm(to_context, tape.values.mT)[:, 0]

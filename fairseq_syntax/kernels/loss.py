@@ -22,7 +22,7 @@ def smoothed_loss(
     smoothing: float,
     fused: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """The loss and the plain cross-entropy, summed over the rows that are `counted`.
+    """Return the loss and the plain cross-entropy, summed over the rows that are `counted`.
 
     [rows, dim], [vocabulary, dim], [vocabulary], [rows], [rows] -> two scalars.
     As in fairseq, the right token has the probability 1 - smoothing and the others share the rest.
@@ -34,7 +34,7 @@ def smoothed_loss(
 
 
 class SmoothedLoss(Kernel):
-    """Both of its paths go chunk by chunk. The fused one scores a chunk in one program."""
+    """The loss goes chunk by chunk on both paths. The fused path scores each chunk in one Triton program."""
 
     name = "loss"
     devices = ("cuda",)
@@ -110,7 +110,7 @@ class _SmoothedLoss(torch.autograd.Function):
 def score_chunk(
     logits: Tensor, targets: Tensor, shares: Tensor, surprises: Tensor, first: int, floor: float, peak: float
 ) -> Tensor:
-    """The gradient of the `logits` [chunk, vocabulary], which it overwrites, of the batch's rows from `first` on.
+    """Return the gradient of `logits` [chunk, vocabulary], which may be overwritten. They start at the row `first`.
 
     A row of `surprises` gets the negative log-probability of the right token, and the sum of those of all tokens.
     """

@@ -26,7 +26,7 @@ INPUT_ZERO, INPUT_LEVELS = 64, 63
 
 
 class Packing:
-    """Packed weights. Each is packed when it is first used, and the models themselves are left as they are."""
+    """Holds packed weights. Each is packed when it is first used, and the models themselves are left as they are."""
 
     def __init__(self, precision: str = "fp32") -> None:
         """`precision` is bf16, int8, or fp32, which keeps the weights' own type."""
@@ -35,16 +35,16 @@ class Packing:
         self._weights_seen: list[tuple] | None = None
 
     def product(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Product:
-        """The map known as `key`. Its weight and bias are asked for only the first time."""
+        """Return the packed map that is known as `key`. `weights` is called only the first time."""
         if key not in self._products:
             self._products[key] = pack(*weights(), self.precision)
         return self._products[key]
 
     @contextmanager
     def in_use(self, models: Sequence[nn.Module]) -> Iterator[None]:
-        """Inside, and in this thread alone, these models multiply by their packed weights."""
+        """Make these models multiply by their packed weights, inside this context and in this thread alone."""
         weights = [weight.detach() for model in models for weight in model.parameters()]
-        # Packing is quick on a GPU, where a look at the weights would wait for it.
+        # On a GPU the weights are always packed again, since that is quick and reading them would mean waiting.
         seen = [_trace(weight) for weight in weights] if all(weight.is_cpu for weight in weights) else None
         if seen is None or seen != self._weights_seen:
             self._products, self._weights_seen = {}, seen
@@ -56,7 +56,10 @@ class Packing:
 
 
 def _trace(weight: Tensor) -> tuple:
-    """What changes with a weight. A write through `.data` leaves its version alone, so a few values are read too."""
+    """Return values that change when the weight does.
+
+    A write through `.data` leaves the tensor's version alone, so a few of its numbers are read too.
+    """
     values = weight.flatten()[:: max(weight.numel() // 16, 1)].tolist()
     return weight.data_ptr(), 0 if weight.is_inference() else weight._version, values
 
@@ -65,12 +68,15 @@ _IN_USE: ContextVar[Packing | None] = ContextVar("the packing in use", default=N
 
 
 def packing_in_use() -> Packing:
-    """Or else a new one, for a generator that is called without its task."""
+    """Return the packing in use, or a new one for a generator that is called without its task."""
     return _IN_USE.get() or Packing()
 
 
 class PackableLinear(Linear):
-    """A backbone's linear map. A method's maps run only once for each sentence, and keep their precision."""
+    """A backbone's linear map, which a search can pack.
+
+    A method's maps are not packed, since they run only once for each sentence. So they keep their precision.
+    """
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         if packing := _IN_USE.get():
@@ -99,7 +105,7 @@ def has_int8_products(device: torch.device) -> bool:
 
 
 def quantize(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """[rows, columns] -> its levels in int8, and each row's step [rows]. Their product is close to the weight."""
+    """Split a weight [rows, columns] into int8 levels and a step for each row, whose product is close to it."""
     steps = weight.float().abs().amax(1).clamp(min=1e-30) / WEIGHT_LEVELS
     return (weight / steps[:, None]).round().to(torch.int8), steps
 
@@ -116,7 +122,7 @@ class Int8Product:
     def __call__(self, x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.size(-1)).float()
         steps = rows.abs().amax(1, keepdim=True).clamp_(min=1e-30).div_(INPUT_LEVELS)
-        # The half makes the conversion round to the nearest level. It is vectorized from float32 to int32 alone.
+        # Adding a half rounds to the nearest level. It goes through int32, since only that conversion is vectorized.
         levels = (rows / steps).add_(INPUT_ZERO + 0.5).int().to(torch.uint8)
         plain_output: tuple = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, scale, zero point or activation
         result = torch.ops.onednn.qlinear_pointwise(

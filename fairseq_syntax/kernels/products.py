@@ -15,7 +15,8 @@ IS_INTEL = "GenuineIntel" in (CPU_INFO.read_text() if CPU_INFO.exists() else pla
 # torch gives float32 to MKL, which leaves AVX-512 unused on AMD processors. On Intel's, and with AVX2 alone, MKL is
 # the faster for weights that change at every step.
 PREFERS_ONEDNN = HAS_WIDE_ONEDNN and not IS_INTEL
-LEAST_FOR_ONEDNN = 2**24  # multiplications; it builds a kernel for each new shape, which a small product cannot repay
+# oneDNN builds a kernel for each new shape, which a product of fewer multiplications cannot repay.
+LEAST_FOR_ONEDNN = 2**24
 
 
 def onednn_is_faster(weight: Tensor) -> bool:
@@ -23,12 +24,12 @@ def onednn_is_faster(weight: Tensor) -> bool:
 
 
 def packing_is_faster(weight: Tensor) -> bool:
-    """Whether it pays to reorder a float32 weight for oneDNN, if it then serves a whole search."""
+    """Tell whether it pays to reorder a float32 weight for oneDNN, if it then serves a whole search."""
     return HAS_WIDE_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
 
 
 def onednn_takes_bfloat16() -> bool:
-    """Whether torch's library of CPU kernels can compute in bfloat16 here, natively or by emulation."""
+    """Tell whether torch's library of CPU kernels can compute in bfloat16 here, natively or by emulation."""
     return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
@@ -44,19 +45,19 @@ def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, outside autograd."""
+    """Compute `F.linear` with the faster library, outside autograd."""
     return onednn_linear(x, weight, bias) if _goes_to_onednn(x, weight) else F.linear(x, weight, bias)
 
 
 def differentiable_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, under autograd."""
+    """Compute `F.linear` with the faster library, under autograd."""
     if _goes_to_onednn(x, weight) and not torch.is_autocast_enabled("cpu"):
         return _Linear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
 
 class Linear(nn.Linear):
-    """`nn.Linear` by the faster library."""
+    """An `nn.Linear` that multiplies with the faster library."""
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         return differentiable_linear(x, self.weight, self.bias)
@@ -66,12 +67,12 @@ class LoopMatrix:
     """A weight [out, in] that a loop multiplies by at each step, outside autograd."""
 
     def __init__(self, weight: Tensor, rows: int) -> None:
-        """A step has about this many `rows`."""
+        """`rows` is about how many rows each step multiplies."""
         self.is_packed = onednn_is_faster(weight) and rows * weight.numel() >= LEAST_FOR_ONEDNN
         self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows) if self.is_packed else weight.T
 
     def add_product(self, total: Tensor, x: Tensor) -> None:
-        """total [rows, out] += x [rows, in] times the weight"""
+        """Add the product of x [rows, in] and the weight to `total` [rows, out]."""
         if self.is_packed:
             total += onednn_linear(x, self.weight)
         else:

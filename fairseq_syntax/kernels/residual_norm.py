@@ -8,11 +8,11 @@ from torch import Tensor
 
 from fairseq_syntax.kernels.base import Kernel, Setting, triton_programs
 
-EPSILON = 1e-5  # that of nn.LayerNorm
+EPSILON = 1e-5  # the same as in nn.LayerNorm
 
 
 def draw_seed() -> int:
-    """From the host's generator, which fairseq seeds for each update and activation checkpointing restores."""
+    """Draw a seed from the host's generator, which fairseq seeds for each update and checkpointing restores."""
     return int(torch.randint(2**31 - 1, ()))
 
 
@@ -27,13 +27,13 @@ class ResidualNorm(Kernel):
     def forward(
         self, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int
     ) -> tuple[Tensor, Tensor]:
-        """`residual + dropout(x)` and its layer norm, both [..., dim] and in the type of the norm's weights."""
+        """Return `residual + dropout(x)` and its layer norm, both [..., dim] and in the type of the norm's weights."""
         return _ResidualNorm.apply(residual.contiguous(), x.contiguous(), weight, bias, rate, seed)
 
     def reference(  # type: ignore[override]
         self, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int
     ) -> tuple[Tensor, Tensor]:
-        """Only the fused form knows what a seed drops, so it is asked. It must drop the right share."""
+        """Take the mask from the fused form, which alone knows what a seed drops, and check that its share is right."""
         kept = self(torch.zeros_like(x), torch.ones_like(x), weight, bias, rate, seed)[0] > 0
         if abs(kept.float().mean().item() - (1 - rate)) > 3 / x.numel() ** 0.5:  # six standard deviations or more
             raise ValueError("dropout keeps the wrong share")

@@ -15,7 +15,10 @@ class StepProducts:
     """
 
     def __init__(self, matrix: Tensor, offsets: Tensor, sizes: Sequence[int]) -> None:
-        """[in, out] and [rows, out], or a batch of both. `sizes` splits the rows into steps, and each must be run."""
+        """`matrix` is [in, out] and `offsets` is [rows, out], or each is a batch of those.
+
+        `sizes` splits the rows into steps. Every step must be run.
+        """
         self.matrix = matrix.detach().to(offsets.dtype)  # under autocast, cast once
         self.inputs: dict[int, Tensor] = {}
         if matrix.requires_grad and torch.is_grad_enabled():
@@ -33,7 +36,7 @@ class StepProducts:
 class _GatherGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, offsets: Tensor, matrix: Tensor, inputs: dict[int, Tensor]) -> Tensor:
-        ctx.inputs = inputs  # still empty
+        ctx.inputs = inputs  # empty now; the loop fills it before the backward pass
         return offsets.view_as(offsets)
 
     @staticmethod

@@ -32,7 +32,7 @@ class Links(TypedDict):
 
 
 def make_links(inputs: np.ndarray, states: np.ndarray, nodes: int, parts: int) -> Links:
-    """In the data loader. The state of the node `states[i]` is added to the input row `inputs[i]`."""
+    """Make the links that add the state of the node `states[i]` to the input row `inputs[i]`, in the data loader."""
 
     def sums(rows: np.ndarray, members: np.ndarray, count: int) -> Sums:
         starts = np.append(0, np.bincount(rows, minlength=count).cumsum())
@@ -59,8 +59,9 @@ class TreePass(Kernel):
         self.dim, self.parts, self.groups = dim, parts, groups
 
     def forward(self, known: Tensor, links: Links, levels: Sequence[Level], *weights: Tensor) -> tuple[Tensor]:
-        """The states [nodes, dim], from the gates' part that needs no other node: [nodes, (2 * parts + 2) * dim].
+        """Return the states [nodes, dim].
 
+        `known` is the gates' part that needs no other node: [nodes, (2 * parts + 2) * dim].
         `levels` come in the order of the pass. `weights` are each group's for the gates, then each group's U.
         """
         with torch.autocast(known.device.type, enabled=False):
@@ -83,7 +84,7 @@ class TreePass(Kernel):
         return (torch.stack([states[node] for node in range(len(known))]),)
 
     def example(self, setting: Setting) -> tuple[Any, ...]:
-        """Seven nodes in three levels. Some inputs have several terms or none, and some states have several uses."""
+        """Make seven nodes in three levels. Some inputs have several terms or none, and some states several uses."""
         readers, states = np.array([3, 3, 3, 4, 5, 6, 6]), np.array([0, 1, 2, 0, 3, 3, 4])
         inputs = readers * self.parts + np.arange(len(readers)) % self.parts
         links = {
@@ -98,7 +99,7 @@ class TreePass(Kernel):
 
 
 def _groups(level: Level) -> Iterator[tuple[int, slice]]:
-    """The number and the nodes of each group that has any."""
+    """Yield the number and the nodes of each group that has any nodes."""
     for group, (first, end) in enumerate(zip(level, level[1:], strict=False)):
         if first < end:
             yield group, slice(first, end)
@@ -162,7 +163,7 @@ class _Pass(torch.autograd.Function):
 
 
 def _of_group(table: Tensor, levels: Sequence[Level], group: int) -> Tensor:
-    """The rows of one group's nodes on all levels."""
+    """Return the rows of one group's nodes on all levels."""
     if len(levels[0]) == 2:
         return table
     return torch.cat([table[level[group] : level[group + 1]] for level in levels])
@@ -192,7 +193,7 @@ class OnCpu:
 
     @staticmethod
     def state_backward(tape: Tape, to: Tape, first: int, end: int) -> None:
-        """The gates' gradients are still those of their activations, which `reset_backward` then undoes at once."""
+        """Leave the gates' gradients as those of their activations. `reset_backward` takes all through the sigmoid."""
         dim = tape.states.size(1)
         inputs, gates, to_inputs, to_gates = (
             table[first:end].unflatten(1, (-1, dim)) for table in (tape.inputs, tape.gates, to.inputs, to.gates)

@@ -1,4 +1,4 @@
-"""fairseq's view of the methods and backbones."""
+"""Registers each method on each backbone as an architecture of fairseq."""
 
 from fairseq_syntax.models.registry import register_method
 from fairseq_syntax.modules.method import Method

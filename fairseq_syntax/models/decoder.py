@@ -1,4 +1,4 @@
-"""The backbone's decoder under fairseq's incremental interface."""
+"""Wraps the backbone's decoder in fairseq's incremental interface."""
 
 from typing import Any
 
@@ -24,7 +24,10 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
     def extract_features(
         self, prev_output_tokens: Tensor, encoder_out: Memory, incremental_state: dict | None = None
     ) -> tuple[Tensor, dict[str, Any]]:
-        """Features [batch, steps, dim]. Attention, if asked for, is over the source tokens counted from the first."""
+        """Return the features [batch, steps, dim].
+
+        The attention, if asked for, is over the source tokens, with any padding on the right.
+        """
         tokens, state = prev_output_tokens, None
         if incremental_state is not None:
             tokens, state = (

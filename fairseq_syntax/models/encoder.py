@@ -1,4 +1,4 @@
-"""Tokens, then the method, then the backbone's encoder."""
+"""The encoder embeds the tokens, applies the method, and runs the backbone's encoder."""
 
 import torch
 from fairseq.data import Dictionary

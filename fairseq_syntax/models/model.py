@@ -1,4 +1,4 @@
-"""The one fairseq model: a method times a backbone."""
+"""The fairseq model behind every architecture, which joins one method to one backbone."""
 
 import copy
 from collections.abc import Callable
@@ -23,7 +23,8 @@ class SyntaxModel(FairseqEncoderDecoderModel):
     method_class: ClassVar[type[Method]]
     backbone: ClassVar[Backbone]
     shadowed: ClassVar[dict[str, Any]] = {}  # the defaults of our options whose names the method has taken
-    takes_loss = True  # an attribute, because it shows through fairseq's distributed wrappers and the class does not
+    # The criterion looks for this attribute, because fairseq's distributed wrappers hide the class.
+    takes_loss = True
 
     def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder) -> None:
         super().__init__(encoder, decoder)
@@ -36,12 +37,12 @@ class SyntaxModel(FairseqEncoderDecoderModel):
 
     @staticmethod
     def is_base_weight(name: str) -> bool:
-        """Whether the model without syntax has this weight too."""
+        """Tell whether the model without syntax has this weight too."""
         return not name.startswith(("encoder.method.", "provenance."))
 
     @classmethod
     def own_setting(cls, config: ModelConfig, name: str) -> Any:
-        """The value of one of this package's options, even if the method has one of the same name."""
+        """Return the value of one of this package's options, even if the method has an option of the same name."""
         return cls.shadowed[name] if name in cls.shadowed else setting(config, name)
 
     @classmethod
@@ -78,7 +79,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
 
     @classmethod
     def _resolve(cls, cfg: ModelConfig, task: FairseqTask) -> dict[str, Any]:
-        """The defaults that depend on other options."""
+        """Check the options, and return the defaults that depend on other options."""
         if (form := cls.own_setting(cfg, "syntax_form")) not in FORMS:
             raise InputError(f"--syntax-form {form} is unknown. Choose {' or '.join(FORMS)}.")
         if not 0 <= (rate := cls.own_setting(cfg, "addition_dropout")) < 1:
@@ -117,7 +118,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         syntax: dict[str, LayerBatch] | None = None,
         loss: Callable[[Tensor, nn.Linear], Any] | None = None,
     ) -> Any:
-        """Logits, as from any fairseq model, or else what `loss` makes of the features and the output layer.
+        """Return logits as any fairseq model does, or else the result of `loss` on the features and the output layer.
 
         The loss runs in here so that distributed training sees the output layer being used.
         """
@@ -128,7 +129,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
 
 
 def our_model_class(config: ModelConfig) -> type[SyntaxModel] | None:
-    """The class of a config's architecture, or None for a stock or unknown one."""
+    """Return the class of a config's architecture, or None for a stock or unknown one."""
     model_class = ARCH_MODEL_REGISTRY.get(getattr(config, "_name", None) or getattr(config, "arch", None))
     return model_class if model_class and issubclass(model_class, SyntaxModel) else None
 

@@ -17,20 +17,28 @@ ModelConfig = DictConfig | argparse.Namespace  # as fairseq hands it to a task, 
 @dataclass
 class ModelOptions:
     syntax_form: str = option(
-        "paper", "paper for the method as published, or added to add it to the plain model, which it then starts as"
+        "paper",
+        "choose paper for the method as published, or added to start as the plain model and add the method to it",
     )
-    addition_dropout: float = option(0.3, "in the added form, dropout on what is added")
+    addition_dropout: float = option(0.3, "apply this much dropout to what the added form adds")
     base_model: Optional[str] = option(
-        None, "a trained baseline or stock Transformer to take the backbone, its sizes and its weights from"
+        None, "take the backbone, its sizes and its weights from this trained baseline or stock Transformer"
     )
     freeze_base: bool = option(False, "leave the weights of --base-model as they are, and train the addition alone")
-    encoder_embed_path: Optional[str] = option(None, "start the source embeddings from this word2vec or GloVe text")
-    decoder_embed_path: Optional[str] = option(None, "start the target embeddings from this word2vec or GloVe text")
+    encoder_embed_path: Optional[str] = option(
+        None, "start the source embeddings from this word2vec, fastText or GloVe text file"
+    )
+    decoder_embed_path: Optional[str] = option(
+        None, "start the target embeddings from this word2vec, fastText or GloVe text file"
+    )
     given_options: str = option("", argparse.SUPPRESS)  # the names on the command line; see `note_given_options`
 
 
 def note_given_options(args: argparse.Namespace) -> None:
-    """fairseq calls this after parsing, while the arguments still hold only those model options that were typed."""
+    """Record which model options the user typed.
+
+    fairseq calls this after parsing, while the arguments hold only those options.
+    """
     names = (field.name for field in fields(MODEL_DATACLASS_REGISTRY[args.arch]))
     args.given_options = " ".join(name for name in names if name in vars(args))
 
@@ -40,19 +48,22 @@ def architecture(config: Any) -> str:
 
 
 def default(config: Any, name: str) -> Any:
-    """The default that the config's architecture has for an option."""
+    """Return the default that the config's architecture has for an option."""
     config_class = config if is_dataclass(config) else MODEL_DATACLASS_REGISTRY[architecture(config)]
     return config_class.__dataclass_fields__[name].default
 
 
 def setting(config: Any, name: str) -> Any:
-    """An option's value. A config that Hydra or an earlier release wrote may lack it."""
+    """Return an option's value, or its default if a config from Hydra or an earlier release lacks it."""
     has_it = name in config if isinstance(config, DictConfig) else name in vars(config)
     return getattr(config, name) if has_it else default(config, name)
 
 
 def was_given(config: ModelConfig, name: str) -> bool:
-    """Under Hydra nothing records what was typed, so there an option is given if it is not at its default."""
+    """Tell whether the user gave an option.
+
+    Hydra does not record what was typed, so there an option counts as given if it is not at its default.
+    """
     return name in setting(config, "given_options").split() or setting(config, name) != default(config, name)
 
 
@@ -63,6 +74,6 @@ def update(config: ModelConfig, values: dict[str, Any]) -> None:
 
 
 def as_flag(name: str, value: object) -> str:
-    """How a message names a setting."""
+    """Write a setting as a flag, for use in a message."""
     flag = "--" + name.replace("_", "-")
     return flag if value is True else f"no {flag}" if value is False or value is None else f"{flag} {value}"

@@ -27,14 +27,14 @@ def _origin(layer: LayerInfo) -> str | None:
 
 
 def _flag_for(tokenizer: str) -> str:
-    """The choice of --tokenizer that gives this entry of a manifest."""
+    """Return the choice of --tokenizer that gives this entry of a manifest."""
     if not tokenizer:
         return NONE
     return tokenizer if tokenizer in NAMED else OWN
 
 
 class Provenance(nn.Module):
-    """Saves their fingerprints with the weights, and on loading compares them with the data-bin's."""
+    """Saves the fingerprints of dictionaries and parsers with the weights, and checks them on loading."""
 
     def __init__(self, dictionaries: list[Dictionary], layers: list[LayerInfo]) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Provenance(nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def check(self, state_dict: dict[str, Tensor], prefix: str) -> None:
-        """Compare a checkpoint's record with this one, which then takes its place among those weights."""
+        """Compare a checkpoint's record with the data-bin's, and put the data-bin's parsers into `state_dict`."""
         if prefix + "parsers" in state_dict:
             if from_tensor(state_dict[prefix + "dictionaries"]) != from_tensor(self.dictionaries):
                 raise InputError(
@@ -75,6 +75,6 @@ class Provenance(nn.Module):
         mismatch = (
             f"{self.checkpoint_name} was trained on {old}, but the {layer.name} layer of {layer.origin} uses {new}"
         )
-        if layer.dim:  # states have the right shape, and mean nothing to this model
+        if layer.dim:  # another parser's states may have the right shape, but mean nothing to this model
             raise InputError(f"{mismatch}. Another parser's states give nonsense. {FIX}")
         logger.warning("%s. Translations may be worse.", mismatch)

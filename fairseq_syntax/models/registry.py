@@ -22,7 +22,10 @@ YIELDING = {field.name for config in (ModelOptions, TransformerVariants) for fie
 
 
 def register_method(method: type[Method], recurrent: str | None, transformer: str | None) -> None:
-    """`recurrent` and `transformer` are the names for --arch, or None where the method has no meaning."""
+    """Make a method available to --arch on both backbones.
+
+    `recurrent` and `transformer` are the architectures' names. Give None for a backbone that the method cannot use.
+    """
     tuned = presets.small_recurrent(method)
     rate = tuned.pop(presets.RATE, None)
     for name, kind, backbone in ((recurrent, "lstm", RECURRENT), (transformer, "transformer", TRANSFORMER)):
@@ -31,7 +34,8 @@ def register_method(method: type[Method], recurrent: str | None, transformer: st
             form = {"syntax_form": "added"} if method.default_form == "added" else {}
             _register(name, method, backbone, form)
             _register(f"{name}_small", method, backbone, form | backbone.small | (tuned if kind == "lstm" else {}))
-    if recurrent:  # what Hydra's +tuned=ARCH sets
+    # Hydra's +tuned=ARCH sets the tuned learning rate.
+    if recurrent:
         node = {"optimization": {"lr": [rate]}} if rate else {}
         ConfigStore.instance().store(f"{recurrent}_small", node, group="tuned", package="_global_")
 
@@ -64,6 +68,6 @@ def _register(name: str, method: type[Method], backbone: Backbone, defaults: dic
 
 
 def check_known(config: ModelConfig, origin: object) -> None:
-    """That a stored model's architecture is registered."""
+    """Raise an error unless a stored model's architecture is registered."""
     if (name := architecture(config)) not in ARCH_MODEL_REGISTRY:
         raise InputError(f"{origin} is a {name} model, which is unknown here. Give its package with --user-dir.")

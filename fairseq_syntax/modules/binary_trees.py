@@ -13,14 +13,14 @@ from fairseq_syntax.modules.records import Record, pad_rows
 
 
 def binarize(record: Record) -> np.ndarray:
-    """Each node's start and end in tokens, its depth, and its two children or -1: [nodes, 5].
+    """Binarize a tree, and return each node's start and end in tokens, its depth, and its children or -1: [nodes, 5].
 
     The tokens and EOS come first. EOS stands alone. Phrases of over two parts branch to the right, as do subwords.
     """
     tokens = len(record["token_words"])
     spans = np.searchsorted(record["token_words"], record["nodes"][:, 1:])
     spans = spans[spans[:, 1] - spans[:, 0] > 1]
-    # A range splits at its first gap of those that the fewest phrases cover.
+    # Each range is split at the gap between tokens that the fewest phrases cover, and at the first if several tie.
     covers = (
         np.bincount(spans[:, 0] + 1, minlength=tokens + 1) - np.bincount(spans[:, 1], minlength=tokens + 1)
     ).cumsum()
@@ -40,11 +40,11 @@ def binarize(record: Record) -> np.ndarray:
 
 
 class BinaryBatch(TypedDict):
-    tokens: Tensor  # [leaves]: each one's row in the flattened batch, in the schedule's order
-    children: Tensor  # [phrases, 2]: their places in the level below
+    tokens: Tensor  # [leaves]: each leaf's row in the flattened batch, in the schedule's order
+    children: Tensor  # [phrases, 2]: the places of each phrase's children in the level below
     as_children: Tensor  # for each node but the roots, its place among its level's children as `children` lists them
     levels: list[list[int]]  # phrases and tokens at each depth; a list, so it stays on the host
-    nodes: Tensor  # [batch, nodes]: their places in the schedule
+    nodes: Tensor  # [batch, nodes]: each node's place in the schedule
     spans: Tensor  # [batch, nodes, 2], in tokens
     own_children: Tensor  # [batch, nodes, 2]: within the sentence, from 1, and 0 for none
     lengths: Tensor  # [batch], in nodes
@@ -81,7 +81,10 @@ class BinarySchedule(Feed[BinaryBatch]):
 
 
 def upwards(states: Tensor, batch: BinaryBatch) -> Iterator[tuple[int, Tensor, Tensor]]:
-    """From the deepest level: its depth, its tokens' states, and where its phrases' children are on the level below."""
+    """Go through the levels from the deepest.
+
+    Each gives its depth, its tokens' states, and the places of its phrases' children in the level below.
+    """
     phrases, tokens = zip(*batch["levels"], strict=True)
     leaves = states.flatten(0, 1).index_select(0, batch["tokens"]).split(tokens)
     children = batch["children"].split(phrases)
@@ -89,6 +92,6 @@ def upwards(states: Tensor, batch: BinaryBatch) -> Iterator[tuple[int, Tensor, T
 
 
 def as_positions(nodes: Tensor, batch: BinaryBatch) -> EncoderInput:
-    """From the schedule's order to each sentence's tokens and then its phrases."""
+    """Reorder the nodes' vectors from the schedule's order into each sentence's tokens followed by its phrases."""
     vectors = nodes.index_select(0, batch["nodes"].flatten()).unflatten(0, batch["nodes"].shape)
     return EncoderInput(vectors, batch["lengths"], spans=batch["spans"])

@@ -11,7 +11,7 @@ UNKNOWN_LABEL = 0  # a layer's labels count from 1
 
 
 def to_tensor(value: Any) -> Tensor:
-    """JSON as small whole floats, which survive half precision and the averaging of checkpoints."""
+    """Encode a value's JSON as small whole floats, which survive half precision and the averaging of checkpoints."""
     return torch.tensor(list(json.dumps(value).encode()), dtype=torch.float32)
 
 

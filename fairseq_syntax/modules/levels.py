@@ -21,7 +21,7 @@ def sort_by_depth(depths: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, .
 
 
 def gru_of_children(children: Tensor, depth: int, to_gates: LevelMap, to_candidate: LevelMap) -> Tensor:
-    """zL*L + zR*R + z*tanh(candidate([rL*L; rR*R])), from a level's [L; R]: [nodes, 2 * dim] -> [nodes, dim]."""
+    """Compute zL*L + zR*R + z*tanh(candidate([rL*L; rR*R])) from a level's [L; R]: [nodes, 2 * dim] -> [nodes, dim]."""
     dim = children.size(1) // 2
     reset, carry, update = to_gates(depth, children).sigmoid().split([2 * dim, 2 * dim, dim], 1)
     candidate = to_candidate(depth, reset * children).tanh()

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.syntax.cutting import WordCutter
 
-# A plain dict of tensors, since fairseq moves nothing else to the device. Each feed names its fields in a TypedDict.
+# A batch is a plain dict of tensors, since fairseq moves nothing else to the device. Each feed names its fields in a
+# TypedDict.
 LayerBatch = dict[str, Any]
 Batch = TypeVar("Batch", bound=Mapping[str, object])
-Batches = TypeVarTuple("Batches")  # of a method, one for each of its feeds
+Batches = TypeVarTuple("Batches")  # a method's batches, one for each of its feeds
 
 
 def option(default: Any, help: str, small_recurrent: Any = None, small_below: Any = None) -> Any:
@@ -31,11 +32,11 @@ def option(default: Any, help: str, small_recurrent: Any = None, small_below: An
 class LayerInfo:
     name: str
     origin: str  # the data-bin, for messages
-    parser: str | None = None  # its fingerprint, or None for the user's own annotation
+    parser: str | None = None  # the parser's fingerprint, or None for the user's own annotation
     labels: Sequence[str] = ()
-    dim: int = 0  # of parser states
+    dim: int = 0  # the size of a parser state
     has_subwords: bool = False
-    tokenizer: str | None = None  # of its parser, as the manifest names it
+    tokenizer: str | None = None  # the parser's tokenizer, as the manifest names it
     cutter: WordCutter = field(default_factory=WordCutter, compare=False)  # how a live parser gets its words
 
 
@@ -43,12 +44,12 @@ class SyntaxSource(Protocol):
     """What a method can ask of the data-bin while it is built."""
 
     def layer(self, name: str, kinds: Sequence[str]) -> LayerInfo:
-        """The layer `name`, which must be of one of these kinds."""
+        """Return the layer `name`, which must be of one of these kinds."""
 
     def has_layer(self, name: str) -> bool: ...
 
     def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
-        """The layer of plain words, and the dependency parser that stands for the states layer `name`."""
+        """Return the layer of plain words, and the dependency parser that stands for the states layer `name`."""
 
 
 class Feed(ABC, Generic[Batch]):
@@ -62,12 +63,15 @@ class Feed(ABC, Generic[Batch]):
         self.key = f"{type(self).__module__}.{type(self).__qualname__}/{layer.name}/{layer.parser}"
 
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
-        """How many positions the encoder sees of each sentence, given its rows in each field and its tokens."""
+        """Count the positions that the encoder sees of each sentence, given its rows in each field and its tokens."""
         return tokens
 
     @abstractmethod
     def collate(self, records: list[Record], width: int) -> Batch:
-        """`width` is that of the padded tokens. Rows are padded on the right, whatever the task's setting."""
+        """Make a batch of `records`, whose tokens are padded to `width`.
+
+        Rows are padded on the right, whatever the task's setting.
+        """
 
 
 @dataclass
@@ -80,7 +84,7 @@ class EncoderInput:
     weights: Tensor | None = None  # [batch, length]: factors on the attention logits
     spans: Tensor | None = None  # [batch, length, 2]: the tokens that each position stands for
     self_weights: Tensor | None = None  # [batch, some heads, length, length]: factors on the first layer's logits
-    for_coverage: dict[str, Tensor] = field(default_factory=dict)  # it joins the decoder's memory; batch first
+    for_coverage: dict[str, Tensor] = field(default_factory=dict)  # tensors that join the decoder's memory, batch first
     beside: "EncoderInput | None" = None  # in the added form, what the encoder reads in a second pass
 
 
@@ -89,15 +93,15 @@ class Coverage(nn.Module, ABC):
 
     @abstractmethod
     def start(self, memory: dict[str, Tensor], state: dict[str, Tensor]) -> None:
-        """`memory["values"]` are the states to attend to."""
+        """Put the first coverage into `state`. `memory["values"]` are the states to attend to."""
 
     @abstractmethod
     def logits(self, query: Tensor, state: dict[str, Tensor]) -> Tensor:
-        """What to add to the attention's: [batch, dim] -> [batch, 1, positions]."""
+        """Return what to add to the attention's logits: [batch, dim] -> [batch, 1, positions]."""
 
     @abstractmethod
     def update(self, query: Tensor, attention: Tensor, memory: dict[str, Tensor], state: dict[str, Tensor]) -> None:
-        """After a step's attention, [batch, 1, positions]."""
+        """Update the coverage in `state` with a step's attention, [batch, 1, positions]."""
 
 
 class Method(nn.Module, Generic[*Batches]):
@@ -107,10 +111,13 @@ class Method(nn.Module, Generic[*Batches]):
     class Config:
         pass
 
-    keeps_embeddings = False  # it leaves them as they are, so the Transformer needs no map to its width
-    enriches_tokens = False  # it only gives each token another vector, so it can go under another method
-    one_state_per_token = False  # it ends with the tokens' positions, so its added form needs no attention over them
-    default_form = "paper"  # of --syntax-form
+    # The method leaves the embeddings as they are, so the Transformer needs no map to its width.
+    keeps_embeddings = False
+    # The method only gives each token another vector, so it can go under another method.
+    enriches_tokens = False
+    # The method ends with one state for each token, so its added form needs no attention.
+    one_state_per_token = False
+    default_form = "paper"  # the default of --syntax-form
 
     def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         """`state_dim` is the width of the encoder's states."""
@@ -120,15 +127,21 @@ class Method(nn.Module, Generic[*Batches]):
         self.output_dim, self.state_dim = embed_dim, state_dim  # the widths after `forward` and after `refine`
 
     def forward(self, embeddings: Tensor, lengths: Tensor, *batches: *Batches) -> EncoderInput:
-        """Token embeddings [batch, tokens, dim], padded on the right and ending in EOS, and one batch per feed."""
+        """Make the encoder's input from the embeddings [batch, tokens, dim] and one batch for each feed.
+
+        The embeddings end in EOS and are padded on the right.
+        """
         return EncoderInput(embeddings, lengths)
 
     def refine(self, encoded: EncoderInput, *batches: *Batches) -> EncoderInput:
-        """From the encoder's states to those that the decoder attends to."""
+        """Turn the encoder's states into those that the decoder attends to."""
         return encoded
 
     def start_in_place_of(self, embedding_size: Tensor) -> None:
-        """Set first weights for the paper form, after the backbone's. It is given the embeddings' root mean square."""
+        """Set first weights for the paper form, after the backbone has set its own.
+
+        `embedding_size` is the root mean square of the embeddings.
+        """
 
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return None

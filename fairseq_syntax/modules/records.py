@@ -10,7 +10,7 @@ Record = dict[str, np.ndarray]
 
 
 def pad_rows(rows: Sequence[np.ndarray], width: int | None = None, dtype: type = np.int64) -> Tensor:
-    """Arrays [length, ...] -> [batch, width or the longest, ...], with zeros on the right."""
+    """Pad arrays [length, ...] with zeros on the right, into [batch, width or the longest, ...]."""
     batch: np.ndarray = np.zeros((len(rows), width or max(map(len, rows)), *rows[0].shape[1:]), dtype=dtype)
     for padded, row in zip(batch, rows, strict=True):
         padded[: len(row)] = row
@@ -18,18 +18,18 @@ def pad_rows(rows: Sequence[np.ndarray], width: int | None = None, dtype: type =
 
 
 def token_words(record: Record) -> np.ndarray:
-    """Each token's word. EOS comes last, and is a word of its own after the others."""
+    """Return each token's word. EOS comes last, and is a word of its own after the others."""
     return np.append(record["token_words"], len(record["word_tokens"]))
 
 
 def word_tokens(record: Record) -> np.ndarray:
-    """Each word's span of tokens, and then that of EOS: [words + 1, 2]."""
+    """Return each word's span of tokens, and then that of EOS: [words + 1, 2]."""
     eos = len(record["token_words"])
     return np.concatenate([record["word_tokens"], [[eos, eos + 1]]])
 
 
 def parents(record: Record) -> np.ndarray:
-    """Each word's head, from 0. EOS comes last and is the virtual root, and its own parent."""
+    """Return each word's head, counted from 0. EOS comes last, stands for the virtual root, and is its own parent."""
     return (np.append(record["heads"], 0) - 1) % (len(record["heads"]) + 1)
 
 

@@ -10,7 +10,10 @@ from fairseq_syntax.modules.levels import LevelMap
 
 
 class ScaledLinear(nn.Linear):
-    """scale * (W x + b). It can learn the same maps, but starts smaller, and Adam moves it that much more slowly."""
+    """Computes scale * (W x + b).
+
+    It can learn the same maps as a plain layer, but starts smaller, and Adam moves it that much more slowly.
+    """
 
     def __init__(self, in_features: int, out_features: int, scale: float) -> None:
         super().__init__(in_features, out_features)
@@ -20,7 +23,7 @@ class ScaledLinear(nn.Linear):
         return super().forward(input) * self.scale
 
     def in_steps(self, sizes: Sequence[int], like: Tensor) -> LevelMap:
-        """The same map inside a loop, on vectors `like` these, in the precision that autocast would give it."""
+        """Return this map for use in a loop, in the precision that autocast would give it on vectors like `like`."""
         bias = F.linear(like.new_zeros(1, 1), like.new_zeros(self.out_features, 1), self.bias)
         products = StepProducts(self.weight.T, bias.expand(sum(sizes), -1), sizes)
         return lambda step, x: products(step, x) * self.scale

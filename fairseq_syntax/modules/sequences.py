@@ -6,23 +6,23 @@ from torch import Tensor, nn
 
 from fairseq_syntax.kernels.products import onednn_takes_bfloat16
 
-RnnState = Tensor | tuple[Tensor, ...]  # a GRU's, or an LSTM's two
+RnnState = Tensor | tuple[Tensor, ...]  # a GRU's state, or an LSTM's two
 
 
 def length_mask(lengths: Tensor, width: int) -> Tensor:
-    """True inside each row: [batch] -> [batch, width]."""
+    """Mark the positions inside each row: [batch] -> [batch, width]."""
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
 def select(vectors: Tensor, positions: Tensor) -> Tensor:
-    """Each row's vectors at its positions: [batch, length, dim], [batch, n] -> [batch, n, dim]."""
+    """Pick each row's vectors at its positions: [batch, length, dim], [batch, n] -> [batch, n, dim]."""
     batch, length, dim = vectors.shape
     rows = positions + torch.arange(batch, device=positions.device)[:, None] * length
     return vectors.reshape(-1, dim).index_select(0, rows.flatten()).view(batch, -1, dim)
 
 
 def sum_at(vectors: Tensor, positions: Tensor, length: int) -> Tensor:
-    """The reverse of `select`, adding up what meets: [batch, n, dim], [batch, n] -> [batch, length, dim]."""
+    """Add each vector into its position, reversing `select`: [batch, n, dim], [batch, n] -> [batch, length, dim]."""
     batch, _, dim = vectors.shape
     rows = positions + torch.arange(batch, device=positions.device)[:, None] * length
     sums = vectors.new_zeros(batch * length, dim).index_add(0, rows.flatten(), vectors.flatten(0, 1))
@@ -30,7 +30,7 @@ def sum_at(vectors: Tensor, positions: Tensor, length: int) -> Tensor:
 
 
 def span_mask(spans: Tensor, length: int) -> Tensor:
-    """True inside each half-open span: [batch, n, 2] -> [batch, n, length]."""
+    """Mark the positions inside each half-open span: [batch, n, 2] -> [batch, n, length]."""
     positions = torch.arange(length, device=spans.device)
     return (spans[..., :1] <= positions) & (positions < spans[..., 1:])
 
@@ -47,22 +47,22 @@ def span_means(vectors: Tensor, spans: Tensor) -> Tensor:
 
 
 def left_padding(tokens: Tensor, pad: int) -> Tensor:
-    """How many pads start each row: [batch, length] -> [batch]."""
+    """Count the pads at the start of each row: [batch, length] -> [batch]."""
     return tokens.eq(pad).cumprod(1).sum(1)
 
 
 def rotation(shifts: Tensor, width: int) -> Tensor:
-    """Positions that rotate each row left by its shift: [batch] -> [batch, width]."""
+    """Return the positions that rotate each row left by its shift: [batch] -> [batch, width]."""
     return (torch.arange(width, device=shifts.device) + shifts[:, None]) % width
 
 
 def pad_on_the_right(tokens: Tensor, pad: int) -> Tensor:
-    """[batch, length], padded on either side -> [batch, length]."""
+    """Move any padding from the left of each row to its right: [batch, length] -> [batch, length]."""
     return tokens.gather(1, rotation(left_padding(tokens, pad), tokens.size(1)))
 
 
 def run_rnn(rnn: nn.Module, vectors: Tensor, state: RnnState | None = None) -> tuple[Tensor, RnnState]:
-    """Under bfloat16 autocast, the layer runs in float32 wherever torch would mishandle it."""
+    """Run a recurrent layer. Under bfloat16 autocast, it runs in float32 wherever torch would mishandle it."""
     if not _mishandles_bfloat16(vectors.device):
         return rnn(vectors, state)
     if state is not None:
@@ -72,7 +72,10 @@ def run_rnn(rnn: nn.Module, vectors: Tensor, state: RnnState | None = None) -> t
 
 
 def _mishandles_bfloat16(device: torch.device) -> bool:
-    """cuDNN may be given float16, which is unsafe without a loss scale. A CPU without AVX-512 has no kernel at all."""
+    """Tell whether autocast to bfloat16 is on, and a recurrent layer cannot use it.
+
+    cuDNN may be given float16 instead, which is unsafe without a loss scale. A CPU without AVX-512 has no kernel.
+    """
     if device.type not in ("cpu", "cuda") or not torch.is_autocast_enabled(device.type):
         return False
     if torch.get_autocast_dtype(device.type) != torch.bfloat16:

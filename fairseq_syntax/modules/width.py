@@ -4,7 +4,7 @@ from torch import nn
 
 
 class ToWidth(nn.Linear):
-    """It starts by passing the token's own embedding through, which the Transformer's positions would else bury."""
+    """This map starts by passing the token's embedding through, or the Transformer's positions would bury it."""
 
     def reset_parameters(self) -> None:
         super().reset_parameters()

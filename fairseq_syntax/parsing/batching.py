@@ -6,7 +6,7 @@ from typing import TypeVar
 from fairseq_syntax.syntax.words import Sentence
 
 WINDOW = 200
-CHUNK_WORDS = 50_000  # read at a time, and sorted into batches
+CHUNK_WORDS = 50_000  # this many words are read at a time, and sorted into batches
 BATCH_WORDS = 3000
 BATCH_SPANS = 100_000  # charts grow with the square of the length
 
@@ -15,7 +15,7 @@ Words = list[str]
 
 
 def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-    """Consecutive sentences, enough to sort well and few enough to hold with their results."""
+    """Group consecutive sentences into chunks large enough to sort well, and small enough to hold in memory."""
     chunk, words = [], 0
     for sentence in sentences:
         chunk.append(sentence)
@@ -28,7 +28,7 @@ def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 
 
 def sorted_batches(lengths: Sequence[float], max_words: int = BATCH_WORDS) -> list[list[int]]:
-    """Indices in batches of similar length. Padding counts, so one long sentence cannot inflate a batch."""
+    """Group indices into batches of similar length. Padding counts, so one long sentence cannot inflate a batch."""
     batches: list[list[int]] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         width = lengths[index] + 1
@@ -40,7 +40,7 @@ def sorted_batches(lengths: Sequence[float], max_words: int = BATCH_WORDS) -> li
 
 
 def in_sorted_batches(sentences: Sequence[Words], run: Callable[[list[int]], list[Result]]) -> list[Result]:
-    """`run` on the indices of each batch, with the results back in the order of the sentences."""
+    """Call `run` on the indices of each batch, and return the results in the order of the sentences."""
     results: dict[int, Result] = {}
     for batch in sorted_batches([len(words) for words in sentences]):
         results.update(zip(batch, run(batch), strict=True))
@@ -48,7 +48,10 @@ def in_sorted_batches(sentences: Sequence[Words], run: Callable[[list[int]], lis
 
 
 def split_to_window(words: Words) -> list[Words]:
-    """Pieces of at most WINDOW words, cut after the last punctuation mark in the window's second half, if any."""
+    """Cut a sentence into pieces of at most WINDOW words.
+
+    Each cut comes after the last punctuation mark in the window's second half, if there is one.
+    """
     pieces = []
     while len(words) > WINDOW:
         cut = next((end for end in range(WINDOW, WINDOW // 2, -1) if not any(map(str.isalnum, words[end - 1]))), WINDOW)
@@ -60,8 +63,9 @@ def split_to_window(words: Words) -> list[Words]:
 def in_pieces(
     sentences: Sequence[Words], run: Callable[[list[Words], list[float]], list[Result]]
 ) -> list[list[Result]]:
-    """The results for each sentence's pieces; an empty sentence has none.
+    """Cut long sentences into pieces, and return the results of `run` for each one's pieces.
 
+    An empty sentence has none.
     `run` gets a batch of pieces, and the share of its sentence that each one is.
     """
     split = [split_to_window(words) for words in sentences]

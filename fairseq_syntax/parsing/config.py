@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ParserConfig:
-    """Stored with the parser."""
+    """The settings of a parser's network, which are stored with the parser."""
 
     pieces: str = "none"  # what is read of a word beside its id: none, affixes or characters
     word_dim: int = 100
     piece_dim: int = 0
     hidden_size: int = 400  # per direction
     layers: int = 3
-    structure_dim: int = 500  # of the arc or span scorer
+    structure_dim: int = 500  # the size of the arc or span scorer
     label_dim: int = 100
     dropout: float = 0.33
     lowercase: bool = False
@@ -31,7 +31,7 @@ class Size:
     epochs: int
     batch_words: int
     learning_rate: float
-    encoder_share: float = 1  # of that rate
+    encoder_share: float = 1  # the encoder's rate, as a share of `learning_rate`
 
 
 SIZES = {
@@ -52,5 +52,5 @@ SIZES = {
         learning_rate=3e-3,
     ),
 }
-# With --encoder, whose model gives the hidden size.
+# These settings apply with --encoder, whose model gives the hidden size.
 PRETRAINED = Size(ParserConfig(dropout=0.1), epochs=4, batch_words=1000, learning_rate=2e-3, encoder_share=0.05)

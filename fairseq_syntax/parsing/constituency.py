@@ -50,7 +50,7 @@ class ConstituencyParser(Parser[Forest]):
         return {"word": sorted(map(list, words)), "phrase": sorted(map(list, phrases | {HELPER}))}
 
     def _score_spans(self, sentences: Sequence[Words]) -> tuple[Tensor, Tensor, Tensor]:
-        """s_span [batch, n + 1, n + 1], and what labels see of each fence as a start and as an end."""
+        """Return s_span [batch, n + 1, n + 1], and the label scorer's vectors of each fence as start and as end."""
         states = self.model.encoder_dropout(
             self.encoder(self.lexicon.encode(sentences, closed=True).to(self.device))[-1]
         )
@@ -94,12 +94,12 @@ class ConstituencyParser(Parser[Forest]):
         )
 
     def parse(self, sentences: Sequence[Words], scored: bool = False) -> list[Forest]:
-        """The 1-best trees. If `scored`, their hyperedges carry log posteriors."""
+        """Return the 1-best trees. If `scored`, their hyperedges carry log posteriors."""
         trees = in_pieces(sentences, lambda batch, _: best_trees(self.chart(batch), batch, scored))
         return [join(pieces) for pieces in trees]
 
     def forests(self, sentences: Sequence[Words], pruning: Pruning) -> list[tuple[Forest, bool]]:
-        """Each sentence's packed forest, and whether the length limit tightened its margin."""
+        """Return each sentence's packed forest, and whether the length limit tightened its margin."""
 
         def run(batch: list[Words], shares: list[float]) -> list[tuple[Forest, bool]]:
             prunings = [replace(pruning, max_symbols=int(pruning.max_symbols * share)) for share in shares]
@@ -113,7 +113,7 @@ class ConstituencyParser(Parser[Forest]):
 
 
 def _log_partition(s_span: Tensor, lengths: Tensor) -> Tensor:
-    """The batch's sum of log Z. Its gradient is the span posteriors, so autograd need not trace the chart."""
+    """Sum log Z over the batch. Its gradient is the span posteriors, so autograd need not trace the chart."""
     scores = s_span.detach().cpu()
     inner = inside(scores)
     posteriors = (inner + outside(scores, inner, lengths)).exp().to(s_span.device)

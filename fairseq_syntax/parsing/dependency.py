@@ -44,7 +44,7 @@ class DependencyParser(Parser[DependencyTree]):
         return sorted({relation for tree in trees for relation in tree.relations})
 
     def _score_arcs(self, sentences: Sequence[Words]) -> tuple[Tensor, Tensor, Tensor]:
-        """States [batch, n + 1, dim], s_arc [batch, dependent, head], and the mask of words [batch, n + 1]."""
+        """Return the states [batch, n + 1, dim], s_arc [batch, dependent, head], and the words' mask [batch, n + 1]."""
         ids = self.lexicon.encode(sentences).to(self.device)
         states = self.model.encoder_dropout(self.encoder(ids)[-1])
         s_arc = self.model.arc_attn(self.model.arc_mlp_d(states), self.model.arc_mlp_h(states))
@@ -52,7 +52,7 @@ class DependencyParser(Parser[DependencyTree]):
         return states, s_arc.masked_fill(~present[:, None], MIN), F.pad(present[:, 1:], (1, 0))
 
     def _score_relations(self, states: Tensor, heads: Tensor, mask: Tensor) -> Tensor:
-        """s_rel of each word under its given head: [words, relations]."""
+        """Score each relation for each word under its given head: [words, relations]."""
         dependent, head = self.model.rel_mlp_d(states), select(self.model.rel_mlp_h(states), heads)
         return score_pairs(self.model.rel_attn.weight, dependent[mask], head[mask])
 
@@ -65,7 +65,7 @@ class DependencyParser(Parser[DependencyTree]):
 
     @torch.no_grad()
     def parse(self, sentences: Sequence[Words]) -> list[DependencyTree]:
-        """Single-rooted trees, possibly non-projective."""
+        """Return trees that have a single root, and may be non-projective."""
         return [join_pieces(pieces) for pieces in in_pieces(sentences, lambda batch, _: self._parse_batch(batch))]
 
     def _parse_batch(self, sentences: list[Words]) -> list[DependencyTree]:
@@ -89,7 +89,7 @@ class DependencyParser(Parser[DependencyTree]):
 
 @torch.no_grad()
 def encoder_states(encoder: nn.Module, lexicon: Lexicon, sentences: Sequence[Words]) -> list[np.ndarray]:
-    """The top encoder layer in float16, for each sentence [words + 1, dim] with the root last."""
+    """Return the encoder's top layer in float16, for each sentence as [words + 1, dim] with the root last."""
     device = next(encoder.parameters()).device
 
     def run(indices: list[int]) -> list[np.ndarray]:
@@ -101,7 +101,7 @@ def encoder_states(encoder: nn.Module, lexicon: Lexicon, sentences: Sequence[Wor
 
 
 def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
-    """Whether each row has one root and no cycle: 2 x [batch, n + 1] -> [batch]."""
+    """Tell whether each row has one root and no cycle: 2 x [batch, n + 1] -> [batch]."""
     ancestors = heads
     for _ in range(heads.size(1).bit_length()):
         ancestors = ancestors.gather(1, ancestors)
@@ -109,7 +109,7 @@ def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
 
 
 def join_pieces(pieces: list[DependencyTree]) -> DependencyTree:
-    """The first piece's root stays the root, and the other pieces hang from it."""
+    """Join the trees of a sentence's pieces. The first piece's root stays the root, and the others hang from it."""
     whole = DependencyTree([], [], [])
     for piece in pieces:
         offset = len(whole.words)

@@ -18,7 +18,7 @@ AFFIXES = 8
 
 
 def affixes(word: str) -> list[str]:
-    """Four suffixes, three prefixes and the shape ("Aa-0" for "Covid-19"), each marked with its kind."""
+    """List a word's four suffixes, three prefixes and its shape ("Aa-0" for "Covid-19"), each marked with its kind."""
     lower = word.lower()
     classes = ("A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word)
     shape = "".join(kind for kind, _ in itertools.groupby(classes))[:5]
@@ -26,7 +26,7 @@ def affixes(word: str) -> list[str]:
 
 
 def spell(word: str, config: ParserConfig) -> tuple[str, list[str]]:
-    """The word as the word table knows it, and its pieces."""
+    """Return the word as the word table knows it, and its pieces."""
     word = word.lower() if config.lowercase else word
     pieces = affixes(word) if config.pieces == "affixes" else list(word[: config.max_characters])
     return word.lower() if config.caseless_word_ids else word, pieces
@@ -45,7 +45,7 @@ class Lexicon:
 
     @classmethod
     def build(cls, sentences: Iterable[Sequence[str]], config: ParserConfig) -> "Lexicon":
-        """What occurs once stays out, so that the unknown ids get trained."""
+        """Collect the words and pieces that occur at least twice. The rest train the unknown ids."""
         words: Counter[str] = Counter()
         pieces: Counter[str] = Counter()
         for form, count in Counter(itertools.chain.from_iterable(sentences)).items():
@@ -56,9 +56,9 @@ class Lexicon:
         return cls(config, *frequent)
 
     def encode(self, sentences: Sequence[Sequence[str]], closed: bool = False) -> Tensor:
-        """Each word's id and then its pieces' ids, after START and, if `closed`, before END.
+        """Give each word its id and then its pieces' ids. A sentence begins with START and, if `closed`, ends with END.
 
-        -> [batch, longest + 1 + closed, 1 + pieces]
+        The result is [batch, longest + 1 + closed, 1 + pieces].
         """
         rows = [self._row(marker, [marker]) for marker in (PAD, UNKNOWN, START, END)]
         row_of: dict[str, int] = {}

@@ -32,7 +32,7 @@ def parse_text(
     tokenizer: str = tokenizing.AUTO,
     language: str | None = None,
 ) -> Iterator[str]:
-    """One record for each line, empty lines included."""
+    """Parse a text file and yield one record for each line, empty lines included."""
     cutter = WordCutter(tags or Tags())
     lines = in_pieces = tightened = 0
     for chunk in chunks(progress(read_sentences(path, subwords), "parsing")):
@@ -70,7 +70,7 @@ def _automatic_tokenizer(parser: Any, sample: list[Sentence], path: Path, langua
 
 
 def tokenizer_for(parser: Any, name: str, language: str | None) -> Tokenize | None:
-    """`name` is a choice of --tokenizer, but not auto."""
+    """Return the tokenizer that `name` stands for. It is any choice of --tokenizer but auto."""
     if name == tokenizing.NONE:
         return None
     if name == tokenizing.OWN:

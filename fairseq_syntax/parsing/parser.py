@@ -18,17 +18,17 @@ Tree = TypeVar("Tree", DependencyTree, Forest)
 
 
 class Parser(nn.Module, ABC, Generic[Tree]):
-    """Our encoder under the scoring layers of a supar model."""
+    """A parser is our encoder under the scoring layers of a supar model."""
 
     kind: ClassVar[str]
     layers: ClassVar[tuple[str, ...]]  # the kinds of layer that it can make
-    main_score: ClassVar[str]  # the one that picks the best epoch
+    main_score: ClassVar[str]  # the name of the score that picks the best epoch
     has_tokenizer = False
     gives_scores = True
     parses_in_pieces = True  # a sentence over the window is cut up
 
     def __init__(self, lexicon: Lexicon, labels: Any, model: nn.Module) -> None:
-        """`labels` is what `collect_labels` returned, or that after a trip through JSON."""
+        """`labels` is what `collect_labels` returned, possibly saved as JSON and read back."""
         super().__init__()
         self.lexicon = lexicon
         self.labels = labels
@@ -57,7 +57,7 @@ class Parser(nn.Module, ABC, Generic[Tree]):
 
     @abstractmethod
     def loss(self, trees: Sequence[Tree]) -> Tensor:
-        """The mean loss per word."""
+        """Return the mean loss per word."""
 
     @abstractmethod
     def parse(self, sentences: Sequence[list[str]]) -> list[Tree]: ...
@@ -67,13 +67,13 @@ class Parser(nn.Module, ABC, Generic[Tree]):
 
 
 def supar_arguments(lexicon: Lexicon) -> dict[str, Any]:
-    """Arguments for a supar model whose own embeddings and encoder are empty, since ours replace them."""
+    """Return the arguments for a supar model whose embeddings and encoder are empty, since ours replace them."""
     config = lexicon.config
     empty_encoder = {"n_words": 1, "feat": [], "n_lstm_layers": 0, "n_lstm_hidden": config.hidden_size}
     return {**empty_encoder, "encoder_dropout": config.dropout, "mlp_dropout": config.dropout}
 
 
 def score_pairs(weight: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """supar's label biaffine on given pairs only: [labels, dim + 1, dim + 1], 2 x [pairs, dim] -> [pairs, labels]."""
+    """Score the labels of given pairs only: [labels, dim + 1, dim + 1], 2 x [pairs, dim] -> [pairs, labels]."""
     left, right = (nn.functional.pad(side, (0, 1), value=1.0) for side in (left, right))
     return (left[:, :, None] * right[:, None, :]).flatten(1) @ weight.flatten(1).T

@@ -20,9 +20,10 @@ from fairseq_syntax.kernels.attention import WITHOUT_CUDNN
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN, Lexicon
 
-MIXED_LAYERS, MOST_PIECES = 4, 20  # the top ones; of a word
+MIXED_LAYERS, MOST_PIECES = 4, 20  # how many top layers are mixed, and how many subwords of a word are read
 
-warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="supar")  # how it pads; users can do nothing
+# supar's padding causes this warning, and users can do nothing about it.
+warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="supar")
 
 
 @dataclass
@@ -37,7 +38,10 @@ class SubwordLexicon(Lexicon):
         self.tokenizer.no_truncation()
 
     def encode(self, sentences: Sequence[Sequence[str]], closed: bool = False) -> Tensor:
-        """Whether each word is there, and then its subwords. The model always sees an end, even if not `closed`."""
+        """Give each word a mark that it is present, and then its subwords.
+
+        The model always sees an end token, even if the sentence is not `closed`.
+        """
         start, end, padding = (self.pretrained[name] for name in ("start", "end", "padding"))
         known = {word: self._subwords(word) for word in {word for sentence in sentences for word in sentence}}
         length, width = max(map(len, sentences)) + 2, max(map(len, known.values()), default=1)
@@ -53,8 +57,9 @@ class SubwordLexicon(Lexicon):
         return torch.tensor(batch)
 
     def _subwords(self, word: str) -> list[int]:
-        self.tokenizer.encode_special_tokens = True  # so "[SEP]" in a text is spelled out; copies forget this
-        # After a space, or a byte-level tokenizer would take it for the inside of a word.
+        # This spells out a "[SEP]" in the text. It is set on each call, since a copy of the tokenizer forgets it.
+        self.tokenizer.encode_special_tokens = True
+        # The word follows a space, or a byte-level tokenizer would take it for the inside of a word.
         ids = self.tokenizer.encode(
             " " + (word.lower() if self.config.lowercase else word), add_special_tokens=False
         ).ids
@@ -65,11 +70,11 @@ class PretrainedEncoder(TransformerEmbedding):
     """A word's state is the mean over its subwords of a learned mix of the top layers."""
 
     is_pretrained = True
-    depth = 1  # of the states that it returns
+    depth = 1  # it returns one layer of states
     trains_in_bfloat16 = False  # as a parser; inside a translator, --precision decides
 
     def __init__(self, lexicon: SubwordLexicon) -> None:
-        nn.Module.__init__(self)  # supar's own would fetch the model by its name
+        nn.Module.__init__(self)  # supar's own __init__ would fetch the model by its name
         transformers = import_extra("transformers", "pretrained")
         config = transformers.AutoConfig.for_model(**lexicon.pretrained["model"] | {"output_hidden_states": True})
         self.bert = transformers.AutoModel.from_config(config).float()
@@ -93,7 +98,7 @@ class PretrainedEncoder(TransformerEmbedding):
 
 
 def fetch_pretrained(name: str, config: ParserConfig, given_as: str = "") -> tuple[SubwordLexicon, dict[str, Tensor]]:
-    """The lexicon of a model on the hub or in a folder, and its weights. `given_as` names it in messages."""
+    """Load the lexicon and weights of a model on the hub or in a folder. `given_as` names the model in messages."""
     given_as = given_as or f"--encoder {name}"
     transformers = import_extra("transformers", "pretrained")
     for noisy in ("httpx", "httpx2"):  # they log every request

@@ -18,10 +18,10 @@ from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon
 from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json, write_atomically
 
-FORMAT_VERSION = 2  # of an outside parser
-OWN_VERSION = 1  # of ours, which earlier releases can open too
+FORMAT_VERSION = 2  # an outside parser's version
+OWN_VERSION = 1  # our own parsers' version, which earlier releases can open too
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
-TRAINING_STATE = "training-state.pt"  # only until training ends
+TRAINING_STATE = "training-state.pt"  # this file exists only until training ends
 PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
 
 
@@ -49,7 +49,7 @@ def save_parser(parser: Parser, folder: Path) -> None:
 
 
 def load_parser(folder: Path, kind: str | None = None) -> Any:
-    """The parser in `folder`, on the CPU and in eval mode. It must be of `kind`, if that is given."""
+    """Load the parser in `folder`, on the CPU and in eval mode. It must be of `kind`, if that is given."""
     if folder.is_file():
         fix = "If it is a supar checkpoint, convert it with `fairseq-syntax train-parser KIND --from-supar FILE`."
         raise InputError(f"{folder}: a parser is a folder, not a file. {fix}")
@@ -98,7 +98,7 @@ def check_gives(parser: Any, layer: str, name: str) -> None:
 
 
 def parser_files(folder: Path) -> list[str]:
-    """The names of all its files. An outside parser lists them, and must not reach beyond its folder."""
+    """List the names of a parser's files. An outside parser lists its own, which must lie inside its folder."""
     if not (folder / DESCRIPTION).is_file():
         raise _missing(folder / DESCRIPTION)
     names = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION).get("files", [WEIGHTS])

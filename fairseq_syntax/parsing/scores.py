@@ -13,7 +13,7 @@ EQUAL_LABELS = {"PRT": "ADVP"}
 
 
 def attachment_scores(gold: Sequence[DependencyTree], predicted: Sequence[DependencyTree]) -> dict[str, float]:
-    """UAS and LAS as in the CoNLL 2018 shared task: punctuation counts, relation subtypes do not."""
+    """Compute UAS and LAS as in the CoNLL 2018 shared task: punctuation counts, and relation subtypes do not."""
     words = attached = labelled = 0
     for right, guess in zip(gold, predicted, strict=True):
         for index, head in enumerate(right.heads):
@@ -25,7 +25,7 @@ def attachment_scores(gold: Sequence[DependencyTree], predicted: Sequence[Depend
 
 
 def scored_brackets(forest: Forest, gold: Forest) -> list[Node | None]:
-    """What evalb sees of each hyperedge's head. Tags, the root and what the gold tree calls punctuation vanish."""
+    """Return each hyperedge's head as evalb sees it. Tags, the root and the gold tree's punctuation are left out."""
     counted = [False] * len(gold.words)
     for edge in gold.edges:
         if not edge.tails:
@@ -40,7 +40,7 @@ def scored_brackets(forest: Forest, gold: Forest) -> list[Node | None]:
 
 
 def bracket_scores(gold: Sequence[Forest], predicted: Sequence[Forest]) -> dict[str, float]:
-    """Labelled precision, recall and F1 over all sentences, as evalb counts them."""
+    """Compute labelled precision, recall and F1 over all sentences, as evalb counts them."""
     matched = wanted = found = 0
     for right, guess in zip(gold, predicted, strict=True):
         in_gold, in_guess = (Counter(filter(None, scored_brackets(tree, right))) for tree in (right, guess))

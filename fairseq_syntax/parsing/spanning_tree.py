@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def best_single_rooted_tree(s_arc: Tensor) -> Tensor:
-    """[dependent, head], with the root first -> heads [n + 1]"""
+    """Find the best heads [n + 1] from the scores [dependent, head], in which the root comes first."""
     size = len(s_arc)
     heads: dict[int, int] = {}
     # A group's arc stays unless a larger group's arc already enters it.
@@ -20,7 +20,10 @@ def best_single_rooted_tree(s_arc: Tensor) -> Tensor:
 
 
 def _contract(scores: np.ndarray) -> list[tuple[list[int], int]]:
-    """Each group of words with its best arc, as a flat index. Groups on a cycle merge, and the last takes the root."""
+    """List each group of words with its best arc, as a flat index.
+
+    Groups on a cycle merge, and the last group hangs from the root.
+    """
     np.fill_diagonal(scores, -np.inf)
     arcs = np.arange(scores.size).reshape(scores.shape)  # the arc that each score stands for
     groups = {word: [word] for word in range(1, len(scores))}

@@ -21,7 +21,7 @@ HELPER_MARK, CHAIN_MARK = "|<>", "::"
 
 
 def convert_supar_parser(source: str, kind: str, out: Path, trusted: bool, lowercase: bool = False) -> Parser:
-    """`source` is a file, or the name of a parser that supar publishes."""
+    """Convert a parser and save it in `out`. `source` is a file, or the name of a parser that supar publishes."""
     if not trusted:
         raise InputError(f"{source} is a pickle, which can run any code. If you trust its source, add --trust-pickle.")
     state = _unpickle(source)
@@ -94,7 +94,7 @@ def _unpickle(source: str) -> dict[str, Any]:
 
 
 def _word_table(state: dict[str, Any]) -> Tensor:
-    """One table for the trained and the pretrained embeddings, which supar combines at each step."""
+    """Merge the trained and the pretrained embeddings, which supar combines at each step, into one table."""
     weights, pretrained = state["state_dict"], state["pretrained"]
     trained = weights["word_embed.weight"]
     if pretrained is None:
@@ -108,14 +108,14 @@ def _word_table(state: dict[str, Any]) -> Tensor:
 
 
 def _reorder(field: Any, table: Tensor) -> tuple[list[str], Tensor]:
-    """A field's ordinary entries, and its embeddings with our four reserved ids in front."""
+    """Return a field's ordinary entries, and its embeddings with our four reserved ids in front."""
     reserved = [field.vocab[name] for name in (field.pad, field.unk, field.bos, field.eos or field.unk)]
     ordinary = [index for index in range(len(field.vocab)) if index not in reserved]
     return [field.vocab.itos[index] for index in ordinary], table[reserved + ordinary]
 
 
 def lstm_names(layers: int) -> dict[str, str]:
-    """supar's name for each of our LSTM weights. Its cells hold the same weights as one-layer LSTMs."""
+    """Map the name of each of our LSTM weights to supar's. Its cells hold the same weights as one-layer LSTMs."""
     return {
         f"encoder.layers.{layer}.{direction}.{name}_l0": f"encoder.{cells}.{layer}.{name}"
         for layer in range(layers)

@@ -22,7 +22,7 @@ UNTOKENIZED = re.compile(
     rf"|(?:^| )\({LETTER}"
     r"|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{20}"  # Thai, Lao, Burmese or Khmer without spaces
 )
-UNTOKENIZED_SHARE = 0.25  # of the lines
+UNTOKENIZED_SHARE = 0.25  # text looks untokenized if over this share of its lines does
 
 
 def looks_untokenized(sample: Sequence[Sentence]) -> bool:
@@ -37,7 +37,7 @@ def named_tokenizer(name: str, language: str) -> Tokenize:
 
 
 def best_installed(language: str) -> str:
-    """The tokenizer whose words are most like a treebank's, or `none` if no suitable one is installed."""
+    """Name the installed tokenizer whose words are most like a treebank's, or `none` if no suitable one is there."""
     usual = usual_tokenizer(language)
     for name in ("spacy", usual) if usual == "moses" else (usual,):
         try:

@@ -20,7 +20,10 @@ class TrainingState:
     def __init__(
         self, path: Path, run: str, parser: Parser, optimizer: torch.optim.Optimizer, generator: random.Random
     ) -> None:
-        """Restores the last three from `path`, if it exists. `run` is a fingerprint of the data and the options."""
+        """Restore the parser, optimizer and generator from `path`, if it exists.
+
+        `run` is a fingerprint of the data and the options.
+        """
         self.path, self.run, self.parser, self.optimizer, self.generator = path, run, parser, optimizer, generator
         self.epochs, self.best_score, self.best_weights = 0, -1.0, parser.state_dict()
         if path.exists():

@@ -14,7 +14,7 @@ class Ended(NamedTuple):
 
 
 class Next(NamedTuple):
-    """The hypotheses that go on. The first three are [sentences, beam]; `Moves` explains `rows` and the last two."""
+    """The hypotheses that go on. The first three fields are [sentences, beam]. `Moves` explains the last three."""
 
     tokens: np.ndarray
     scores: np.ndarray

@@ -1,4 +1,4 @@
-"""The best few of a step's many continuations."""
+"""Finds the best few of a step's many continuations."""
 
 import torch
 from torch import Tensor
@@ -7,9 +7,9 @@ BLOCK = 64
 
 
 def best_continuations(log_probs: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """[sentences, width, vocabulary] and the scores so far [sentences, width] -> 3 x [sentences, count].
+    """Find the best continuations, from [sentences, width, vocabulary] and the scores so far [sentences, width].
 
-    They are each continuation's new score, its hypothesis and its token, with the best first.
+    Returns each one's new score, its hypothesis and its token, with the best first: 3 x [sentences, count].
     """
     values, tokens = _best_of_each_row(log_probs, count)
     totals = (values + scores[..., None]).nan_to_num_(nan=-torch.inf, neginf=-torch.inf)
@@ -18,7 +18,10 @@ def best_continuations(log_probs: Tensor, scores: Tensor, count: int) -> tuple[T
 
 
 def _best_of_each_row(log_probs: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`topk`. A CPU finds maxima far faster than it sorts, and the best lie in the blocks with the best maxima."""
+    """Do what `topk` does, but search only the blocks with the highest maxima, since the best tokens lie there.
+
+    A CPU finds maxima far faster than it sorts.
+    """
     vocabulary = log_probs.size(2)
     blocks = vocabulary // BLOCK
     if not log_probs.is_cpu or blocks < 3 * count:

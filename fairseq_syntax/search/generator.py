@@ -19,7 +19,8 @@ from fairseq_syntax.search.member import Member
 from fairseq_syntax.search.steps import Moves
 
 Hypothesis = dict[str, Tensor]
-EXPECTED_STEPS = (2, 10)  # per source token, and besides. A longer translation only makes a cache grow.
+# Expect this many steps for each source token, and this many more. A longer translation only makes a cache grow.
+EXPECTED_STEPS = (2, 10)
 
 
 class Generator(SequenceGenerator):
@@ -91,7 +92,10 @@ class Generator(SequenceGenerator):
     def _hypotheses(
         self, ended: list[list[Ended]], attention: Tensor | None, device: torch.device
     ) -> list[list[Hypothesis]]:
-        """In fairseq's form, with each sentence's best first. `attention` has the rows of all steps."""
+        """Return the hypotheses in fairseq's form, each sentence's best first.
+
+        `attention` has the rows of all steps.
+        """
         ranked = [sorted(sentence, key=self._score, reverse=True) for sentence in ended]
         paths = [path for sentence in ranked for path in sentence]
 
@@ -126,13 +130,13 @@ class AligningGenerator(SequenceGeneratorWithAlignment, Generator):
 
 
 def _to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """Without waiting for it. Scores become float32."""
+    """Copy an array to the device without waiting for the copy. Scores become float32."""
     tensor = torch.from_numpy(array)
     return (tensor.float() if tensor.is_floating_point() else tensor).to(device, non_blocking=True)
 
 
 def with_our_search(args: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """The options of fairseq's `build_generator`, with our class unless they name one."""
+    """Add our generator's class to the options of fairseq's `build_generator`, unless they name a class."""
     if options.get("seq_gen_cls"):
         return options
     if not (alignment := getattr(args, "print_alignment", None)):

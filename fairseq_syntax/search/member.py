@@ -23,7 +23,7 @@ class Member:
         self.steps = _steps_of(model.decoder.backbone, memory, expected_rows, packing)
 
     def step(self, tokens: Tensor, temperature: float) -> tuple[Tensor, Tensor | None]:
-        """[sentences, width] -> log-probabilities [sentences, width, vocabulary], and attention on the tokens."""
+        """Return the next log-probabilities [sentences, width, vocabulary], and the attention on the source tokens."""
         features, attention = self.steps.step(self.decoder.embed_tokens(tokens), self.decoder.need_attention)
         if attention is not None:
             attention = attention.float() if self.token_shares is None else attention.float() @ self.token_shares
@@ -39,7 +39,7 @@ class Member:
 
 
 def _steps_of(decoder: Decoder, memory: Memory, expected_rows: int, packing: Packing) -> Steps:
-    """By the exact class, since a subclass may compute something else."""
+    """Choose the decoder's steps by its exact class, since a subclass may compute something else."""
     if type(decoder) is TransformerDecoder:
         return TransformerSteps(decoder, memory, expected_rows)
     if type(decoder) is RecurrentDecoder and not decoder.coverage:

@@ -26,7 +26,7 @@ class RecurrentSteps(Steps):
         self.hidden = [part[:, None] for part in memory["initial"].chunk(len(decoder.layers), 1)]
         self.cells = [torch.zeros_like(hidden) for hidden in self.hidden]  # both [sentences, width, dim] by layer
         self.fed: Tensor | None = None  # the last context's part of the first layer's gates
-        # A third, because most translations are shorter than expected, and mapped values are wider to read.
+        # The factor 3 is there because most translations are shorter than expected, and mapped values are wider.
         self.values_are_mapped = 3 * self.keys.size(1) <= expected_rows
         self.values = self._map_context(memory["values"]) if self.values_are_mapped else memory["values"].contiguous()
 
@@ -53,11 +53,14 @@ class RecurrentSteps(Steps):
         self.keys, self.values, self.bias = map(moves.compact, (self.keys, self.values, self.bias))
 
     def _parameter(self, index: int, name: str) -> Tensor:
-        """Without input feeding a layer is a whole-sequence module, whose names have a suffix."""
+        """Return a layer's parameter.
+
+        Without input feeding the layer is a whole-sequence module, whose names have a suffix.
+        """
         return getattr(self.decoder.layers[index], name if self.decoder.feeding else f"{name}_l0")
 
     def _gates(self, index: int, kind: str, x: Tensor) -> Tensor:
-        """A layer's product with its input (`ih`, without the context's columns) or with its state (`hh`)."""
+        """Multiply by a layer's weights for its input (`ih`, without the context's columns) or for its state (`hh`)."""
 
         def weights() -> tuple[Tensor, Tensor]:
             return self._parameter(index, f"weight_{kind}")[:, : x.size(2)], self._parameter(index, f"bias_{kind}")
@@ -65,7 +68,7 @@ class RecurrentSteps(Steps):
         return self.packing.product((self.decoder, index, kind), weights)(x)
 
     def _map_context(self, context: Tensor) -> Tensor:
-        """[..., context dim] -> its part of the output, and with input feeding its part of the gates after that."""
+        """Map a context [..., context dim] to its part of the output and, with input feeding, of the next gates."""
 
         def weights() -> tuple[Tensor, None]:
             output: Any = self.decoder.output[0]

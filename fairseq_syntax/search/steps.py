@@ -12,16 +12,16 @@ from fairseq_syntax.modules.backbones.base import Decoder, DecoderState, Memory
 class Moves(NamedTuple):
     """How the hypotheses of one step become those of the next."""
 
-    rows: Tensor  # [sentences that go on, beam]: each one's parent, counted through the last step's [sentences, width]
+    rows: Tensor  # [sentences that go on, beam]: each hypothesis's parent, in the flattened [sentences, width]
     holes: Tensor  # the places of finished sentences...
     movers: Tensor  # ...and the sentences from the batch's end that take them, so that no other one is copied
 
     def follow(self, tensor: Tensor) -> Tensor:
-        """What each hypothesis has: [sentences, width, ...] -> [sentences that go on, beam, ...]"""
+        """Give each hypothesis its parent's values: [sentences, width, ...] -> [sentences that go on, beam, ...]."""
         return tensor.flatten(0, 1).index_select(0, self.rows.flatten()).unflatten(0, self.rows.shape)
 
     def compact(self, tensor: Tensor) -> Tensor:
-        """What each sentence has: [sentences, ...] -> [sentences that go on, ...], in place."""
+        """Drop the finished sentences' values, in place: [sentences, ...] -> [sentences that go on, ...]."""
         if len(self.holes):
             tensor.index_copy_(0, self.holes, tensor.index_select(0, self.movers))
         return tensor[: len(self.rows)]
@@ -39,7 +39,10 @@ class Steps(ABC):
 
 
 class AnyDecoderSteps(Steps):
-    """For coverage and for backbones of your own. Each hypothesis has its own copy of the memory, as in fairseq."""
+    """Steps through any decoder, such as one with coverage.
+
+    Each hypothesis has its own copy of the memory, as in fairseq.
+    """
 
     def __init__(self, decoder: Decoder, memory: Memory) -> None:
         self.decoder, self.memory = decoder, memory

@@ -22,7 +22,7 @@ class TransformerSteps(Steps):
         sentences, layers, heads, _, head_dim = self.keys.shape
         self.source_bias = self.keys.new_zeros(memory["mask"].shape).masked_fill_(~memory["mask"], -torch.inf)
         self.cache = self.keys.new_empty(sentences, layers, 2, heads, expected_rows, head_dim)  # keys and values
-        self.ancestors = self.keys.new_zeros(sentences, 1, 0)  # [sentences, width, used]: 0, or -inf for a stranger
+        self.ancestors = self.keys.new_zeros(sentences, 1, 0)  # [sentences, width, used]: 0 for an ancestor, else -inf
 
     def step(self, embeddings: Tensor, need_attention: bool) -> tuple[Tensor, Tensor | None]:
         decoder, (sentences, width, dim) = self.decoder, embeddings.shape

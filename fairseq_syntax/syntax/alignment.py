@@ -32,13 +32,13 @@ class TextMismatchError(Exception):
     """The annotation has other characters than the line. The message says where they part."""
 
     def __init__(self, message: str, matched_words: int = 0, line_goes_on: bool = False) -> None:
-        """`matched_words` are the line's. `line_goes_on` means that the annotation spells just the start of it."""
+        """`matched_words` counts words of the line. `line_goes_on` means that the annotation spells only its start."""
         super().__init__(message)
         self.matched_words, self.line_goes_on = matched_words, line_goes_on
 
 
 def own_alignment(sentence: Sentence) -> Alignment:
-    """The alignment with the line's own words."""
+    """Align the line's tokens with its own words."""
     owners = sentence.token_words
     starts = [token for token, word in enumerate(owners) if not token or word != owners[token - 1]]
     return Alignment(owners, list(zip(starts, [*starts[1:], len(owners)], strict=False)))
@@ -54,7 +54,7 @@ def align(sentence: Sentence, words: list[str], multiword_tokens: Sequence[Multi
 
 
 def _align(sentence: Sentence, words: list[str], multiword_tokens: Sequence[MultiwordToken], loose: bool) -> Alignment:
-    """A `loose` comparison also overlooks the respellings of `spellings.py`."""
+    """Align by characters. A `loose` comparison also overlooks the respellings of `spellings.py`."""
     text, tokens = _characters(sentence.pieces, loose)
     annotated, ranges = _characters(words, loose)
     if annotated != text and multiword_tokens:
@@ -87,7 +87,7 @@ def fold(text: str) -> str:
 
 
 def _characters(pieces: Sequence[str], loose: bool) -> tuple[str, list[Range]]:
-    """The characters to compare, and each piece's range in them. Pieces that share an escape all cover it."""
+    """Return the characters to compare, and each piece's range in them. Pieces that share an escape all cover it."""
     if loose:
         folded = [plain_spelling(fold(piece)) for piece in decode_byte_pieces(pieces)]
     else:

@@ -12,7 +12,8 @@ from fairseq_syntax.syntax.forest import ROOT, Forest
 BRACKET_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 ESCAPE = re.compile("|".join(BRACKET_ESCAPES))
 ROOT_SPELLINGS = ("", ROOT, "TOP")
-BLLIP_ROOT = "S1"  # only at the top, since other treebanks have phrases of that name
+# It is a root only at the top of a tree, since other treebanks have phrases of that name.
+BLLIP_ROOT = "S1"
 TRACE = "-NONE-"
 TOKEN = re.compile(r"[()]|[^\s()]+")
 # Egret leaves parentheses unescaped: (SYM () and (SYM )).
@@ -30,7 +31,7 @@ class _OpenBracket:
 
 
 def read_brackets(path: Path) -> Iterator[tuple[Place, Forest]]:
-    """Trees under one ROOT, without traces and function tags. A failed parse, `(())`, has no words."""
+    """Read trees, each under one ROOT and without traces and function tags. A failed parse, `(())`, has no words."""
     stack: list[_OpenBracket] = []
     place, tree = Place(path, 1, 0), Forest([])
     closed: list[tuple[Place, Forest]] = []
@@ -63,7 +64,7 @@ def read_brackets(path: Path) -> Iterator[tuple[Place, Forest]]:
                 stack[-1].atoms.append(token)
                 if len(stack[-1].atoms) > limits.CHARACTERS.most:
                     raise place.error(limits.CHARACTERS, number)
-        # Only now, so that a bracket too many is reported instead of the tree that it cut short.
+        # Trees are yielded only at the line's end, so that a bracket too many is reported before the tree it cut short.
         yield from closed
         closed.clear()
     if stack:
@@ -100,7 +101,7 @@ def _escape(text: str) -> str:
 
 
 def format_brackets(tree: Forest) -> str:
-    """One line, without its newline. An empty sentence is `(ROOT)`."""
+    """Write a tree as one line, without its newline. An empty sentence is `(ROOT)`."""
     if not tree.edges:
         return f"({ROOT})"
     incoming = tree.incoming()

@@ -71,7 +71,10 @@ def _read_sentence(rows: Iterator[tuple[int, str]], place: Place) -> DependencyT
 
 
 def _arc(columns: list[str]) -> tuple[str, str]:
-    """A row's head and relation. CoNLL-2009 has features in the head's place, then a gold arc and a predicted one."""
+    """Return a row's head and relation.
+
+    CoNLL-2009 has features in the head's place, and then a gold arc and a predicted one.
+    """
     if len(columns) < CONLL_2009_COLUMNS or NUMBER.fullmatch(columns[6]):
         return columns[6], columns[7]
     return (columns[8], columns[10]) if columns[8].isdecimal() else (columns[9], columns[11])
@@ -92,7 +95,7 @@ def _check(tree: DependencyTree, lines: list[int], place: Place) -> None:
 
 
 def format_conllu(tree: DependencyTree, sentence_id: int) -> str:
-    """One record with its closing blank line. An empty sentence is its comment alone."""
+    """Write a tree as one record with its closing blank line. An empty sentence is its comment alone."""
     surface = {token.start: token for token in tree.multiword_tokens}
     rows = [f"# sent_id = {sentence_id}"]
     for index, (word, head, relation) in enumerate(zip(tree.words, tree.heads, tree.relations, strict=True)):

@@ -23,7 +23,7 @@ def control_for(real: DependencyTree | Forest, control: str) -> DependencyTree |
 
 
 def _scrambled(heads: list[int], generator: random.Random) -> list[int]:
-    """A projective tree of the same shape, with each head and its dependents in random order."""
+    """Make a projective tree of the same shape, with each head and its dependents in random order."""
     children = dependents(heads)
     order, stack = [], generator.sample(children[0], len(children[0]))
     while stack:
@@ -36,12 +36,12 @@ def _scrambled(heads: list[int], generator: random.Random) -> list[int]:
 
 
 def _forest(real: Forest, generator: random.Random, chain: bool) -> Forest:
-    """A tree with as many phrases as the best real one, and alternatives until it has the real forest's symbols."""
+    """Make a tree with as many phrases as the best real one, and add alternatives until it has as many symbols."""
     forest = flat_tree(real.words)
     edges, first = forest.edges, len(real.words)  # the root's hyperedge comes first after the words'
 
     def regroup(edge: Hyperedge) -> Hyperedge:
-        """With some of its tails under a new phrase. In a chain, that is all but the first."""
+        """Put some of the hyperedge's tails under a new phrase. In a chain, that is all tails but the first."""
         tails = edge.tails
         most = max(len(tails) - 1, 1)
         width = most if chain else generator.randint(min(2, most), most)
@@ -59,12 +59,12 @@ def _forest(real: Forest, generator: random.Random, chain: bool) -> Forest:
         if missing >= 3 and generator.random() < 0.5:
             edges.append(regroup(edge))
             missing -= 3
-        else:  # one of its tails gives way to that one's own
+        else:  # replace one of the hyperedge's tails by that tail's own tails
             at = generator.randrange(len(edge.tails))
             inner = below.get(edge.tails[at]) or edge.tails[at : at + 1]
             edges.append(Hyperedge(edge.head, (*edge.tails[:at], *inner, *edge.tails[at + 1 :])))
             missing -= 1
-    # The real scores, with the highest on the tree.
+    # The control gets the real scores, and its tree gets the highest of them.
     scores = sorted((edge.score for edge in real.edges if edge.tails), reverse=True) or [0.0]
     scored = [edge._replace(score=scores[min(rank, len(scores) - 1)]) for rank, edge in enumerate(edges[first:])]
     forest.edges = edges[:first] + sorted(scored, key=lambda edge: edge.head == first)  # the root's must come last

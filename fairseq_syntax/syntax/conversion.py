@@ -15,7 +15,7 @@ def projectivize(heads: list[int]) -> list[int]:
 
 
 def _shortest_nonprojective_arc(heads: list[int]) -> int | None:
-    """The dependent of an arc that passes over a word outside its head's subtree."""
+    """Find the shortest arc that passes over a word outside its head's subtree, and return its dependent."""
     order = top_down(heads)
     size = [1] * len(order)
     first, last = list(range(len(order))), list(range(len(order)))

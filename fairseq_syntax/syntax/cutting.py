@@ -14,7 +14,7 @@ Tokenize = Callable[[list[str]], Sequence[list[str]]]  # from texts to each one'
 
 
 class AnalysedWords(list[str]):
-    """Words from a parser's own tokenizer, with what else it found. That parser then parses as it would on its own."""
+    """Words from a parser's own tokenizer, with whatever else it found, so that the parser behaves as on its own."""
 
     def __init__(self, words: Iterable[str], multiword_tokens: Sequence[MultiwordToken] = (), analysis: Any = None):
         super().__init__(words)
@@ -24,7 +24,7 @@ class AnalysedWords(list[str]):
 class CutLine(NamedTuple):
     tags: list[str]
     words: list[str]
-    alignment: Alignment  # of the line's tokens with the tags and then the words
+    alignment: Alignment  # between the line's tokens and the tags followed by the words
 
 
 @dataclass
@@ -49,7 +49,7 @@ class WordCutter:
 
 
 def _aligned(sentence: Sentence, tags: list[str], words: list[str]) -> CutLine | None:
-    """None if the tokenizer has lost or changed characters, so that its words cannot be trusted for this line."""
+    """Align a tokenizer's words with the line. Return None if the tokenizer has lost or changed characters."""
     multiword = words.multiword_tokens if isinstance(words, AnalysedWords) else ()
     shifted = [MultiwordToken(start + len(tags), end + len(tags), form) for start, end, form in multiword]
     try:

@@ -22,14 +22,14 @@ class DependencyTree:
     multiword_tokens: list[MultiwordToken] = field(default_factory=list)
 
     def _repr_svg_(self) -> str | None:
-        """How a notebook shows it."""
+        """Draw the tree, so that a notebook can show it."""
         from fairseq_syntax.display.svg import draw_tree  # late, because drawing is built on this module
 
         return draw_tree(self) or None
 
 
 def dependents(heads: list[int]) -> list[list[int]]:
-    """The dependents of the virtual root and of each word, left to right."""
+    """List the dependents of the virtual root and of each word, from left to right."""
     children: list[list[int]] = [[] for _ in range(len(heads) + 1)]
     for word, head in enumerate(heads, 1):
         children[head].append(word)
@@ -37,7 +37,7 @@ def dependents(heads: list[int]) -> list[list[int]]:
 
 
 def top_down(heads: list[int]) -> list[int]:
-    """The virtual root and all words that it reaches, depth first."""
+    """List the virtual root and all words that it reaches, depth first."""
     children = dependents(heads)
     order, stack = [], [0]
     while stack:
@@ -47,7 +47,7 @@ def top_down(heads: list[int]) -> list[int]:
 
 
 def depths(heads: list[int]) -> list[int]:
-    """Each word's distance from the virtual root."""
+    """Return each word's distance from the virtual root."""
     depth = [0] * (len(heads) + 1)
     for word in top_down(heads)[1:]:
         depth[word] = depth[heads[word - 1]] + 1
@@ -55,7 +55,7 @@ def depths(heads: list[int]) -> list[int]:
 
 
 def find_cycle(heads: list[int]) -> list[int]:
-    """The words of one cycle, or nothing if `heads` is a tree."""
+    """Return the words of one cycle, or an empty list if `heads` is a tree."""
     unreached = set(range(len(heads) + 1)).difference(top_down(heads))
     if not unreached:
         return []

@@ -13,11 +13,11 @@ from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, visiting_order
 HEADER = re.compile(r"sentence(\s+[0-9]+)?\s*:")  # Travatar leaves the number out
 NODE = re.compile(r"(\S[^\s^]*)(?:\^\S*)?\[([0-9]{1,9}),([0-9]{1,9})\]")
 LN2 = math.log(2)
-LARGEST_SCORE = 3e38  # that float32 can store
+LARGEST_SCORE = 3e38  # the largest that float32 can store
 
 
 def read_forests(path: Path) -> Iterator[tuple[Place, Forest]]:
-    """Forests with their hyperedges in file order and natural-log scores."""
+    """Read forests, with their hyperedges in file order and their scores as natural logs."""
     record: _Record | None = None
     lines = read_rows(path)
     for number, line in lines:
@@ -44,7 +44,7 @@ class _Record:
         self.place = place
         self.forest = Forest(words)
         self.ids: dict[str, int] = {}
-        self.lines: list[int] = []  # of each hyperedge
+        self.lines: list[int] = []  # the line number of each hyperedge
         self.tails = 0
 
     def add_hyperedge(self, line: str, number: int) -> None:
@@ -104,7 +104,10 @@ class _Record:
 
 
 def format_forest(forest: Forest, sentence_id: int) -> str:
-    """One record with its closing blank line. Nodes that share a label and a span are told apart by `^1`, `^2`."""
+    """Write a forest as one record with its closing blank line.
+
+    Nodes that share a label and a span are told apart by `^1`, `^2` and so on.
+    """
     copies: Counter[Node] = Counter()
     names = []
     for node in forest.nodes:

@@ -23,12 +23,15 @@ class Place:
     sentence: int
 
     def error(self, problem: str | limits.Limit, line: int | None = None) -> InputError:
-        """`problem` continues the words "sentence N"."""
+        """Make an error about this sentence. `problem` continues the words "sentence N"."""
         return InputError(f"{self.path}:{line or self.line}: sentence {self.sentence} {problem}")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Numbered lines of a UTF-8 file, gzipped if it ends in .gz. Only a newline ends a line, as for `wc -l`."""
+    """Yield the numbered lines of a UTF-8 file, gzipped if it ends in .gz.
+
+    Only a newline ends a line, as for `wc -l`.
+    """
     if path != STDIN and not path.exists():
         raise InputError(f"{path}: no such file. Check the path.")
     opener = gzip.open if path.suffix == ".gz" else open
@@ -46,7 +49,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines of a file whose line ends matter. One with old Mac line ends would pass for a single line."""
+    """Yield numbered lines, but refuse a file with old Mac line ends, which would pass for a single line."""
     lines = read_lines(path)
     start = list(islice(lines, 1))
     if start and "\r" in start[0][1]:  # only then is a second line waited for, which a pipe may be slow to give
@@ -60,12 +63,12 @@ def read_rows(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_blocks(path: Path) -> Iterator[Iterator[tuple[int, str]]]:
-    """Runs of numbered lines between blank lines."""
+    """Yield the runs of numbered lines between blank lines."""
     return (block for blank, block in groupby(read_rows(path), key=lambda row: not row[1].strip()) if not blank)
 
 
 def split_names(names: str | None) -> list[Path]:
-    """The files of a list like FILE:FILE. A colon that is part of an existing file's name does not split it."""
+    """Split a list like FILE:FILE. A colon that is part of an existing file's name does not split it."""
     paths, parts = [], names.split(os.pathsep) if names else []
     while parts:
         ends = range(1, len(parts) + 1)
@@ -76,5 +79,5 @@ def split_names(names: str | None) -> list[Path]:
 
 
 def find_file(path: Path) -> Path | None:
-    """`path` or its gzipped form, whichever exists."""
+    """Return `path` or its gzipped form, whichever exists, or else None."""
     return next((found for found in (path, Path(f"{path}.gz")) if found.is_file()), None)

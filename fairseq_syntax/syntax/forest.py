@@ -48,25 +48,25 @@ class Forest:
         return len(self.nodes) - 1
 
     def incoming(self) -> list[list[Hyperedge]]:
-        """Each node's hyperedges, in their order."""
+        """List each node's hyperedges, in their order."""
         edges: list[list[Hyperedge]] = [[] for _ in self.nodes]
         for edge in self.edges:
             edges[edge.head].append(edge)
         return edges
 
     def count_symbols(self) -> int:
-        """The length of the linearization, for a forest whose nodes are all reachable."""
+        """Return the length of the linearization, for a forest whose nodes are all reachable."""
         return len(self.nodes) + sum(1 for edge in self.edges if edge.tails)
 
     def _repr_svg_(self) -> str | None:
-        """How a notebook shows it."""
+        """Draw the forest, so that a notebook can show it."""
         from fairseq_syntax.display.svg import draw_tree  # late, because drawing is built on this module
 
         return draw_tree(self, scored=any(edge.score for edge in self.edges)) or None
 
 
 def visiting_order(incoming: list[list[Hyperedge]], root: int) -> list[int]:
-    """The nodes that the root reaches, each once, after the tails of all its hyperedges."""
+    """List the nodes that the root reaches, each once and after the tails of all its hyperedges."""
     order: list[int] = []
     seen = set()
     stack = [root]
@@ -83,7 +83,7 @@ def visiting_order(incoming: list[list[Hyperedge]], root: int) -> list[int]:
 
 
 def in_visiting_order(forest: Forest) -> Forest:
-    """The reachable part of a forest, with nodes numbered as the linearization visits them and hyperedges by head."""
+    """Return a forest's reachable part, with nodes in the linearization's order and hyperedges sorted by head."""
     if not forest.edges:
         return forest
     incoming = forest.incoming()
@@ -98,7 +98,7 @@ def in_visiting_order(forest: Forest) -> Forest:
 
 
 def flat_tree(words: list[str]) -> Forest:
-    """What stands in for a failed parse: every word straight under the root."""
+    """Make the tree that stands in for a failed parse, with every word straight under the root."""
     tree = Forest(words)
     if words:
         tree.add_phrase(ROOT, [tree.add_word(UNKNOWN_TAG, position) for position in range(len(words))])
@@ -106,7 +106,7 @@ def flat_tree(words: list[str]) -> Forest:
 
 
 def join(pieces: list[Forest]) -> Forest:
-    """One forest for consecutive pieces of a sentence, whose own roots give way to a single ROOT.
+    """Join the forests of a sentence's consecutive pieces, replacing their own roots by a single ROOT.
 
     That root has one hyperedge, made of each piece's first root hyperedge: all combinations would be exponential.
     """

@@ -19,7 +19,7 @@ READERS: dict[str, Callable[[Path], Iterator[tuple[Place, Annotation]]]] = {
     "ptb": read_brackets,
     "forest": read_forests,
 }
-WRITERS: dict[str, Callable[[Any, int], str]] = {  # from the annotation and its line's number
+WRITERS: dict[str, Callable[[Any, int], str]] = {  # each takes the annotation and its line's number
     "conllu": format_conllu,
     "ptb": lambda tree, _: format_brackets(tree) + "\n",
     "forest": format_forest,
@@ -28,11 +28,11 @@ SUFFIXES = dict.fromkeys((".conllu", ".conll", ".conllx", ".conll09"), "conllu")
 
 
 def format_of(path: Path) -> str:
-    """The format that a file's name says. Bracket files go by many names, so they are the default."""
+    """Tell a file's format from its name. Bracket files go by many names, so they are the default."""
     return SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "ptb")
 
 
 def read_phrases(path: Path, file_format: str | None = None) -> Iterator[tuple[Place, Forest]]:
-    """Constituency trees or forests from a file of any format, CoNLL-U through the conversion."""
+    """Read constituency trees or forests from a file of any format. Dependency trees are converted."""
     for place, annotation in READERS[file_format or format_of(path)](path):
         yield place, to_constituency(annotation) if isinstance(annotation, DependencyTree) else annotation

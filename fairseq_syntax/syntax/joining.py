@@ -8,7 +8,7 @@ from fairseq_syntax.syntax.forest import ROOT, Forest, Hyperedge, Node, flat_tre
 
 
 def join_records(parts: list[Any]) -> Any:
-    """`parts` are all dependency trees or all forests. Whatever hung from their roots hangs from the one root."""
+    """Join `parts`, which are all dependency trees or all forests. What hung from their roots hangs from one root."""
     if len(parts) == 1:
         return parts[0]
     return _join_dependencies(parts) if isinstance(parts[0], DependencyTree) else _join_forests(parts)
@@ -28,9 +28,9 @@ def _join_dependencies(parts: list[DependencyTree]) -> DependencyTree:
 
 
 def _join_forests(parts: list[Forest]) -> Forest:
-    """Unlike `forest.join`, which trades them for length, it keeps every tree of every part."""
+    """Join forests and keep every tree of every part, unlike `forest.join`, which gives some up to stay short."""
     whole = Forest([])
-    root_edges: list[list[Hyperedge]] = []  # of each part
+    root_edges: list[list[Hyperedge]] = []  # each part's root hyperedges
     for part in (part if part.edges else flat_tree(part.words) for part in parts if part.words):
         words, nodes = len(whole.words), len(whole.nodes)
         edges = [Hyperedge(e.head + nodes, tuple(tail + nodes for tail in e.tails), e.score) for e in part.edges]

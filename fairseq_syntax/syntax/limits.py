@@ -9,7 +9,7 @@ class Limit(NamedTuple):
     fix: str
 
     def __str__(self) -> str:
-        """It continues "this line" or "sentence N"."""
+        """Describe the limit in words that continue "this line" or "sentence N"."""
         return f"has over {self.most:,} {self.unit}. {self.fix}"
 
 
@@ -23,7 +23,7 @@ TAILS = Limit(5 * HYPEREDGES.most, "tails in all", HYPEREDGES.fix)
 
 
 def exceeded(words: list[str]) -> Limit | None:
-    """The limit that a sentence's words are over, if any."""
+    """Return the limit that a sentence's words are over, if any."""
     if len(words) > WORDS.most:
         return WORDS
     return CHARACTERS if max(map(len, words), default=0) > CHARACTERS.most else None

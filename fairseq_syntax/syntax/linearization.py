@@ -7,7 +7,10 @@ from fairseq_syntax.syntax.pruning import best_tree
 
 
 def mixed_sequence(tree: Forest, leaves: list[list[str]] | None = None) -> list[str]:
-    """Labels and words depth first, without ROOT (Li et al. 2017). `leaves` can give each word's tokens instead."""
+    """List labels and words depth first, without ROOT (Li et al. 2017).
+
+    `leaves` can replace each word by its tokens.
+    """
     incoming = tree.incoming()
     symbols = []
     stack = [tree.root] if tree.edges else []
@@ -24,7 +27,7 @@ def mixed_sequence(tree: Forest, leaves: list[list[str]] | None = None) -> list[
 
 
 def forest_sequence(forest: Forest) -> list[tuple[str, float]]:
-    """Each node and then its hyperedges that have tails, with their weights (Ma et al. 2018)."""
+    """List each node and then its hyperedges that have tails, with their weights (Ma et al. 2018)."""
     forest = in_visiting_order(forest)
     names = [f"{label}⊗{'⊙'.join(forest.words[start:end])}" for label, start, end in forest.nodes]
     symbols = []
@@ -39,7 +42,10 @@ def sigmoid(score: float) -> float:
 
 
 def linearize(forest: Forest, scheme: str, weights: bool = False) -> str:
-    """One line of symbols, or of their weights. A failed parse is a flat tree, and `mixed` takes a forest's best."""
+    """Write one line of symbols, or of their weights.
+
+    A failed parse becomes a flat tree, and the scheme `mixed` takes a forest's best tree.
+    """
     forest = forest if forest.edges else flat_tree(forest.words)
     if scheme == "mixed":
         symbols = mixed_sequence(best_tree(forest))

@@ -19,11 +19,11 @@ from fairseq_syntax.syntax.words import Sentence
 class Match(NamedTuple):
     annotation: Annotation
     alignment: Alignment
-    records: int  # how many of the file's it is made of
+    records: int  # how many of the file's records the annotation is made of
 
 
 def _invisible_text(record: Annotation | None) -> str:
-    """A record's characters if none of them can be seen, and else nothing."""
+    """Return a record's characters if all of them are invisible, and otherwise an empty string."""
     text = "".join("".join(record.words).split()) if record else ""
     return text if all(map(is_invisible, text)) else ""
 
@@ -37,18 +37,22 @@ class AnnotationFile:
 
     def __init__(self, path: Path, text_name: str, tags: Tags | None = None) -> None:
         self.path, self.text_name, self.tags = path, text_name, tags or Tags(USUAL_TAGS)
-        self.joined_lines = 0  # that had several records
+        self.joined_lines = 0  # the number of lines that had several records
         # A dependency parse cannot fail, so a wordless one says nothing.
         self._records = (r for r in READERS[format_of(path)](path) if r[1].words or isinstance(r[1], Forest))
         self._ahead: deque[tuple[Place, Annotation]] = deque()
         self._last = Place(path, 1, 0)
         self._line = 0
-        self._known_wordless = 0  # at the front of `_ahead`
-        self._empty_lines = 0  # since the last record with words
-        self._mismatch: InputError | None = None  # of the next record, if a failed parse might explain it
+        self._known_wordless = 0  # how many records at the front of `_ahead` are known to have no words
+        self._empty_lines = 0  # the number of empty lines since the last record with words
+        # The next record's mismatch is kept here as long as a failed parse might explain it.
+        self._mismatch: InputError | None = None
 
     def take(self, sentence: Sentence) -> tuple[Annotation | None, Alignment]:
-        """The next line's annotation, None if the line is empty. A failed parse is a forest without hyperedges."""
+        """Return the next line's annotation, or None if the line is empty, and its alignment.
+
+        A failed parse is a forest without hyperedges.
+        """
         self._line += 1
         if not sentence.words:
             self._empty_lines += 1
@@ -92,7 +96,7 @@ class AnnotationFile:
             raise self._mismatch or self._ahead[extra][0].error(problem)
 
     def _match(self, sentence: Sentence, tags: list[str], first: int) -> Match:
-        """The records from `first` on that spell exactly this line, or else the mismatch that got furthest."""
+        """Find the records from `first` on that spell exactly this line, or raise the mismatch that got furthest."""
         mismatches, line = [], "".join(sentence.words)
         for left_out in ([], tags) if tags else ([],):
             parts: list[Annotation] = []
@@ -116,7 +120,7 @@ class AnnotationFile:
         raise max(mismatches, key=lambda mismatch: mismatch.matched_words)
 
     def _peek(self, index: int) -> Annotation | None:
-        """One of the records that are not handed out yet, or None after the last."""
+        """Return one of the records that are not handed out yet, or None after the last."""
         while len(self._ahead) <= index:
             if (record := next(self._records, None)) is None:
                 return None

@@ -26,12 +26,12 @@ class Pruning:
         return math.nextafter(self.margin, math.inf)
 
     def fitting_bound(self, symbol_gaps: Sequence[float]) -> float:
-        """The smallest gap that must go for symbols with these gaps to fit."""
+        """Return the smallest gap that must be pruned, so that symbols with these gaps fit the limit."""
         return sorted(symbol_gaps)[self.max_symbols] if len(symbol_gaps) > self.max_symbols else math.inf
 
 
 def _best_below(forest: Forest, scores: Sequence[float]) -> tuple[list[float], list[float]]:
-    """The best subtree's score for each node and each hyperedge of a forest in visiting order."""
+    """Score the best subtree under each node and each hyperedge of a forest that is in visiting order."""
     of_node = [-math.inf] * len(forest.nodes)
     of_edge = []
     for edge, score in zip(forest.edges, scores, strict=True):
@@ -41,7 +41,7 @@ def _best_below(forest: Forest, scores: Sequence[float]) -> tuple[list[float], l
 
 
 def best_tree(forest: Forest) -> Forest:
-    """Among equally good hyperedges the first wins."""
+    """Return the forest's best tree. Among equally good hyperedges the first wins."""
     forest = in_visiting_order(forest)
     of_node, of_edge = _best_below(forest, [edge.score for edge in forest.edges])
     best = {}
@@ -52,7 +52,7 @@ def best_tree(forest: Forest) -> Forest:
 
 
 def rooted_best_tree(forest: Forest) -> Forest:
-    """The best tree under a ROOT node, which a forest file need not have."""
+    """Return the best tree under a ROOT node, which a forest file need not have."""
     tree = best_tree(forest)
     if tree.edges and tree.nodes[tree.root].label != ROOT:
         tree.add_phrase(ROOT, [tree.root])
@@ -60,7 +60,7 @@ def rooted_best_tree(forest: Forest) -> Forest:
 
 
 def prune(forest: Forest, pruning: Pruning) -> tuple[Forest, bool]:
-    """The pruned forest in visiting order, and whether the length limit tightened the margin."""
+    """Return the pruned forest in visiting order, and whether the length limit tightened the margin."""
     forest = in_visiting_order(forest)
     if not forest.edges:
         return forest, False

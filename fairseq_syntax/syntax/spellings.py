@@ -36,17 +36,17 @@ def decode_byte_pieces(pieces: Sequence[str]) -> list[str]:
 
 
 def is_invisible(character: str) -> bool:
-    """Control characters, joiners, direction marks, soft hyphens and variation selectors."""
+    """Tell whether this is a control character, joiner, direction mark, soft hyphen or variation selector."""
     return unicodedata.category(character) in ("Cc", "Cf") or "\ufe00" <= character <= "\ufe0f"
 
 
 def plain_spelling(text: str) -> str:
-    """With one spelling for all quotes and one for all dashes, and without invisible characters."""
+    """Give all quotes one spelling and all dashes another, and remove invisible characters."""
     return "".join(character for character in text.translate(PLAIN_SIGNS) if not is_invisible(character))
 
 
 def quoted(word: str) -> str:
-    """For a message, with the names of the characters that a terminal would not show."""
+    """Quote a word for a message, with names for the characters that a terminal would not show."""
     shown = (
         f"<{unicodedata.name(character, f'U+{ord(character):04X}')}>"
         if is_invisible(character) or not character.isprintable()

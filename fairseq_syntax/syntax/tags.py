@@ -12,7 +12,7 @@ from fairseq_syntax.syntax.forest import ROOT, Forest
 from fairseq_syntax.syntax.joining import join_records
 from fairseq_syntax.syntax.words import Sentence
 
-# As Marian's models, tagged back-translation, Google's multilingual models and fairseq write them.
+# These are the tags of Marian's models, tagged back-translation, Google's multilingual models and fairseq.
 USUAL_TAGS = r">>[\w-]+<<|<BT>|<bt>|<2[\w-]+>|__[a-z]{2,3}([_-][A-Za-z]{2,4})?__"
 TAG_LABEL = "tag"
 LEADING_FLAGS = re.compile(r"((?:\(\?[a-zL]+\))*)(.*)", re.DOTALL)  # such as (?i), which must stay in front
@@ -25,7 +25,7 @@ class Tags:
     tokens: dict[str, list[str]] = field(default_factory=dict)  # how a data-bin's text spells each tag
 
     def of(self, words: Sequence[str]) -> list[str]:
-        """The tags that these words start with."""
+        """Return the tags that these words start with."""
         return list(takewhile(_one_or_more(self.pattern).fullmatch, words)) if self.pattern else []
 
     def without(self, words: list[str]) -> list[str]:
@@ -41,13 +41,13 @@ class Tags:
 
 @cache
 def _one_or_more(pattern: str) -> re.Pattern[str]:
-    """In SentencePiece text, tags without a marker between them join into one word."""
+    """Match a run of tags, since in SentencePiece text tags without a marker between them join into one word."""
     flags, rest = LEADING_FLAGS.match(pattern).groups()  # type: ignore[union-attr]
     return re.compile(f"{flags}(?:{rest})+")
 
 
 def with_tags(tags: list[str], tree: Tree) -> Tree:
-    """The tree of a sentence, with its tags in front of it. They hang from the root."""
+    """Put a sentence's tags in front of its tree, hanging from the root."""
     if not tags:
         return tree
     if isinstance(tree, DependencyTree):
@@ -58,7 +58,7 @@ def with_tags(tags: list[str], tree: Tree) -> Tree:
 
 
 def without_tags(tree: DependencyTree) -> DependencyTree:
-    """The inverse of `with_tags`."""
+    """Remove the tags that `with_tags` put in front of a tree."""
     count = len(list(takewhile((0, TAG_LABEL).__eq__, zip(tree.heads, tree.relations, strict=True))))
     if not count or any(0 < head <= count for head in tree.heads):
         return tree

@@ -38,9 +38,9 @@ def read_sentences(path: Path, subwords: str, respells: bool = True) -> Iterator
 
 
 def check_subwords(sample: list[Sentence], subwords: str, path: Path) -> None:
-    """Under the wrong scheme, a parser would take pieces for words, or a whole line for one."""
+    """Refuse text in another subword scheme, where a parser would take pieces or a whole line for a word."""
     lines = [sentence.tokens for sentence in sample if sentence.tokens]
-    # Not the first token alone, which may be a tag.
+    # Every token is checked, since the first one may be a tag.
     marked = sum(any(token.startswith(SENTENCEPIECE_MARKER) for token in tokens) for tokens in lines)
     if subwords == "bpe" and marked > len(lines) / 2:
         raise InputError(f"{path} is SentencePiece text. Give --subwords sentencepiece, or its pieces pass for words.")
@@ -49,7 +49,7 @@ def check_subwords(sample: list[Sentence], subwords: str, path: Path) -> None:
 
 
 def checked_sentence(line: str, subwords: str, path: Path | str, number: int, respells: bool = True) -> Sentence:
-    """`split_sentence` for a line of the user's, which may be over the limits."""
+    """Split a user's line with `split_sentence`, and refuse it if it is over the limits."""
     if len(line.split(maxsplit=limits.TOKENS.most)) > limits.TOKENS.most:
         raise InputError(f"{path}:{number}: this line {limits.TOKENS}")
     sentence = split_sentence(line, subwords, respells)
@@ -94,5 +94,5 @@ def split_sentence(line: str, subwords: str = "bpe", respells: bool = True) -> S
 
 
 def _decoded(pieces: list[str]) -> list[str]:
-    """White space keeps the name of its last byte, because a word cannot hold it."""
+    """Decode byte pieces. White space keeps the name of its last byte, because a word cannot hold it."""
     return [piece if text.isspace() else text for piece, text in zip(pieces, decode_byte_pieces(pieces), strict=True)]

@@ -23,7 +23,7 @@ class FusedCriterionConfig(LabelSmoothedCrossEntropyCriterionConfig):
 
 @register_criterion("fused_label_smoothed_cross_entropy", dataclass=FusedCriterionConfig)
 class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
-    """It takes the flags of `label_smoothed_cross_entropy`, and gives the same loss and gradients."""
+    """This criterion takes the flags of `label_smoothed_cross_entropy`, and gives the same loss and gradients."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
         ignore_prefix_size: int = 0,
         report_accuracy: bool = False,
     ) -> None:
-        """fairseq fills these from the config, by their names."""
+        """fairseq fills these arguments from the config, by their names."""
         super().__init__(task, sentence_avg, label_smoothing, ignore_prefix_size, report_accuracy)
         self.kernel = SmoothedLoss(len(task.target_dictionary))
 
@@ -41,7 +41,7 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
         if not (getattr(model, "takes_loss", False) and reduce) or self.report_accuracy or self.ignore_prefix_size:
             return super().forward(model, sample, reduce)
         target, tokens = sample["target"], sample["ntokens"]
-        # The count is known, so sorting leaves the padding out without waiting for the device, as a mask would.
+        # Sorting leaves the padding out. A mask would have to wait for the device, but here the count is known.
         rows = target.flatten().eq(self.padding_idx).byte().argsort(stable=True)[: tokens + -tokens % ROW_MULTIPLE]
         targets = target.flatten()[rows]
 

@@ -20,7 +20,7 @@ class FusedAdamConfig(FairseqAdamConfig):
 
 @register_optimizer("fused_adam", dataclass=FusedAdamConfig)
 class FusedAdam(FairseqAdam):
-    """It takes the flags of `adam`, and makes the same updates."""
+    """This optimizer takes the flags of `adam`, and makes the same updates."""
 
     def __init__(self, cfg: FusedAdamConfig, params: Iterable[nn.Parameter]) -> None:
         FairseqOptimizer.__init__(self, cfg)

@@ -16,7 +16,7 @@ PRECISIONS = ("auto", "fp32", "bf16", "int8")
 
 
 def uses_bfloat16(cfg: Any, device: torch.device) -> bool:
-    """`cfg` is the task's config."""
+    """Check --precision in the task's config, and tell whether the products are in bfloat16."""
     if cfg.bf16:
         raise InputError("fairseq's --bf16 is for TPUs. Give --precision bf16 instead.")
     if cfg.precision not in PRECISIONS:
@@ -39,7 +39,7 @@ def uses_bfloat16(cfg: Any, device: torch.device) -> bool:
 
 
 def training_setting(cfg: Any, device: torch.device, bfloat16: bool) -> Setting:
-    """The types in which the kernels will be called. Only --fp16 makes the weights narrow too."""
+    """Return the types in which the kernels will be called. Only --fp16 makes the weights narrow too."""
     if bfloat16:
         return Setting(device, torch.bfloat16)
     if cfg.fp16:
@@ -48,7 +48,10 @@ def training_setting(cfg: Any, device: torch.device, bfloat16: bool) -> Setting:
 
 
 def decoding_precision(cfg: Any, bfloat16: bool) -> str:
-    """A task without --path has the training's config, as under `from_pretrained`, and decodes in float32."""
+    """Return the precision to decode in.
+
+    A task without --path has the training's config, as under `from_pretrained`, and decodes in float32.
+    """
     if not cfg.path:
         return "fp32"
     return "bf16" if bfloat16 else "int8" if cfg.precision == "int8" else "fp32"

@@ -14,7 +14,7 @@ def tune_process() -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc returns large blocks to the system, which then clears every page of them again at the next step."""
+    """Stop glibc from returning large blocks to the system, which would clear them again at the next step."""
     is_tuned = any(name.startswith("MALLOC_") or name == "GLIBC_TUNABLES" for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not is_tuned:
         libc = ctypes.CDLL(None)
@@ -23,6 +23,6 @@ def keep_freed_memory() -> None:
 
 
 def keep_compiled_kernels() -> None:
-    """oneDNN compiles a kernel for each shape, and by default keeps fewer than an epoch has."""
+    """Enlarge oneDNN's caches. It compiles a kernel for each shape, and by default keeps fewer than an epoch has."""
     for name in KERNEL_CACHES:
         os.environ.setdefault(name, "16384")

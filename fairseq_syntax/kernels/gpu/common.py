@@ -13,7 +13,7 @@ def launch(program: Any, grid: tuple[int, ...], *arguments: Any, **constants: An
 
 @triton.jit
 def load(pointers: tl.tensor, inside: tl.tensor) -> tl.tensor:
-    """In float32, with zeros where `inside` is false."""
+    """Load numbers as float32, with zeros where `inside` is false."""
     return tl.load(pointers, mask=inside, other=0.0).to(tl.float32)
 
 

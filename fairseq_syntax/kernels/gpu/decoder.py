@@ -7,12 +7,12 @@ from fairseq_syntax.kernels.decoder import Gradients, Tape
 from fairseq_syntax.kernels.gpu import common
 from fairseq_syntax.kernels.gpu.common import load, tanh
 
-TILE_NUMBERS = 16_384  # of the keys or values that a program holds at once: 64 for each of its 256 threads
+TILE_NUMBERS = 16_384  # how many numbers of keys or values a program holds at once: 64 for each of its 256 threads
 VARYING = ["step", "batch", "positions"]
 
 
 def step_forward(tape: Tape, step: int, is_lstm: bool) -> None:
-    """The gates stay on the tape as they were before their activations."""
+    """Run one step's cell and attention. The gates stay on the tape as they were before their activations."""
     batch, positions, _ = tape.keys.shape
     common.launch(_forward, (batch,), *tape, step, batch, positions, **_constants(tape, is_lstm))
 
@@ -155,5 +155,5 @@ def _backward(
         tl.store(to_gates + DIM, to_hidden * (old_hidden - candidate) * carry * (1 - carry), mask=inside)
         tl.store(to_gates + 2 * DIM, to_candidate, mask=inside)
         tl.store(to_gates + 3 * DIM, to_candidate * reset, mask=inside)
-        tl.debug_barrier()  # in a narrow model several threads read each number, and all must have before it changes
+        tl.debug_barrier()  # in a narrow model several threads read each number, and all must finish before it changes
         tl.store(to_carried + old_places, to_old_hidden + to_hidden * carry, mask=inside)

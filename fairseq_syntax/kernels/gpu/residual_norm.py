@@ -9,7 +9,7 @@ from fairseq_syntax.kernels.gpu import common
 from fairseq_syntax.kernels.gpu.common import load
 from fairseq_syntax.kernels.residual_norm import EPSILON
 
-BACKWARD_ROWS = 16  # whose gradients of the norm's weights a program sums
+BACKWARD_ROWS = 16  # each program sums the gradients of the norm's weights over this many rows
 
 
 def forward(residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int) -> tuple[Tensor, Tensor]:
@@ -29,7 +29,7 @@ def backward(
     rate: float,
     seed: int,
 ) -> tuple[Tensor, ...]:
-    """The gradients of the residual, of x, and of the norm's weight and bias."""
+    """Return the gradients of the residual, of x, and of the norm's weight and bias."""
     rows = total.numel() // len(weight)
     programs = -(-rows // BACKWARD_ROWS)
     to_residual, to_x = (torch.empty_like(total, dtype=dtype) for dtype in (residual_dtype, x_dtype))
@@ -52,7 +52,7 @@ def _dropout(x: tl.tensor, places: tl.tensor, rate: float, seed: int) -> tl.tens
 
 @triton.jit
 def _standardize(x: tl.tensor, inside: tl.tensor, DIM: tl.constexpr, EPS: tl.constexpr):  # type: ignore[no-untyped-def]
-    """The row with mean 0 and variance 1, and the factor that gave it that variance."""
+    """Return the row with mean 0 and variance 1, and the factor that gave it that variance."""
     centered = tl.where(inside, x - tl.sum(x, 0) / DIM, 0.0)
     factor = 1 / tl.sqrt(tl.sum(centered * centered, 0) / DIM + EPS)
     return centered * factor, factor

@@ -48,7 +48,7 @@ def _launch(program: Any, first: int, end: int, dim: int, *tables: Tensor, **con
 
 @triton.jit
 def _own_work(first: int, DIM: tl.constexpr, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
-    """This program's row, its units, and which of those exist."""
+    """Return this program's row, its units, and a mask of the units that exist."""
     units = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     return first + tl.program_id(0).to(tl.int64), units, units < DIM
 

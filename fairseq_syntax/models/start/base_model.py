@@ -1,4 +1,4 @@
-"""--base-model: a trained model without syntax gives the backbone, its sizes and its weights."""
+"""With --base-model, a trained model without syntax gives the backbone, its sizes and its weights."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -18,7 +18,8 @@ from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.modules.method import Method
 
-TRAINING_OPTIONS = ("dropout", "dropout_out", "layerdrop", "checkpoint_activations")  # how their names end
+# The endings of the names of options that may differ from the base's.
+TRAINING_OPTIONS = ("dropout", "dropout_out", "layerdrop", "checkpoint_activations")
 
 
 @dataclass
@@ -43,7 +44,10 @@ class BaseModel:
         return cls(path, TRANSFORMER, stock_settings(stock), stock_weights(stock))
 
     def shape(self, config: ModelConfig, model_class: type[SyntaxModel]) -> None:
-        """Write its settings into the new model's config. Only those that concern training may be given otherwise."""
+        """Write the base's settings into the new model's config.
+
+        The user may change only those that concern training.
+        """
         if model_class.backbone is not self.backbone:
             kind, prefix = ("a Transformer", "with") if self.backbone is TRANSFORMER else ("recurrent", "without")
             raise InputError(
@@ -71,7 +75,7 @@ class BaseModel:
 
 
 def backbone_settings(config: ModelConfig, backbone: Backbone) -> dict[str, Any]:
-    """Those of one of our models."""
+    """Return the backbone's settings from the config of one of our models."""
     settings = {field.name: setting(config, field.name) for field in fields(backbone.config)}
     settings["share_decoder_input_output_embed"] |= settings["share_all_embeddings"]
     return settings

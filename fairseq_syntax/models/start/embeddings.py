@@ -1,4 +1,4 @@
-"""--encoder-embed-path and --decoder-embed-path: text with a word and its vector on each line."""
+"""Reads the files of --encoder-embed-path and --decoder-embed-path, which have a word and its vector on each line."""
 
 import logging
 import re
@@ -20,7 +20,10 @@ HEADER = re.compile(r"[ \t]*[0-9]+[ \t]+[0-9]+[ \t]*")  # the number of words an
 
 @torch.no_grad()
 def load_embeddings(path: Path, table: nn.Embedding, dictionary: Dictionary, side: str) -> None:
-    """Tokens that the file lacks keep their random start. `side` is encoder or decoder."""
+    """Copy the file's vectors into `table`.
+
+    Tokens that the file lacks keep their random start. `side` is encoder or decoder.
+    """
     found, size_is_right = set(), False
     for number, line in progress(read_rows(path), f"reading {path.name}"):
         word, *numbers = COLUMN.findall(line) or [""]
@@ -28,7 +31,8 @@ def load_embeddings(path: Path, table: nn.Embedding, dictionary: Dictionary, sid
         size_is_right |= (int(numbers[0]) if is_header else len(numbers)) == table.embedding_dim
         if word not in dictionary.indices or is_header:
             continue
-        # An entry of several words. If the second is a number, only the lines before can tell it from another size.
+        # Skip an entry of several words. If its second word is a number, only the earlier lines can tell it from a
+        # vector of the wrong size.
         if len(numbers) > table.embedding_dim and (size_is_right or not _is_number(numbers[0])):
             continue
         if wrong := [text for text in numbers if not _is_number(text)]:

@@ -35,7 +35,7 @@ LACKING = (
 
 
 def build_stock(config: ModelConfig, weights: dict[str, Tensor], task: FairseqTask, path: Path) -> TransformerModel:
-    """fairseq builds and loads it, because that fills in its defaults and updates older checkpoints' names."""
+    """Have fairseq build and load the model, because it fills in defaults and updates older checkpoints' names."""
     for name in LACKING:
         if value := getattr(config, name, None):
             raise _lacking(path, name, value)
@@ -64,7 +64,7 @@ def _lacking(path: Path, name: str, value: object) -> InputError:
 
 
 def stock_settings(model: TransformerModel) -> dict[str, Any]:
-    """A value for each field of our config. All but a few have fairseq's name and meaning."""
+    """Return a value for each field of our config. All but a few fields have fairseq's name and meaning."""
     stock = model.cfg
     settings = {
         "fairseq_sinusoids": True,
@@ -81,7 +81,10 @@ def stock_settings(model: TransformerModel) -> dict[str, Any]:
 
 
 def stock_weights(model: TransformerModel) -> dict[str, Tensor]:
-    """Projections that share their input are one matrix in our model, so theirs are stacked."""
+    """Return the stock weights under our names.
+
+    Projections that share their input are one matrix in our model, so their weights are stacked.
+    """
     encoder, decoder = model.eval().encoder, model.decoder  # in training, layer drop would hide some layers
     stacks: dict[str, list[nn.Module]] = {
         "encoder.backbone.to_keys": [layer.encoder_attn.k_proj for layer in decoder.layers],
@@ -105,7 +108,7 @@ def stock_weights(model: TransformerModel) -> dict[str, Tensor]:
 
 
 def _stacks(layer: Any, side: str) -> dict[str, list[nn.Module]]:
-    """For each module of our layer, those of the stock layer that it is made of."""
+    """Map each module of our layer to the modules of the stock layer that it is made of."""
     attention = layer.self_attn
     stacks = {
         "to_queries_keys_values": [attention.q_proj, attention.k_proj, attention.v_proj],

@@ -1,1 +1,1 @@
-"""The added form: a method adds to the plain model through gates that start shut, so it begins as that model."""
+"""In the added form, a method adds to the plain model through gates that start shut, so it begins as that model."""

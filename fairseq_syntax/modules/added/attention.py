@@ -1,4 +1,4 @@
-"""From states at a method's own positions, such as a forest's symbols, back to one vector for each token."""
+"""Turns the states at a method's own positions, such as a forest's symbols, back into one vector for each token."""
 
 import math
 
@@ -13,7 +13,10 @@ HEADS, KEY_DIM = 4, 32
 
 
 class SpanAttention(nn.Module):
-    """Each token attends to the positions whose span holds it. Their weights multiply the logits, as in SoA."""
+    """Each token attends to the positions whose span holds it.
+
+    The positions' weights multiply the logits, as in SoA.
+    """
 
     def __init__(self, token_dim: int, position_dim: int) -> None:
         super().__init__()
@@ -22,8 +25,8 @@ class SpanAttention(nn.Module):
         self.to_keys = nn.Linear(position_dim, self.heads * KEY_DIM)
 
     def forward(self, tokens: EncoderInput, positions: EncoderInput) -> Tensor:
-        """The states of the tokens and of the positions -> [batch, tokens, position_dim]"""
-        # Normalized, because a recurrent encoder's states start too small to tell positions apart.
+        """Let the tokens' states attend to the positions' states, and return [batch, tokens, position_dim]."""
+        # The states are normalized, because a recurrent encoder's states start too small to tell positions apart.
         states, values = normalize(tokens.vectors), normalize(positions.vectors)
         logits = self._split(self.to_queries(states)) @ self._split(self.to_keys(values)).mT / math.sqrt(KEY_DIM)
         if positions.weights is not None:
@@ -40,12 +43,16 @@ class SpanAttention(nn.Module):
 
 
 def _visible(positions: EncoderInput, tokens: EncoderInput) -> Tensor:
-    """[batch, tokens, positions]. A token that lies in no span, as padding does, sees all of its sentence."""
+    """Mark the positions that each token sees: [batch, tokens, positions].
+
+    A token that lies in no span, as padding does, sees all of its sentence.
+    """
     count, width = tokens.vectors.size(1), positions.vectors.size(1)
     present = length_mask(positions.lengths, width)[:, None]
     if positions.spans is not None:
         holding = span_mask(positions.spans, count).mT & present
-    else:  # as many positions as tokens stand for those tokens; of any others, nothing is known
+    else:
+        # Without spans, positions match tokens one to one if they are as many. Otherwise a token sees all of them.
         is_aligned = (positions.lengths == tokens.lengths)[:, None, None]
         holding = torch.eye(count, width, dtype=torch.bool, device=present.device) & is_aligned & present
     return torch.where(holding.any(2, keepdim=True), holding, present)

@@ -1,4 +1,4 @@
-"""Any method in the added form. To the backbone it looks like no method at all, so the plain weights fit."""
+"""Wraps any method in the added form. The backbone takes the wrapper for no method, so a baseline's weights fit."""
 
 from dataclasses import replace
 from typing import Any
@@ -100,5 +100,5 @@ class AddedForm(Method):
         return replace(encoded, vectors=self.to_states(encoded.vectors, syntax), beside=None)
 
     def _own(self, batches: tuple[LayerBatch, ...]) -> tuple[LayerBatch, ...]:
-        """The batches of the inner method, which come after those of a lower one."""
+        """Return the inner method's batches, which come after those of a lower method."""
         return batches[len(self.feeds) - len(self.inner.feeds) :]

@@ -9,12 +9,12 @@ from fairseq_syntax.modules.method import EncoderInput
 
 
 def normalize(vectors: Tensor) -> Tensor:
-    """A layer norm without weights."""
+    """Apply a layer norm that has no weights."""
     return F.layer_norm(vectors, vectors.shape[-1:])
 
 
 class Addition(nn.Module):
-    """plain + gain * rms(plain) * dropout(layer_norm(W syntax + b)), with a gain that starts at zero.
+    """Computes plain + gain * rms(plain) * dropout(layer_norm(W syntax + b)), with a gain that starts at zero.
 
     The norm makes the size of a method's output irrelevant, so no method needs a scale. The factor rms(plain) makes
     the gain a share of the plain vector. Without it, Adam's first steps would already bury small embeddings.
@@ -45,7 +45,10 @@ class FactorGate(nn.Module):
         self.gain, self.bias = nn.Parameter(torch.zeros(embed_dim)), nn.Parameter(torch.zeros(1))
 
     def forward(self, output: EncoderInput) -> EncoderInput:
-        """`output` has the embeddings as they were, and factors on the decoder's attention or on self-attention."""
+        """Gate the factors that `output` puts on the decoder's attention or on self-attention.
+
+        Its vectors are still the plain embeddings.
+        """
         gates = normalize(output.vectors) @ self.gain + self.bias  # [batch, tokens]
         gated = EncoderInput(output.vectors, output.lengths)
         if output.weights is not None:
@@ -56,7 +59,7 @@ class FactorGate(nn.Module):
 
 
 def change(after: Tensor, before: Tensor) -> Tensor:
-    """What a method made of some vectors, less those vectors: [..., any width], [..., dim] -> [..., that width].
+    """Subtract a method's input from its output: [..., any width], [..., dim] -> [..., that width].
 
     Most methods return the vectors with more appended or added. The plain model has them already.
     """

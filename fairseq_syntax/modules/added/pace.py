@@ -39,6 +39,7 @@ def equalize_pace(module: nn.Module) -> None:
 def _linear_maps(module: nn.Module) -> Iterator[nn.Linear]:
     if isinstance(module, nn.Linear):
         yield module
-    elif not isinstance(module, LiveParser):  # whose weights are trained already, and have the data-bin's names
+    elif not isinstance(module, LiveParser):
+        # A parser is skipped: its weights are trained already, and must keep their names in the data-bin.
         for child in module.children():
             yield from _linear_maps(child)

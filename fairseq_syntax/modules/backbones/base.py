@@ -1,4 +1,4 @@
-"""What a backbone is."""
+"""The interface of a backbone: its config, encoder and decoder."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,10 +16,12 @@ DecoderState = dict[str, Tensor]  # what it carries from step to step; batch fir
 
 @dataclass
 class BackboneConfig:
-    encoder_embed_dim: int = option(512, "size of the source embeddings")
-    decoder_embed_dim: int = option(512, "size of the target embeddings")
+    encoder_embed_dim: int = option(512, "set the size of the source embeddings")
+    decoder_embed_dim: int = option(512, "set the size of the target embeddings")
     share_decoder_input_output_embed: bool = option(False, "tie the output layer to the target embeddings")
-    share_all_embeddings: bool = option(False, "also tie the source embeddings; needs --joined-dictionary")
+    share_all_embeddings: bool = option(
+        False, "tie the source embeddings, the target embeddings and the output layer; this needs --joined-dictionary"
+    )
 
 
 class Encoder(nn.Module, ABC):
@@ -35,14 +37,14 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def encode(self, source: EncoderInput) -> Tensor:
-        """[batch, length, state_dim]"""
+        """Return the state at each position: [batch, length, state_dim]."""
 
     @abstractmethod
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
         """Project the keys once. Scaling a key by its weight scales every attention logit on it."""
 
     def forward(self, source: EncoderInput, token_lengths: Tensor) -> EncoderInput:
-        """The states at the positions to keep."""
+        """Encode `source`, and return the states at the positions that it keeps."""
         encoded = replace(source, vectors=self.encode(source), keep=None, self_weights=None)
         if (keep := source.keep) is not None:
             encoded.vectors, encoded.lengths = select(encoded.vectors, keep), token_lengths
@@ -64,7 +66,7 @@ class Decoder(nn.Module, ABC):
     def forward(
         self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
-        """[batch, steps, dim] -> features [batch, steps, output_dim] and attention [batch, steps, positions].
+        """Decode [batch, steps, dim] into features [batch, steps, output_dim] and attention [batch, steps, positions].
 
         With a `state`, the steps continue those of the last call, and it is updated in place.
         """
@@ -76,4 +78,5 @@ class Backbone:
     small: dict[str, float]  # the defaults that its `_small` presets change
     encoder: type[Encoder]
     decoder: type[Decoder]
-    initialize: Callable[[nn.Module, list[Tensor]], None]  # given some modules, and the token embeddings among them
+    # Sets the first weights of a module, given the token embeddings in it.
+    initialize: Callable[[nn.Module, list[Tensor]], None]

@@ -1,4 +1,4 @@
-"""What tells the Transformer where a vector stands. Each is added to [batch, length, dim], from position `first`."""
+"""The Transformer's position vectors. Each kind is added to [batch, length, dim], starting at position `first`."""
 
 import math
 
@@ -10,7 +10,7 @@ FAIRSEQ_FIRST = 2  # fairseq counts positions from after the id of <pad>
 
 
 def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
-    """Sinusoids, computed on the spot so that they extend to any length."""
+    """Add sinusoids, which are computed on the spot so that they extend to any length."""
     _, length, dim = vectors.shape
     rates = torch.exp(torch.arange(0, dim, 2, device=vectors.device) * (-math.log(10_000) / dim))
     angles = torch.arange(first, first + length, device=vectors.device)[:, None] * rates
@@ -18,7 +18,7 @@ def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
 
 
 def add_fairseq_positions(vectors: Tensor, first: int = 0) -> Tensor:
-    """The sinusoids that a stock model was trained with, which have slightly other rates and a later start."""
+    """Add the sinusoids that a stock model was trained with, which have slightly other rates and a later start."""
     _, length, dim = vectors.shape
     rates = torch.exp(torch.arange(dim // 2, device=vectors.device) * (-math.log(10_000) / (dim // 2 - 1)))
     angles = (torch.arange(length, device=vectors.device) + first + FAIRSEQ_FIRST)[:, None] * rates

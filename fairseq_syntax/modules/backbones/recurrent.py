@@ -24,15 +24,17 @@ CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
 
 @dataclass
 class RecurrentConfig(BackboneConfig):
-    rnn_cell: str = option("lstm", "lstm or gru")
-    encoder_hidden_size: int = option(1024, "size of each direction of the encoder")
-    encoder_layers: int = option(1, "bidirectional layers")
-    decoder_hidden_size: int = option(1024, "size of the decoder's state")
-    decoder_layers: int = option(1, "decoder layers")
-    decoder_out_embed_dim: int = option(512, "hidden size of the output network")
+    rnn_cell: str = option("lstm", "use this kind of recurrent cell: lstm or gru")
+    encoder_hidden_size: int = option(1024, "set the size of each direction of the encoder")
+    encoder_layers: int = option(1, "stack this many bidirectional layers in the encoder")
+    decoder_hidden_size: int = option(1024, "set the size of the decoder's state")
+    decoder_layers: int = option(1, "stack this many layers in the decoder")
+    decoder_out_embed_dim: int = option(512, "set the hidden size of the output network")
     no_input_feeding: bool = option(False, "do not feed the last context to the decoder, which then runs in one call")
-    dropout: float = option(0.0, "dropout on the embeddings, between layers and on the encoder's states")
-    decoder_dropout_out: float = option(0.5, "dropout in the output network")
+    dropout: float = option(
+        0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states"
+    )
+    decoder_dropout_out: float = option(0.5, "apply this much dropout in the output network")
 
 
 class RecurrentEncoder(Encoder):
@@ -71,7 +73,10 @@ class RecurrentEncoder(Encoder):
 
 
 class RecurrentDecoder(Decoder):
-    """s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}); c_j attends with the logits s_j' W h_k; the output reads both."""
+    """Each step computes s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}), and attends with the logits s_j' W h_k.
+
+    The result of the attention is the context c_j. The output network reads both s_j and c_j.
+    """
 
     def __init__(self, config: RecurrentConfig, method: Method) -> None:
         super().__init__(config, method)
@@ -127,7 +132,7 @@ class RecurrentDecoder(Decoder):
         return carried.transpose(0, 1).contiguous()  # as on the plain path, so that a seed drops the same numbers
 
     def _all_steps(self, x: Tensor, memory: Memory, state: DecoderState) -> Steps:
-        """Without input feeding, each layer is one call. `x` is [batch, steps, dim]."""
+        """Decode `x` [batch, steps, dim] without input feeding, so that each layer is one call."""
         for index, layer in enumerate(self.layers):
             names = (f"hidden{index}", f"cell{index}")[: 1 + self.is_lstm]
             old = tuple(state[name][None].contiguous() for name in names)
@@ -137,7 +142,7 @@ class RecurrentDecoder(Decoder):
         return x, attention @ memory["values"], [attention]
 
     def _step_by_step(self, embeddings: Tensor, memory: Memory, state: DecoderState) -> Steps:
-        """With input feeding. Only what depends on the last step is left in the loop."""
+        """Decode with input feeding. The loop holds only the work that depends on the step before."""
         batch, steps, _ = embeddings.shape
         keys, values = memory["keys"], memory["values"]
         to_logits = StepProducts(keys.mT, memory["bias"].expand(-1, steps, -1), [1] * steps)
@@ -161,7 +166,10 @@ class RecurrentDecoder(Decoder):
         return torch.stack(queries, 1), torch.stack(contexts, 1), attention
 
     def _cell_products(self, embeddings: Tensor) -> list[tuple[StepProducts, StepProducts]]:
-        """Each layer's products with its input and with its state. The embeddings' part is done here, at once."""
+        """Prepare each layer's products with its input and its state.
+
+        The embeddings are multiplied here, all at once.
+        """
         batch, steps, dim = embeddings.shape
         cells: Any = self.layers
         for_embedding, for_context = cells[0].weight_ih.split([dim, self.context_dim], 1)
@@ -186,7 +194,7 @@ def _softmax(logits: Tensor) -> Tensor:
 
 
 def initialize(module: nn.Module, embeddings: list[Tensor] | None = None) -> None:
-    """Every new parameter from U(-0.1, 0.1), but for norms and modules that ask to keep their own start."""
+    """Draw every new parameter from U(-0.1, 0.1), except in norms and in modules that ask to keep their own start."""
     if not (getattr(module, "keeps_initialization", False) or isinstance(module, (nn.LayerNorm, nn.RMSNorm))):
         for parameter in module.parameters(recurse=False):
             if parameter.requires_grad:

@@ -48,33 +48,41 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 class TransformerVariants:
     """The variants of the stock Transformer that base models come in."""
 
-    activation_fn: str = option("relu", "in the feed-forward layers: relu, gelu, gelu_accurate, tanh or linear")
+    activation_fn: str = option(
+        "relu", "use this activation in the feed-forward layers: relu, gelu, gelu_accurate, tanh or linear"
+    )
     layernorm_embedding: bool = option(False, "normalize the sum of embeddings and positions")
-    no_scale_embedding: bool = option(False, "do not multiply the embeddings by the root of their size")
+    no_scale_embedding: bool = option(False, "do not multiply the embeddings by the square root of their size")
     encoder_learned_pos: bool = option(False, "learn the encoder's positions instead of using sinusoids")
     decoder_learned_pos: bool = option(False, "learn the decoder's positions instead of using sinusoids")
-    encoder_positions: Optional[int] = option(None, "how many positions it learns (default: --max-source-positions)")
-    decoder_positions: Optional[int] = option(None, "how many positions it learns (default: --max-target-positions)")
-    no_token_positional_embeddings: bool = option(False, "add no positions at all")
-    fairseq_sinusoids: bool = option(False, "use exactly a stock model's sinusoids, as one from --base-model does")
-    encoder_layerdrop: float = option(0.0, "the chance that a training step skips an encoder layer")
-    decoder_layerdrop: float = option(0.0, "the chance that a training step skips a decoder layer")
+    encoder_positions: Optional[int] = option(
+        None, "learn this many positions with --encoder-learned-pos (default: --max-source-positions)"
+    )
+    decoder_positions: Optional[int] = option(
+        None, "learn this many positions with --decoder-learned-pos (default: --max-target-positions)"
+    )
+    no_token_positional_embeddings: bool = option(False, "add no position vectors to the embeddings")
+    fairseq_sinusoids: bool = option(
+        False, "use exactly the sinusoids of a stock Transformer; --base-model sets this for a stock base"
+    )
+    encoder_layerdrop: float = option(0.0, "skip each encoder layer with this probability in a training step")
+    decoder_layerdrop: float = option(0.0, "skip each decoder layer with this probability in a training step")
     checkpoint_activations: bool = option(False, "save memory by running each layer again in the backward pass")
 
 
 @dataclass
 class TransformerConfig(TransformerVariants, BackboneConfig):
-    encoder_layers: int = option(6, "encoder layers")
-    decoder_layers: int = option(6, "decoder layers")
-    encoder_attention_heads: int = option(8, "encoder attention heads")
-    decoder_attention_heads: int = option(8, "decoder attention heads")
-    encoder_ffn_embed_dim: int = option(2048, "hidden size of the encoder's feed-forward layers")
-    decoder_ffn_embed_dim: int = option(2048, "hidden size of the decoder's feed-forward layers")
+    encoder_layers: int = option(6, "stack this many layers in the encoder")
+    decoder_layers: int = option(6, "stack this many layers in the decoder")
+    encoder_attention_heads: int = option(8, "use this many attention heads in the encoder")
+    decoder_attention_heads: int = option(8, "use this many attention heads in the decoder")
+    encoder_ffn_embed_dim: int = option(2048, "set the hidden size of the encoder's feed-forward layers")
+    decoder_ffn_embed_dim: int = option(2048, "set the hidden size of the decoder's feed-forward layers")
     encoder_normalize_before: bool = option(False, "normalize before each encoder block instead of after it")
     decoder_normalize_before: bool = option(False, "normalize before each decoder block instead of after it")
-    dropout: float = option(0.1, "dropout on the inputs and on each block's output")
-    attention_dropout: float = option(0.0, "dropout on the attention weights")
-    activation_dropout: float = option(0.0, "dropout inside the feed-forward layers")
+    dropout: float = option(0.1, "apply this much dropout to the inputs and to each block's output")
+    attention_dropout: float = option(0.0, "apply this much dropout to the attention weights")
+    activation_dropout: float = option(0.0, "apply this much dropout inside the feed-forward layers")
 
 
 def make_positions(config: TransformerConfig, side: str) -> Callable[[Tensor, int], Tensor]:
@@ -91,7 +99,10 @@ def split_heads(vectors: Tensor, parts: int, heads: int) -> Tensor:
 
 
 class Layer(nn.Module):
-    """Self-attention, in the decoder cross-attention, and a feed-forward net, each in a residual block."""
+    """A layer has self-attention, cross-attention if it is the decoder's, and a feed-forward net.
+
+    Each is in a residual block.
+    """
 
     def __init__(self, config: TransformerConfig, side: str) -> None:
         super().__init__()
@@ -120,11 +131,11 @@ class Layer(nn.Module):
         self.kernel = ResidualNorm(dim)
 
     def blocks(self, x: Tensor, *functions: Callable[[Tensor], Tensor]) -> Tensor:
-        """Each function in its residual block, one after another."""
+        """Run each function in its residual block, one after another."""
         if not (self.kernel.fused and x.is_cuda and self.dropout.rate < 1):
             for index, function in enumerate(functions):
                 x = self.block(index, x, function)
-        elif self.normalize_before:  # so the norm after a block is the next one's
+        elif self.normalize_before:  # each block's sum is then fused with the next block's norm
             normalized = self.norms[0](x)
             for index, function in enumerate(functions[:-1]):
                 x, normalized = self._add_and_normalize(index + 1, x, function(normalized))
@@ -189,7 +200,7 @@ class DecoderLayer(Layer):
 
 
 class Layers(nn.ModuleList):
-    """One side's layers, with --checkpoint-activations and layer drop."""
+    """Holds the layers of the encoder or the decoder, and applies --checkpoint-activations and layer drop."""
 
     def __init__(self, config: TransformerConfig, side: str) -> None:
         layer_class = EncoderLayer if side == "encoder" else DecoderLayer
@@ -197,11 +208,12 @@ class Layers(nn.ModuleList):
         self.layerdrop, self.recomputes = getattr(config, f"{side}_layerdrop"), config.checkpoint_activations
 
     def to_run(self) -> Iterator[tuple[int, Callable]]:
-        """The number of each layer that this pass runs, and the function that runs it."""
+        """Yield the number of each layer that this pass runs, and the function that runs it."""
         for index, layer in enumerate(self):
             if not self.training:
                 yield index, layer
-            elif not self.layerdrop or torch.rand(()).item() >= self.layerdrop:  # on the host, so no GPU is waited for
+            elif not self.layerdrop or torch.rand(()).item() >= self.layerdrop:
+                # The draw is on the host, so that it does not wait for a GPU.
                 yield index, partial(checkpoint, layer, use_reentrant=False) if self.recomputes else layer
 
 
@@ -217,7 +229,7 @@ class TransformerEncoder(Encoder):
         self.dropout = Dropout(config.dropout, owner="TransformerEncoder")
         self.layers = Layers(config, "encoder")
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()
-        # Cross-attention keys and values of all decoder layers, in one product each.
+        # One product makes the cross-attention keys of all decoder layers, and another makes their values.
         self.shape = (config.decoder_layers, config.decoder_attention_heads)
         self.to_keys = PackableLinear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
         self.to_values = PackableLinear(method.state_dim, config.decoder_layers * config.decoder_embed_dim)
@@ -272,7 +284,10 @@ class TransformerDecoder(Decoder):
 
 
 def initialize(model: nn.Module, embeddings: list[Tensor]) -> None:
-    """Token embeddings have unit variance once they are scaled, as label embeddings have. The rest is Xavier's."""
+    """Give the token embeddings unit variance once they are scaled, as label embeddings have.
+
+    The layers' linear maps get Xavier's initialization.
+    """
     for weight in embeddings:
         nn.init.normal_(weight, std=weight.size(1) ** -0.5)
     for layer in model.modules():

@@ -16,7 +16,10 @@ from fairseq_syntax.modules.sequences import select
 
 
 class TreeCoverage(Coverage):
-    """C_k = GRU([h_k; s; a_k; C_left; a_left; C_right; a_right], C_k) after each step, and s' V C_k joins the logit."""
+    """After each step, C_k = GRU([h_k; s; a_k; C_left; a_left; C_right; a_right], C_k).
+
+    The logit on k gains s' V C_k.
+    """
 
     def __init__(self, state_dim: int, query_dim: int, dim: int) -> None:
         super().__init__()
@@ -50,11 +53,19 @@ class TreeCoverage(Coverage):
 class BidirectionalTree(Method[BinaryBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
-        tree_scale: float = option(0.1, "a factor on the tree's gates and maps, which keeps its states from growing")
-        top_down_dim: int = option(0, "size of the top-down states; 0 means half that of the encoder's")
-        tree_coverage: bool = option(False, "let the attention know what it has covered of each node and its children")
-        coverage_dim: int = option(50, "size of a node's coverage")
+        syntax_layer: str = option(
+            "constituency", "read the trees from this layer, which may hold constituency or dependency trees"
+        )
+        tree_scale: float = option(
+            0.1, "multiply the tree's gates and maps by this factor, which keeps its states from growing"
+        )
+        top_down_dim: int = option(
+            0, "set the size of the top-down states; 0 means half the size of the encoder's states"
+        )
+        tree_coverage: bool = option(
+            False, "let the attention remember how much of each node and its children it has covered"
+        )
+        coverage_dim: int = option(50, "set the size of each node's coverage vector, for --tree-coverage")
 
     keeps_embeddings = True
 
@@ -81,7 +92,7 @@ class BidirectionalTree(Method[BinaryBatch]):
         return refined
 
     def _bottom_up(self, states: Tensor, batch: BinaryBatch) -> tuple[list[Tensor], Tensor]:
-        """Returns each level, and each phrase's [hL; hR]."""
+        """Return the states of each level, and the states of each phrase's two children as [hL; hR]."""
         dim, sizes = states.size(2), [phrases for phrases, _ in batch["levels"]]
         to_gates, to_candidate = (layer.in_steps(sizes, states) for layer in (self.gates, self.candidate))
         levels, pairs = [states.new_zeros(0, dim)], []

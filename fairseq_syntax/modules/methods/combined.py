@@ -39,7 +39,7 @@ class Combined(Method):
 
 
 def lower_config(config: Any) -> Any:
-    """A combined method's config as its lower part reads it: --lower-layer, if it has one, is its --syntax-layer."""
+    """Return the config that the lower part of a combined method reads, with --lower-layer as its --syntax-layer."""
     copied = copy.deepcopy(config)
     if layer := getattr(config, "lower_layer", None):
         copied.syntax_layer = layer
@@ -47,7 +47,10 @@ def lower_config(config: Any) -> Any:
 
 
 def combine(lower: type[Method], upper: type[Method]) -> type[Method]:
-    """It has the flags of both. --syntax-layer is the upper one's, and --lower-layer the lower one's."""
+    """Make a method that feeds the output of `lower` to `upper`, and has the flags of both.
+
+    Its --syntax-layer belongs to the upper method, and its --lower-layer to the lower one.
+    """
     if not lower.enriches_tokens or issubclass(upper, Combined):
         raise ValueError(
             f"{lower.__name__} cannot go under {upper.__name__}: combine one that enriches tokens with one other"

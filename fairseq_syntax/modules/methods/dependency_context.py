@@ -14,11 +14,11 @@ from fairseq_syntax.modules.records import Record, pad_rows, parents, token_word
 from fairseq_syntax.modules.sequences import select, span_means
 
 PARENT, SIBLING, CHILD = range(3)
-SIBLINGS, CHILDREN, WINDOW = 2, 3, 3  # the first two on each side of the word
+SIBLINGS, CHILDREN, WINDOW = 2, 3, 3  # SIBLINGS and CHILDREN count on each side of the word
 
 
 def units(record: Record) -> list[list[tuple[int, int]]]:
-    """For each word and then EOS, the words of its unit with their roles."""
+    """List the unit of each word and then of EOS: its parent, siblings and children, each with its role."""
     heads = parents(record).tolist()
     children: list[list[int]] = [[] for _ in heads]
     for word, head in enumerate(heads[:-1]):
@@ -43,7 +43,7 @@ class WindowBatch(TypedDict):
 
 
 class Windows(Feed[WindowBatch]):
-    """One window for each member of each unit, so that nothing is padded."""
+    """Makes one convolution window for each member of each unit, so that nothing is padded."""
 
     def collate(self, records: list[Record], width: int) -> WindowBatch:
         spans = pad_rows([word_tokens(record) for record in records])
@@ -68,9 +68,9 @@ class Windows(Feed[WindowBatch]):
 class DependencyContext(Method[WindowBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("dependency", "the layer of dependency trees to read")
-        context_dim: int = option(0, "filters of the convolution; 0 means the size of the embeddings")
-        context_scale: float = option(1.0, "a factor on the contexts")
+        syntax_layer: str = option("dependency", "read the dependency trees from this layer")
+        context_dim: int = option(0, "use this many filters in the convolution; 0 means the size of the embeddings")
+        context_scale: float = option(1.0, "multiply each word's context vector by this factor")
 
     enriches_tokens = True
 

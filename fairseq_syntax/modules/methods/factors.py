@@ -16,7 +16,7 @@ PLACES = ("whole", "begin", "end", "inside")
 
 class RelationBatch(TypedDict):
     relations: Tensor  # [batch, tokens]
-    places: Tensor  # [batch, tokens], in PLACES
+    places: Tensor  # [batch, tokens], as indices into PLACES
 
 
 class Relations(Feed[RelationBatch]):
@@ -25,7 +25,8 @@ class Relations(Feed[RelationBatch]):
         for record in records:
             words = token_words(record)
             relations.append(np.append(record["relations"], UNKNOWN_LABEL)[words])
-            joined = np.concatenate([[False], words[1:] == words[:-1], [False]])  # each token to the one before it
+            # Whether each token is in the same word as the token before it.
+            joined = np.concatenate([[False], words[1:] == words[:-1], [False]])
             places.append(joined[1:] + 2 * joined[:-1])
         return {"relations": pad_rows(relations, width), "places": pad_rows(places, width)}
 
@@ -38,7 +39,8 @@ class Tags(Feed[TagBatch]):
     def collate(self, records: list[Record], width: int) -> TagBatch:
         rows = []
         for record in records:
-            _, tags = np.unique(record["nodes"][:, 1], return_index=True)  # children come first
+            # Children are stored first, so a word's first node is its tag.
+            _, tags = np.unique(record["nodes"][:, 1], return_index=True)
             rows.append(np.append(record["nodes"][tags, 0], UNKNOWN_LABEL)[token_words(record)])
         return {"tags": pad_rows(rows, width)}
 
@@ -46,9 +48,13 @@ class Tags(Feed[TagBatch]):
 class SyntaxFactors(Method[RelationBatch, *tuple[TagBatch, ...]]):
     @dataclass
     class Config:
-        syntax_layer: str = option("dependency", "the layer of dependency trees to read")
-        tag_layer: str = option("auto", "the constituency layer to take tags from; none; or auto, if there is one")
-        factor_embed_dim: int = option(16, "size of each factor's embeddings")
+        syntax_layer: str = option("dependency", "read the dependency trees from this layer")
+        tag_layer: str = option(
+            "auto",
+            "take the tags from this constituency layer; none uses no tags, and auto uses the layer named constituency"
+            " if there is one",
+        )
+        factor_embed_dim: int = option(16, "set the size of each factor's embeddings")
 
     enriches_tokens = True
 
@@ -62,7 +68,7 @@ class SyntaxFactors(Method[RelationBatch, *tuple[TagBatch, ...]]):
         dim = config.factor_embed_dim
         self.relations = LabelEmbedding(self.feeds[0].layer.labels, dim)
         self.places = nn.Embedding(len(PLACES), dim)
-        # Without tags, all are the unknown one. So training can go on with them later.
+        # Without a tag layer every token has the unknown tag, so training can go on with real tags later.
         self.tags = LabelEmbedding(() if name == "none" else self.feeds[1].layer.labels, dim)
         self.output_dim += 3 * dim
 

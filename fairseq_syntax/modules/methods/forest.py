@@ -55,7 +55,10 @@ class SymbolSequence(Feed[SymbolBatch]):
 
 
 def _symbols(record: Record) -> tuple[np.ndarray, ...]:
-    """Each symbol's span, number of node symbols in it, kind and score, and then all their labels in order."""
+    """Return each symbol's span, its number of nodes, whether it is a hyperedge, and its score.
+
+    The last array holds the labels of all symbols, in order.
+    """
     nodes, edges, words = record["nodes"], record["edges"], len(record["word_tokens"])
     # Nodes are stored in visiting order and hyperedges by head, so a stable sort puts each after its node.
     owners = np.concatenate([np.arange(len(nodes)), edges[:, 0]])
@@ -71,7 +74,7 @@ def _symbols(record: Record) -> tuple[np.ndarray, ...]:
 class ForestNoScore(Method[SymbolBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("forest", "the layer to read: forest, or constituency for 1-best trees")
+        syntax_layer: str = option("forest", "read this layer, which may hold forests or 1-best constituency trees")
 
     uses_scores = False
 
@@ -84,7 +87,7 @@ class ForestNoScore(Method[SymbolBatch]):
         self.operators = nn.Embedding(len(OPERATORS), embed_dim)
 
     def forward(self, embeddings: Tensor, lengths: Tensor, batch: SymbolBatch) -> EncoderInput:
-        # Words first, because a token that overlaps two words counts in both.
+        # Sum tokens into words first, because a token that overlaps two words counts in both.
         symbols = span_sums(span_sums(embeddings, batch["words"]), batch["spans"])  # [batch, symbols, dim]
         labels = F.embedding_bag(batch["labels"], self.labels.weight, batch["bag_starts"], mode="sum")
         symbols = symbols + labels.view_as(symbols) + batch["operators"].to(symbols.dtype) @ self.operators.weight
@@ -93,7 +96,7 @@ class ForestNoScore(Method[SymbolBatch]):
         return encoded
 
     def apply_weights(self, encoded: EncoderInput, weights: Tensor) -> None:
-        """`weights` [batch, symbols] is the sigmoid of each symbol's score."""
+        """Use the sigmoid of each symbol's score, `weights` [batch, symbols]. This class ignores it."""
 
 
 class ScoreOnEmbedding(ForestNoScore):

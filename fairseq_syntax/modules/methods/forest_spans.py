@@ -12,7 +12,8 @@ from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSour
 from fairseq_syntax.modules.records import Record, pad_rows
 from fairseq_syntax.modules.sequences import span_means, sum_at
 
-WIDTHS = np.array([1, 2, 3, 4, 5, 7, 10, 15, 25])  # in words; those from each up to the next share an embedding
+# In words; all widths from one entry up to the next share an embedding.
+WIDTHS = np.array([1, 2, 3, 4, 5, 7, 10, 15, 25])
 
 
 class PhraseBatch(TypedDict):
@@ -23,7 +24,7 @@ class PhraseBatch(TypedDict):
 
 
 def node_posteriors(record: Record) -> np.ndarray:
-    """The probability that the sentence's tree has each node: [nodes].
+    """Return the probability that the sentence's tree has each node: [nodes].
 
     A tree with a node has one hyperedge into it and one that uses it, so either kind's posteriors sum to the node's.
     Pruning drops some of each, and a tag has none stored that leads into it, so the larger sum is the better one.
@@ -36,7 +37,7 @@ def node_posteriors(record: Record) -> np.ndarray:
 
 
 class Phrases(Feed[PhraseBatch]):
-    """Every node of the forest, tags included."""
+    """Batches every node of the forest, tags included."""
 
     def collate(self, records: list[Record], width: int) -> PhraseBatch:
         labels, widths, spans = [], [], []
@@ -57,8 +58,8 @@ class Phrases(Feed[PhraseBatch]):
 class ForestSpans(Method[PhraseBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("forest", "the layer to read: forest, or constituency for 1-best trees")
-        phrase_dim: int = option(128, "size of a phrase's vector")
+        syntax_layer: str = option("forest", "read this layer, which may hold forests or 1-best constituency trees")
+        phrase_dim: int = option(128, "set the size of each phrase's vector")
 
     enriches_tokens = True
     default_form = "added"
@@ -85,7 +86,7 @@ class ForestSpans(Method[PhraseBatch]):
 
 def _spread(vectors: Tensor, spans: Tensor, tokens: int) -> Tensor:
     """Share each vector out evenly among its span's tokens: [batch, n, dim], [batch, n, 2] -> [batch, tokens, dim]."""
-    # A running sum of what starts and what ends, in at least float32, so that what has ended cancels.
+    # Keep a running sum of what starts and what ends. It is in at least float32, so that an ended span cancels.
     shares = vectors.to(torch.promote_types(vectors.dtype, torch.float32)) / spans.diff().clamp(min=1)
     steps = sum_at(shares, spans[..., 0], tokens) - sum_at(shares, spans[..., 1], tokens)  # EOS is in no span
     return steps.cumsum(1).to(vectors.dtype)

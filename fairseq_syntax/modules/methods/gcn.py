@@ -19,7 +19,7 @@ class ArcBatch(TypedDict):
     spans: Tensor  # [batch, words + 1, 2], in tokens
     token_words: Tensor  # [batch, tokens]
     dependents: Tensor  # [arcs]: rows among the whole batch's words
-    heads: Tensor  # [arcs], likewise
+    heads: Tensor  # [arcs]: rows among the whole batch's words
     relations: Tensor  # [arcs]
 
 
@@ -37,14 +37,15 @@ class Arcs(Feed[ArcBatch]):
 
 
 class GraphConvolution(nn.Module):
-    """relu(sum over arcs u -> v of g * (W_direction h_u + b_label)), with g = sigmoid(w_direction h_u + c_label)."""
+    """Computes relu(sum over arcs u -> v of g * (W_dir h_u + b_label)), with g = sigmoid(w_dir h_u + c_label)."""
 
     keeps_initialization = True  # random biases would drown the recurrent encoder's small first states
 
     def __init__(self, labels: Sequence[str], dim: int, edge_dropout: float) -> None:
         super().__init__()
         self.edge_dropout = edge_dropout
-        # For the self-loop, to dependents and to heads. Gates are apart, since an odd width slows the large product.
+        # The three directions are the self-loop, to dependents and to heads. The gates have a map of their own, since
+        # an odd width would slow the large product.
         self.messages, self.gates = nn.Linear(dim, 3 * dim, bias=False), nn.Linear(dim, 3, bias=False)
         self.biases = nn.ModuleList(LabelEmbedding(labels, dim + 1) for _ in ("to dependents", "to heads"))
         self.loop_bias = nn.Parameter(torch.zeros(dim + 1))
@@ -52,7 +53,7 @@ class GraphConvolution(nn.Module):
             nn.init.zeros_(table.weight)  # type: ignore[arg-type]
 
     def forward(self, words: Tensor, batch: ArcBatch) -> Tensor:
-        """[words, dim] -> the same"""
+        """Pass messages along the arcs once: [words, dim] -> [words, dim]."""
         messages, gates = self.messages(words).chunk(3, 1), self.gates(words).chunk(3, 1)
         total = (messages[0] + self.loop_bias[1:]) * (gates[0] + self.loop_bias[:1]).sigmoid()
         ends = batch["heads"], batch["dependents"]
@@ -70,9 +71,9 @@ class GraphConvolution(nn.Module):
 class SyntaxGcn(Method[ArcBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("dependency", "the layer of dependency trees to read")
-        gcn_layers: int = option(2, "graph convolutions, each with a residual connection")
-        edge_dropout: float = option(0.2, "the chance that an arc is dropped in training")
+        syntax_layer: str = option("dependency", "read the dependency trees from this layer")
+        gcn_layers: int = option(2, "stack this many graph convolutions, each with a residual connection")
+        edge_dropout: float = option(0.2, "drop each arc with this probability in training")
 
     keeps_embeddings = True
     one_state_per_token = True
@@ -86,7 +87,7 @@ class SyntaxGcn(Method[ArcBatch]):
         )
 
     def refine(self, encoded: EncoderInput, batch: ArcBatch) -> EncoderInput:
-        """A word is the mean of its tokens, and each token gains what its word does."""
+        """Convolve over words, each the mean of its tokens, and add what a word gains to each of its tokens."""
         words = span_means(encoded.vectors, batch["spans"])
         gain = torch.zeros_like(words)
         for layer in self.layers:

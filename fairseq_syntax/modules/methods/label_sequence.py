@@ -20,7 +20,7 @@ class LabelBatch(TypedDict):
 
 
 class LabelSequence(Feed[LabelBatch]):
-    """The labels depth first, without ROOT, and then one for EOS."""
+    """Batches the tree's labels depth first, without ROOT, followed by one label for EOS."""
 
     def collate(self, records: list[Record], width: int) -> LabelBatch:
         labels, tags = [], []
@@ -37,16 +37,18 @@ class LabelSequence(Feed[LabelBatch]):
 class LabelEncoder(Method[LabelBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
-        label_embed_dim: int = option(100, "size of the label embeddings")
-        label_hidden_size: int = option(100, "size of each direction of the labels' RNN")
+        syntax_layer: str = option(
+            "constituency", "read the trees from this layer, which may hold constituency or dependency trees"
+        )
+        label_embed_dim: int = option(100, "set the size of the label embeddings")
+        label_hidden_size: int = option(100, "set the size of each direction of the RNN that reads the labels")
 
     def __init__(self, config: Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)
         layer = source.layer(config.syntax_layer, ["constituency", "dependency"])
         self.feeds = [LabelSequence(layer)]
         self.labels = LabelEmbedding(layer.labels, config.label_embed_dim)
-        cell = getattr(config, "rnn_cell", None) or "lstm"  # the backbone's, if it has one
+        cell = getattr(config, "rnn_cell", None) or "lstm"  # use the backbone's kind of cell, if it has one
         self.rnn = BidirectionalRNN(cell, config.label_embed_dim, config.label_hidden_size)
 
     def join(self, vectors: Tensor, batch: LabelBatch) -> Tensor:

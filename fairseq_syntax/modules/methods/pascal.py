@@ -31,10 +31,14 @@ class ParentPositions(Feed[ParentBatch]):
 class Pascal(Method[ParentBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("dependency", "the layer of dependency trees to read")
-        pascal_heads: int = option(0, "heads of the first layer that are scaled; 0 means half of them")
-        pascal_variance: float = option(1.0, "of the Gaussian around the parent, in tokens squared")
-        parent_ignoring: float = option(0.3, "the chance that a token's head is not scaled in training")
+        syntax_layer: str = option("dependency", "read the dependency trees from this layer")
+        pascal_heads: int = option(0, "scale this many heads of the first encoder layer; 0 means half of them")
+        pascal_variance: float = option(
+            1.0, "set the variance of the Gaussian around a token's parent, in tokens squared"
+        )
+        parent_ignoring: float = option(
+            0.3, "leave a token's attention in a head unscaled with this probability in training"
+        )
 
     keeps_embeddings = True
 

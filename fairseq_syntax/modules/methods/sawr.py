@@ -44,7 +44,7 @@ def _parser_words(records: list[Record], cutter: WordCutter) -> tuple[list[list[
 
 
 class LoaderStates(Feed[StateBatch]):
-    """The states of a parser that is no torch module of ours. It runs in the data loader, on the CPU."""
+    """Batches the states of a parser that is not a torch module of ours. It runs in the data loader, on the CPU."""
 
     def __init__(self, layer: LayerInfo, states: Callable[[list[list[str]]], list[np.ndarray]]) -> None:
         super().__init__(layer)
@@ -73,7 +73,7 @@ class ParserInput(Feed[WordBatch]):
 
 
 class LiveParser(nn.Module):
-    """A parser's encoder inside the model."""
+    """Runs a parser's encoder inside the translation model."""
 
     keeps_initialization = True
 
@@ -95,7 +95,7 @@ class LiveParser(nn.Module):
         return self
 
     def forward(self, ids: Tensor, positions: Tensor) -> Tensor:
-        """Lexicon ids [batch, words + 1, pieces], positions [batch, tokens] -> [batch, tokens, dim]"""
+        """Give each token its word's state: [batch, words + 1, pieces], [batch, tokens] -> [batch, tokens, dim]."""
         layers = self.encoder(ids)
         states = layers[-1]
         if self.layer_weights is not None:
@@ -109,7 +109,10 @@ class LiveParser(nn.Module):
 
 
 def _drop_frozen_weights(parser: LiveParser, state_dict: dict[str, Tensor], prefix: str, *_: object) -> None:
-    """The data-bin has them. Without them, stored and live states share their checkpoints."""
+    """Keep a frozen parser's weights out of the checkpoint, since the data-bin has them.
+
+    So a model can load the same checkpoint with stored states or with a live parser.
+    """
     for name in () if parser.finetune else parser.weights(prefix):
         del state_dict[name]
 
@@ -122,10 +125,10 @@ def _add_missing_weights(parser: LiveParser, state_dict: dict[str, Tensor], pref
 class Sawr(Method[StateBatch | WordBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("states", "the layer of parser states to read")
-        sawr_dim: int = option(0, "size of the projected states; 0 means that of the embeddings")
-        sawr_dropout: float = option(0.0, "dropout on the parser's states")
-        sawr_scale: float = option(1.0, "a factor on the parser's states")
+        syntax_layer: str = option("states", "read the parser's states from this layer")
+        sawr_dim: int = option(0, "project the parser's states to this size; 0 means the size of the embeddings")
+        sawr_dropout: float = option(0.0, "apply this much dropout to the parser's states")
+        sawr_scale: float = option(1.0, "multiply the parser's states by this factor")
         live_parser: bool = option(False, "run the parser inside the model instead of reading stored states")
         finetune_parser: bool = option(False, "let the translation loss update the parser (implies --live-parser)")
         mix_parser_layers: bool = option(False, "learn a mix of all the parser's layers (implies --live-parser)")
@@ -143,7 +146,8 @@ class Sawr(Method[StateBatch | WordBatch]):
             elif config.finetune_parser or config.mix_parser_layers:
                 flag = "--finetune-parser" if config.finetune_parser else "--mix-parser-layers"
                 raise InputError(f"{flag} cannot reach into a spacy: or stanza: parser. Leave it out.")
-            else:  # through a function, so that a copy of the model does not copy the parser
+            else:
+                # The feed holds a function and not the parser, so that a copy of the model does not copy the parser.
                 self.feeds = [LoaderStates(layer, lambda sentences: parser.states(sentences))]
         else:
             layer = source.layer(config.syntax_layer, ["states"])

@@ -18,20 +18,20 @@ from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSour
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
 
-CANDIDATE_SIZE = 0.5  # of what enters tanh at the start: as large as it can be while tanh is nearly linear
+CANDIDATE_SIZE = 0.5  # the size of tanh's input at the start: as large as it can be while tanh is nearly linear
 SHUT = -5.0  # the bias of a gate that starts below 1%
 
 
 class LevelBatch(TypedDict):
     spans: Tensor  # [batch, words + 1, 2], in tokens
-    words: Tensor  # [nodes]: each one's row among the whole batch's words
+    words: Tensor  # [nodes]: each node's row among the whole batch's words
     relations: Tensor  # [nodes]
     parents: Tensor  # [nodes]: the parent's place in the level above
     is_right: Tensor  # [nodes]: 1 for a right child
     nodes: Tensor  # [batch, tokens]: the node of each token's word
     levels: list[list[int]]  # left and right children at each depth; a list, so it stays on the host
     upward: Links  # for the fused passes: from each node to its parent's left or right sum
-    downward: Links  # and from each node to its children
+    downward: Links  # for the fused passes: from each node to its children
 
 
 class LevelSchedule(Feed[LevelBatch]):
@@ -66,7 +66,7 @@ class LevelSchedule(Feed[LevelBatch]):
 
 
 class BottomUp(nn.Module):
-    """h = zL*L + zR*R + z*g, where L and R sum the left and the right children's states."""
+    """Computes h = zL*L + zR*R + z*g, where L and R sum the left and the right children's states."""
 
     def __init__(self, input_dim: int, dim: int) -> None:
         super().__init__()
@@ -97,7 +97,10 @@ class BottomUp(nn.Module):
 
 
 class TopDown(nn.Module):
-    """h = zp*p + z*g, where p is the parent's state. Left and right children have their own recurrent matrices."""
+    """Computes h = zp*p + z*g, where p is the parent's state.
+
+    Left and right children have their own recurrent matrices.
+    """
 
     def __init__(self, input_dim: int, dim: int) -> None:
         super().__init__()
@@ -125,13 +128,13 @@ class TopDown(nn.Module):
 
 
 def _bounds(levels: list[list[int]]) -> list[list[int]]:
-    """For each depth: its first node, its first right child, and the end of its nodes."""
+    """Return each level's first node, its first right child, and the end of its nodes."""
     edges = list(itertools.accumulate((count for level in levels for count in level), initial=0))
     return [edges[2 * depth : 2 * depth + 3] for depth in range(len(levels))]
 
 
 def _by_side(maps: nn.ModuleList, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
-    """Step products with one matrix for a level's left children and another for its right ones."""
+    """Make a map that multiplies a level's left children by one matrix, and its right children by another."""
     parts = offsets.split([count for level in levels for count in level])
     sides = [
         StepProducts(cast(nn.Linear, maps[side]).weight.T, torch.cat(parts[side::2]), [level[side] for level in levels])
@@ -145,8 +148,8 @@ def _by_side(maps: nn.ModuleList, offsets: Tensor, levels: list[list[int]]) -> L
 class TreeGru(Method[LevelBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("dependency", "the layer of dependency trees to read")
-        relation_embed_dim: int = option(64, "size of the relation embeddings")
+        syntax_layer: str = option("dependency", "read the dependency trees from this layer")
+        relation_embed_dim: int = option(64, "set the size of the dependency relations' embeddings")
 
     enriches_tokens = True
 
@@ -159,7 +162,7 @@ class TreeGru(Method[LevelBatch]):
         self.top_down = TopDown(embed_dim + config.relation_embed_dim, embed_dim)
         self.output = Linear(2 * embed_dim, embed_dim)
         self.from_token = Linear(embed_dim, embed_dim, bias=False)
-        # A buffer, so that a checkpoint keeps the choice of the data that it was trained on.
+        # This is a buffer, so that a checkpoint keeps the value of the data that it was trained on.
         self.has_subwords: Tensor
         self.register_buffer("has_subwords", torch.tensor(float(layer.has_subwords)))
 

@@ -16,7 +16,7 @@ from fairseq_syntax.modules.sequences import select
 
 class MixedBatch(TypedDict):
     labels: Tensor  # [batch, labels]
-    order: Tensor  # [batch, length], into the tokens and then the labels
+    order: Tensor  # [batch, length]: indices into the tokens followed by the labels
     lengths: Tensor  # [batch]
     keep: Tensor  # [batch, tokens]: each token's place in the order
 
@@ -28,9 +28,9 @@ class MixedSequence(Feed[MixedBatch]):
     def collate(self, records: list[Record], width: int) -> MixedBatch:
         labels, orders, kept = [], [], []
         for record in records:
-            nodes = record["nodes"][:-1][::-1]  # without ROOT; stored children first, so now parents first
+            nodes = record["nodes"][:-1][::-1]  # drop ROOT, and reverse the stored order so that parents come first
             words = token_words(record)
-            # Depth first is by first word, with a word's labels from the top down and then its tokens.
+            # Depth-first order sorts by first word, with a word's labels from the top down and then its tokens.
             order = np.argsort(np.concatenate([nodes[:, 1], words]), kind="stable")
             is_token = order >= len(nodes)
             labels.append(nodes[:, 0])
@@ -47,7 +47,9 @@ class MixedSequence(Feed[MixedBatch]):
 class TreeLinear(Method[MixedBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("dependency", "the layer to linearize: dependency or constituency")
+        syntax_layer: str = option(
+            "dependency", "linearize the trees of this layer, which may hold dependency or constituency trees"
+        )
 
     one_state_per_token = True
 

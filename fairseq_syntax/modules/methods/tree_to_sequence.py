@@ -12,8 +12,12 @@ from fairseq_syntax.modules.scaled import ScaledLinear
 class TreeToSequence(Method[BinaryBatch]):
     @dataclass
     class Config:
-        syntax_layer: str = option("constituency", "the layer of trees to read: constituency or dependency")
-        tree_scale: float = option(0.1, "a factor on the tree's gates and maps, which keeps its states from growing")
+        syntax_layer: str = option(
+            "constituency", "read the trees from this layer, which may hold constituency or dependency trees"
+        )
+        tree_scale: float = option(
+            0.1, "multiply the tree's gates and maps by this factor, which keeps its states from growing"
+        )
 
     keeps_embeddings = True
 
@@ -23,7 +27,7 @@ class TreeToSequence(Method[BinaryBatch]):
         self.gates = ScaledLinear(2 * state_dim, 5 * state_dim, config.tree_scale)  # i, fL, fR, o and g
 
     def refine(self, encoded: EncoderInput, batch: BinaryBatch) -> EncoderInput:
-        """c = i*g + fL*cL + fR*cR and h = o*tanh(c), all gates being affine in [hL; hR]."""
+        """Compute c = i*g + fL*cL + fR*cR and h = o*tanh(c) for each phrase. All gates are affine in [hL; hR]."""
         dim, sizes = self.state_dim, [phrases for phrases, _ in batch["levels"]]
         to_gates = self.gates.in_steps(sizes, encoded.vectors)
         levels = [encoded.vectors.new_zeros(0, dim)]

@@ -1,1 +1,1 @@
-"""From span and label scores to 1-best trees and packed forests with exact posteriors."""
+"""Turns span and label scores into 1-best trees, and into packed forests with exact posteriors."""

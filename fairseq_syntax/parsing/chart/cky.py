@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def _children(chart: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """Views of the left and right child at each split of each span of this width: 2 x [batch, spans, width - 1]."""
+    """View the left and right child at each split of each span of this width: 2 x [batch, spans, width - 1]."""
     batch, size, _ = chart.shape
     shape = (batch, size - width, width - 1)
     left = chart.as_strided(shape, (size * size, size + 1, 1), 1)
@@ -15,7 +15,7 @@ def _children(chart: Tensor, width: int) -> tuple[Tensor, Tensor]:
 
 
 def inside(s_span: Tensor, best: bool = False) -> Tensor:
-    """The log-sum, or the best, of the subtrees over each span, the span's own score included."""
+    """Compute the log-sum, or the best, of the scores of the subtrees over each span, with the span's own score."""
     chart = s_span.new_full(s_span.shape, -math.inf)
     chart.diagonal(1, 1, 2).copy_(s_span.diagonal(1, 1, 2))
     for width in range(2, chart.size(1)):
@@ -26,8 +26,9 @@ def inside(s_span: Tensor, best: bool = False) -> Tensor:
 
 
 def outside(s_span: Tensor, inner: Tensor, lengths: Tensor, best: bool = False) -> Tensor:
-    """The same over the rest of the tree, the span's own score excluded, less the whole sentence's inside score.
+    """Compute the log-sum, or the best, of the scores outside each span, less the whole sentence's inside score.
 
+    The span's own score is left out.
     So inside plus outside is the span's log posterior or, for `best`, minus its gap to the best tree.
     """
     combine = torch.maximum if best else torch.logaddexp

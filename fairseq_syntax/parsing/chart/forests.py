@@ -14,7 +14,7 @@ def best_trees(chart: Chart, sentences: list[list[str]], scored: bool) -> list[F
 
 
 def packed_forests(chart: Chart, sentences: list[list[str]], prunings: list[Pruning]) -> list[tuple[Forest, bool]]:
-    """Each sentence's forest, and whether the length limit tightened its margin."""
+    """Return each sentence's forest, and whether the length limit tightened its margin."""
     edges, tightened = zip(*search(chart, prunings), strict=True)
     scores = log_posteriors(chart, list(edges))
     forests = [_assemble(chart, *parts) for parts in zip(sentences, edges, scores, strict=True)]
@@ -22,7 +22,7 @@ def packed_forests(chart: Chart, sentences: list[list[str]], prunings: list[Prun
 
 
 def _assemble(chart: Chart, words: list[str], edges: list[EdgeKey], scores: list[float]) -> Forest:
-    """A node's hyperedges go by falling score, then by their tails' spans and labels."""
+    """Build a forest. A node's hyperedges are sorted by falling score, then by their tails' spans and labels."""
     ranked = sorted(
         [(head == ROOT_KEY, -score, tails, head) for (head, tails), score in zip(edges, scores, strict=True)]
     )

@@ -11,7 +11,7 @@ HELPER: Chain = ()
 
 
 def labelled_spans(tree: Forest) -> Iterator[tuple[int, int, Chain]]:
-    """The spans of a tree in visiting order after left binarization, without its ROOT."""
+    """Yield the spans of a tree that is in visiting order, after left binarization and without its ROOT."""
     chains: dict[tuple[int, int], Chain] = {}
     for head, tails, _ in tree.edges:
         label, start, end = tree.nodes[head]

@@ -12,7 +12,7 @@ from fairseq_syntax.parsing.chart.scores import ROOT_KEY, Chart, EdgeKey, NodeKe
 
 
 def log_posteriors(chart: Chart, edges: list[list[EdgeKey]]) -> list[list[float]]:
-    """One score for each hyperedge of each sentence. Every tail must also be a head.
+    """Return a score for each hyperedge of each sentence. Every tail must also be a head.
 
     Label probabilities sum to 1 on each span, so spans follow the CRF of `s_span` and labels are independent.
     """
@@ -43,7 +43,7 @@ def log_posteriors(chart: Chart, edges: list[list[EdgeKey]]) -> list[list[float]
 
 
 def _index(edges: list[list[EdgeKey]]) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """The batch's nodes and hyperedges as tables of integers.
+    """Arrange the batch's nodes and hyperedges as tables of integers.
 
     Nodes are rows of (sentence, start, end, rest). A hyperedge with at most one tail is (its position, the
     node that it stands for, whether ROOT is its head). The others are (position, head, tails...), in one table
@@ -69,7 +69,10 @@ def _index(edges: list[list[EdgeKey]]) -> tuple[Tensor, Tensor, list[Tensor]]:
 
 
 def _label_scores(chart: Chart, row: Tensor, start: Tensor, end: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
-    """Given its span, the log-probability that each node tops the span's chain, and that it is in it: 2 x [nodes]."""
+    """Return the log-probabilities that each node tops its span's chain, and that it is in that chain: 2 x [nodes].
+
+    Both are conditional on the span being in the tree.
+    """
     as_top, in_chain = torch.empty(2, len(row), dtype=torch.float64)
     narrow = end - start == 1
     for chosen, table, scores in (

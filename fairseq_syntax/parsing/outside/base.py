@@ -41,16 +41,16 @@ class OutsideParser(ABC):
         return self
 
     def tokenize(self, texts: list[str]) -> Sequence[Words]:
-        """Each text is one sentence, and none is empty."""
+        """Cut each text into words. Each text is one sentence, and none is empty."""
         raise NotImplementedError
 
     def parse(self, sentences: Sequence[Words], scored: bool = False) -> list[Any]:
-        """One tree for each sentence, over exactly its words."""
+        """Return one tree for each sentence, over exactly its words."""
         raise NotImplementedError
 
     @abstractmethod
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
-        """For each sentence [words + 1, dim] in float16, with the state of the whole sentence last."""
+        """Return each sentence's states, [words + 1, dim] in float16, with the state of the whole sentence last."""
 
     @abstractmethod
     def forget_training(self, copy: Path) -> None:
@@ -58,7 +58,7 @@ class OutsideParser(ABC):
 
 
 def link(original: Path, place: Path) -> None:
-    """A model can take gigabytes, so its files are copied only when a data-bin stores it."""
+    """Link to a file instead of copying it. A model can take gigabytes, so it is copied only into a data-bin."""
     place.parent.mkdir(parents=True, exist_ok=True)
     if not place.exists():
         place.symlink_to(original.resolve())

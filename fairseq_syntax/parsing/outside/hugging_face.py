@@ -18,10 +18,10 @@ WEIGHTS = "encoder.safetensors"
 
 
 class HuggingFaceEncoder(OutsideParser):
-    """Like our own parsers it has a `lexicon` and an `encoder`, so it can also run and learn inside a translator."""
+    """This parser has a `lexicon` and an `encoder` as ours do, so it can also run and learn inside a translator."""
 
     layers = ("states",)
-    has_tokenizer = False  # its own cuts words into subwords, and finds no words
+    has_tokenizer = False  # the model's tokenizer cuts words into subwords, but finds no words
 
     def __init__(self, folder: Path, kind: str, settings: Settings) -> None:
         super().__init__(folder, kind, settings)
@@ -38,7 +38,7 @@ class HuggingFaceEncoder(OutsideParser):
             raise InputError(f"hf:{name} gives only states. Name it with --dependency-parser.")
         lexicon, weights = fetch_pretrained(name, ParserConfig(), f"hf:{name}")
         _save(weights, folder)
-        # Without the library's version, which would give the same model another fingerprint after an upgrade.
+        # The library's version is left out, or the same model would get another fingerprint after an upgrade.
         lexicon.pretrained["model"].pop("transformers_version", None)
         return lexicon.pretrained
 

@@ -86,7 +86,7 @@ class SpacyParser(OutsideParser):
         return [_with_mean(next(vectors)) if words else nothing for words in sentences]
 
     def _vectors(self, sentences: Sequence[Words]) -> Iterator[np.ndarray]:
-        """What the parser reads of each word, whether its encoder is its own or a component before it."""
+        """Yield the vectors that the parser reads, whether its encoder is its own or a component before it."""
         parser = self.settings["components"][-1]
         encoder = self.nlp.get_pipe(parser).model.get_ref("tok2vec").layers[0]
         docs = self.nlp.pipe(map(self._doc, sentences), disable=[parser])
@@ -94,7 +94,7 @@ class SpacyParser(OutsideParser):
             yield from map(encoder.ops.to_numpy, encoder.predict(batch))
 
     def _doc(self, words: Words) -> Any:
-        """A document of one sentence, which the parser may not cut into several."""
+        """Make a document of one sentence, which the parser may not cut into several."""
         doc = words.analysis if isinstance(words, AnalysedWords) else None
         if doc is None or doc.vocab is not self.nlp.vocab:
             doc = import_extra("spacy.tokens", "spacy").Doc(self.nlp.vocab, words=list(words))
@@ -103,7 +103,7 @@ class SpacyParser(OutsideParser):
         return doc.from_array("SENT_START", starts.astype(np.uint64))
 
     def forget_training(self, copy: Path) -> None:
-        """Static word vectors stay, since no treebank went into them."""
+        """Give the copy random weights. Static word vectors stay, since no treebank went into them."""
         spacy, trained = import_extra("spacy", "spacy"), self.nlp
         if any("transformer" in trained.get_pipe_meta(part).factory for part in trained.pipe_names):
             raise InputError("a spaCy transformer has no untrained form here. Take its hf: model for the control.")
@@ -119,7 +119,7 @@ class SpacyParser(OutsideParser):
 
 
 def _find_pipeline(name: str) -> Path:
-    """The folder with its config.cfg. An installed pipeline has that inside its package."""
+    """Find the folder that holds the pipeline's config.cfg. An installed pipeline has it inside its package."""
     package = importlib.util.find_spec(name) if name.isidentifier() else None
     for folder in [Path(name), *map(Path, package.submodule_search_locations or [] if package else [])]:
         for config in [folder / "config.cfg", *sorted(folder.glob(f"{folder.name}-*/config.cfg"))]:

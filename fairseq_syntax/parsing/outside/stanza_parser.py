@@ -90,7 +90,7 @@ class StanzaParser(OutsideParser):
         return [joined(pieces) for pieces in in_pieces(sentences, run)]
 
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
-        """The top layer of the parser's LSTM. A sentence in pieces has the root state of its first."""
+        """Return the top layer of the parser's LSTM. A sentence in pieces gets the root state of its first piece."""
         nothing = np.zeros((1, self.state_dim), np.float16)
         return [
             np.concatenate([*(rows[1:] for rows in pieces), pieces[0][:1]]) if pieces else nothing
@@ -99,7 +99,7 @@ class StanzaParser(OutsideParser):
 
     @torch.no_grad()
     def _encode(self, sentences: list[Words]) -> list[np.ndarray]:
-        """For each sentence [1 + words, dim], with the root first."""
+        """Return each sentence's states as [1 + words, dim], with the root first."""
         from stanza.models.common.utils import unsort
         from stanza.models.depparse.data import DataLoader
         from stanza.models.depparse.trainer import unpack_batch
@@ -119,13 +119,16 @@ class StanzaParser(OutsideParser):
         return self.pipeline(_stanza().Document(rows), processors=processors)
 
     def forget_training(self, copy: Path) -> None:
-        """The tagger forgets too, since the parser reads its tags. Word vectors, character models and lemmas stay."""
+        """Give the copy's parser random weights, and also its tagger, whose tags the parser reads.
+
+        Word vectors, character models and the lemmatizer stay.
+        """
         if self.kind != "dependency":
             raise InputError("only a dependency parser has states, and so an untrained control.")
         for part in ("pos", "depparse"):
             processor = self.pipeline.processors[part]
             trained = processor.trainer
-            settings = {"enable_gradient_checkpointing": False} | trained.args  # which a saved model lacks
+            settings = {"enable_gradient_checkpointing": False} | trained.args  # a saved model lacks this key
             fresh = type(trained)(args=settings, vocab=trained.vocab, pretrain=processor.pretrain, device="cpu")
             fresh.save(str(copy / self.settings["paths"][f"{part}_model_path"]))
 
@@ -135,7 +138,7 @@ def _stanza() -> Any:
 
 
 def _find_pipeline(name: str, kind: str) -> Any:
-    """A language's default models are downloaded if they are missing. A folder is used as it is."""
+    """Load Stanza's pipeline. A language's default models are downloaded if missing, and a folder is used as it is."""
     stanza, folder = _stanza(), Path(name).absolute()
     where: dict[str, Any] = {"lang": name, "download_method": stanza.DownloadMethod.REUSE_RESOURCES}
     if (folder / RESOURCES).is_file():
@@ -177,7 +180,7 @@ def _arcs(words: Words, sentence: Any) -> DependencyTree:
 
 
 def _phrases(words: Words, sentence: Any) -> Forest:
-    """Without recursion, since a long sentence's tree can be deeper than Python allows."""
+    """Convert Stanza's tree without recursion, since a long sentence's tree can be deeper than Python allows."""
     forest, positions = Forest(list(words)), iter(range(len(words)))
     open_phrases: list[tuple[Any, list[int]]] = [(sentence.constituency, [])]  # each with its finished children
     while open_phrases:
