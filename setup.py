@@ -17,6 +17,7 @@ PARSER_EXTRAS = {
     "stanza": ["stanza>=1.15,<1.16"],  # earlier ones load pickles, and its states come from inside its parser
 }
 PARSERS = [package for packages in PARSER_EXTRAS.values() for package in packages]
+ALIGNER = ["sil-thot>=3.5.4,<4"]  # for the forest-to-string system
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
 # A CUDA build of torch brings its own Triton. CTranslate2 is the peer in the decoding benchmark.
 DEVELOPMENT += ["triton; sys_platform == 'linux'", "ctranslate2"]
@@ -61,7 +62,13 @@ setup(
         "pooch>=1.8,<2",
         "submitit>=1.5,<2",
     ],
-    extras_require={**TEXT_EXTRAS, **PARSER_EXTRAS, "text": TEXT, "dev": TEXT + PARSERS + DEVELOPMENT},
+    extras_require={
+        **TEXT_EXTRAS,
+        **PARSER_EXTRAS,
+        "text": TEXT,
+        "forest-to-string": ALIGNER,
+        "dev": TEXT + PARSERS + ALIGNER + DEVELOPMENT,
+    },
     package_data={
         "fairseq_syntax.evaluation": ["*.html"],
         "fairseq_syntax.experiment": ["configs/**/*.yaml"],

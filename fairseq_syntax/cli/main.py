@@ -46,6 +46,7 @@ COMMANDS = Commands(
     "compare",
     "summarize",
     "reliance",
+    "forest-to-string",
     "export",
     "translate",
 )
