@@ -213,7 +213,7 @@ class Layers(nn.ModuleList):
             if not self.training:
                 yield index, layer
             elif not self.layerdrop or torch.rand(()).item() >= self.layerdrop:
-                # The draw is on the host, so that it does not wait for a GPU.
+                # The draw above is on the host, so that it does not wait for a GPU.
                 yield index, partial(checkpoint, layer, use_reentrant=False) if self.recomputes else layer
 
 
