@@ -1,4 +1,4 @@
-"""One sentence with all its layers, read back from a data-bin."""
+"""Reading one sentence with all its layers back from a data-bin, and describing it as text."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,7 @@ class Example:
 
 
 def read_example(path: Path, split: str, index: int) -> Example:
+    """Read the sentence with this index, which counts from 0, and decode each of its layers."""
     data_bin = DataBin.prepared(path)
     splits = data_bin.manifest.splits
     if split not in splits:
@@ -55,6 +56,7 @@ def read_example(path: Path, split: str, index: int) -> Example:
 
 
 def describe(example: Example) -> str:
+    """Describe the tokens, the words and each layer, as `fairseq-syntax show` prints them."""
     lines = [f"tokens: {' '.join(example.tokens)}", *_words(example.words)]
     for layer in example.layers:
         lines += ["", f"[{layer.name}]"]

@@ -54,6 +54,7 @@ class Panel:
 
 
 def draw_arcs(tree: DependencyTree) -> Panel:
+    """Draw an arrow from each head to its dependent, with the shorter arcs below the longer ones."""
     panel = Panel()
     centres = panel.add_words(tree.words, tree.relations)
     levels = [0] * len(centres)  # of the highest arc so far between each word and the next

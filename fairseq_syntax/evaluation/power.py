@@ -16,7 +16,9 @@ MOST_SENTENCES, MOST_SEEDS = 10**7, 1000  # where the searches end
 @dataclass
 class Power:
     detectable: float
-    sentences_needed: int | None  # for the small difference; None if the seeds vary too much for any number
+    sentences_needed: int  # for the small difference
+    # If the seeds vary too much for any test set, `sentences_needed` counts only the noise of the sentences.
+    limited_by_seeds: bool = False
     seeds_needed: int | None = None  # in that case, the fewest that would do on an unlimited test set
 
 
@@ -40,7 +42,8 @@ def power_of(ours: Scored, theirs: Scored) -> Power | None:
     enough = bisect_left(sizes, True, key=lambda size: detectable_with(size) <= SMALL_DIFFERENCE)
     if enough < len(sizes):
         return Power(detectable_with(sentences), _rounded_up(sizes[enough]))
-    return Power(detectable_with(sentences), None, _seeds_needed(systems))
+    without_luck = math.ceil(sentences * (_detectable(sampling) / SMALL_DIFFERENCE) ** 2)
+    return Power(detectable_with(sentences), _rounded_up(without_luck), True, _seeds_needed(systems))
 
 
 def _detectable(noise: np.ndarray) -> float:

@@ -19,7 +19,7 @@ from fairseq_syntax.syntax.pruning import best_tree
 class Parses:
     """A tree or a forest for each sentence of the test set, or None where there is none."""
 
-    origin: str  # it continues the words "the trees of"
+    origin: str  # it continues the words "the trees come from"
     annotations: Sequence[Any]
     scored: bool = False
 
@@ -50,7 +50,7 @@ class SourceSyntax:
         candidates = (
             ("tree depth", self.shown and _depth(self.shown), "trees"),
             ("longest dependency", self.dependencies and _longest_dependency(self.dependencies), "dependency trees"),
-            ("parser uncertainty", self.uncertainty, "scored forests or a dependency parser of `train-parser`"),
+            ("parser uncertainty", self.uncertainty, "scored forests or a dependency parser from train-parser"),
         )
         measures, notes = [], []
         for name, measure, needed in candidates:
@@ -88,7 +88,7 @@ def _depth(parses: Parses) -> Measure:
     else:
         values = [tree and _phrase_depth(tree) for tree in parses.trees()]
         path = "phrases, with the root, above the deepest word of a constituency tree"
-    return Measure("tree depth", f"Depth is the number of {path}. The trees are those of {parses.origin}.", values)
+    return Measure("tree depth", f"Depth is the number of {path}. The trees come from {parses.origin}.", values)
 
 
 def _phrase_depth(tree: Forest) -> int:
@@ -106,7 +106,7 @@ def _longest_dependency(parses: Parses) -> Measure:
 
     description = (
         "This is the greatest distance in words between a word and its head, leaving out punctuation. "
-        f"The trees are those of {parses.origin}."
+        f"The trees come from {parses.origin}."
     )
     return Measure("longest dependency", description, [tree and longest(tree) for tree in parses.trees()])
 

@@ -22,7 +22,7 @@ class StoredReport:
     sentences: int
     scores: dict[str, Score]
     differences: dict[Pair, Difference]
-    powers: list[Power]
+    powers: dict[Pair, Power]
     failures: dict[str, list[str]]  # by system
     warnings: list[str]
     reliance: dict[str, tuple[Difference, float]]  # by system, the change in BLEU and the share of changed lines
@@ -53,7 +53,7 @@ def _stored(name: str, report: dict[str, Any]) -> StoredReport:
         int(report["sentences"]),
         {system["name"]: Score(**system["scores"]["BLEU"]) for system in systems},
         {(c["system"], c["against"]): Difference(**c["differences"]["BLEU"]) for c in comparisons},
-        [Power(**comparison["power"]) for comparison in comparisons if comparison.get("power")],
+        {(c["system"], c["against"]): Power(**c["power"]) for c in comparisons if c.get("power")},
         {system["name"]: system.get("failures", []) for system in systems},
         warnings + report.get("warnings", []),
         {r["system"]: (Difference(**r["changes"]["BLEU"]), float(r["changed"])) for r in report.get("reliance", ())},

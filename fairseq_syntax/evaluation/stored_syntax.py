@@ -20,6 +20,8 @@ from fairseq_syntax.progress import progress
 from fairseq_syntax.syntax.alignment import TextMismatchError, align
 from fairseq_syntax.syntax.words import Sentence
 
+HEAD_UNCERTAINTY = "Uncertainty is one minus the mean probability of each word's likeliest head"
+
 
 class StoredSplit:
     """One split of a data-bin, which has been checked to be the text that was translated."""
@@ -79,7 +81,7 @@ class StoredSplit:
     def _ask_parser(self, names: Sequence[str], found: SourceSyntax) -> None:
         """Fill the gaps in `found` from the parser behind the layers, or else from the one that runs live."""
         behind = [name for name in names if LAYERS[kind_of(name)].parser_kind == "dependency"]
-        makers = {f"the parser of the layer {name}": self.manifest.layers[name].parser for name in behind}
+        makers = {f"the parser behind the layer {name}": self.manifest.layers[name].parser for name in behind}
         makers = makers or {"the data-bin's dependency parser": self.manifest.parsers.get("dependency")}
         for origin, fingerprint in makers.items():
             if not fingerprint or "dependency" not in (parser := self.data_bin.shared_parser(fingerprint)).layers:
@@ -95,10 +97,7 @@ class StoredSplit:
                 probabilities += _head_probabilities(parser, words) if needs_probabilities else []
             found.dependencies = found.dependencies or Parses(origin, trees)
             if needs_probabilities:
-                description = (
-                    f"Uncertainty is one minus the mean probability of each word's likeliest head, by {origin}."
-                )
-                found.uncertainty = uncertainty_measure(description, probabilities)
+                found.uncertainty = uncertainty_measure(f"{HEAD_UNCERTAINTY}, as given by {origin}.", probabilities)
 
 
 @torch.no_grad()

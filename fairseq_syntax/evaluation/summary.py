@@ -57,12 +57,14 @@ def _columns(reports: list[StoredReport], averaged: list[StoredReport]) -> list[
 
 def _power(report: StoredReport) -> str:
     """Say in one sentence what a set could have detected, as the range over its comparisons."""
-    sizes = [power.sentences_needed for power in report.powers if power.sentences_needed]
-    needs = f"about {_range(sizes, ',')} sentences" if sizes else "more seeds, however large the set"
-    if sizes and (limited := len(report.powers) - len(sizes)):
-        needs += f", or more seeds in {limited} of {len(report.powers)} comparisons"
-    detectable = _range([power.detectable for power in report.powers], ".1f")
-    return f"{report.name} could detect a difference of {detectable} BLEU; one of {SMALL_DIFFERENCE} needs {needs}."
+    # The noise of a system that has failed says nothing about the set.
+    sound = [power for pair, power in report.powers.items() if not any(report.failures.get(name) for name in pair)]
+    powers = sound or list(report.powers.values())
+    needs = f"about {_range([power.sentences_needed for power in powers], ',')} sentences"
+    if limited := sum(power.limited_by_seeds for power in powers):
+        needs += ", and more seeds" + f" in {limited} of {len(powers)} comparisons" * (limited < len(powers))
+    detectable = _range([power.detectable for power in powers], ".2f")
+    return f"{report.name}: the detectable difference is {detectable} BLEU. One of {SMALL_DIFFERENCE} needs {needs}."
 
 
 def _range(values: Sequence[float], style: str) -> str:

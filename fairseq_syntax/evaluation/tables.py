@@ -75,8 +75,10 @@ def power_table(report: Report) -> Table:
     ]
     if any(c.power is None for c in report.comparisons):
         notes.append("It is unknown where two systems score alike on every resample, which leaves no noise to measure.")
-    if any(c.power and c.power.sentences_needed is None for c in report.comparisons):
-        notes.append("Where more seeds are needed, the seeds vary so much that no larger test set would be enough.")
+    if any(c.power and c.power.limited_by_seeds for c in report.comparisons):
+        notes.append("Where more seeds are needed, the seeds vary so much that no test set alone would be enough.")
+    if any(len(system.files) > 1 for system in report.systems):
+        notes.append("A few seeds tell little about the noise of training, so these figures are rough.")
     if any(len(system.files) == 1 for system in report.systems):
         notes.append("With one seed the noise of training is unknown, so the true figures are larger than these.")
     header = ["System", "Against", "Detectable BLEU", f"A difference of {SMALL_DIFFERENCE} needs"]
@@ -127,8 +129,8 @@ def breakdown_table(breakdown: Breakdown) -> Table:
 
 def caveat_table(report: Report) -> Table:
     notes = [
-        "Among so many groups, one in twenty gets a star by chance. A star in one group and none in the next does not "
-        "show that the two differ."
+        "Up to one group in twenty gets a star by chance. A star in one group and none in the next does not show "
+        "that the two differ."
     ]
     if len(report.breakdowns) > 1:
         notes.append("Long sentences tend to have deep trees and long dependencies, so the breakdowns overlap.")
@@ -164,6 +166,5 @@ def _test_cells(difference: Difference, metric: str) -> list[str]:
 
 
 def _needs(power: Power) -> str:
-    if power.sentences_needed:
-        return f"about {power.sentences_needed:,} sentences"
-    return "more seeds" + (f" (at least {power.seeds_needed})" if power.seeds_needed else "")
+    seeds = f"at least {power.seeds_needed} seeds" if power.seeds_needed else "far more seeds"
+    return f"about {power.sentences_needed:,} sentences" + f", and {seeds}" * power.limited_by_seeds

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import chain, islice
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.outputs import SAMPLE, joined
 from fairseq_syntax.evaluation.texts import Text, lines_of
 from fairseq_syntax.progress import progress
@@ -15,4 +16,6 @@ def count_in_training(source: list[str], training: Text, subwords: str) -> int:
     unseen = Counter(filter(None, map(fold, source)))
     lines = iter(progress(lines_of(training), "reading the training text"))
     start = joined(list(islice(lines, SAMPLE)), subwords, training)  # this also checks the kind of subwords
+    if not start:
+        raise InputError(f"{training} is empty. Check the path.")
     return sum(unseen.pop(fold(line), 0) for line in chain(start, (join_subwords(line, subwords) for line in lines)))

@@ -1,53 +1,16 @@
 import json
-import random
 import re
 from contextlib import chdir
-from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import AWKWARD, generate, run_syntax, shell, syntax, syntax_error, translations
+from helpers import AWKWARD, generate, run_syntax, shell, syntax, syntax_error, translations, write_lines
+from reports import Files, Page, as_generate_output, garbled
 
-from fairseq_syntax.demo.grammar import generate as generate_pairs
 from fairseq_syntax.evaluation.significance import RESAMPLES, Score, Scored
 
 NASTY = r"<script>alert(1)</script> =SUM(A1) | a_b 100% {x} \end{longtable} $y$ & #1 [z](w) `q` *e*"
-
-
-def write(path, lines):
-    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
-    return path
-
-
-def garbled(lines, rate, seed):
-    generator = random.Random(seed)
-    return [" ".join("Noise," if generator.random() < rate else word for word in line.split()) for line in lines]
-
-
-def as_generate_output(source, lines):
-    order = random.Random(0).sample(range(len(lines)), len(lines))
-    rows = (f"S-{i}\t{source[i]}\nH-{i}\t-0.5\t{lines[i]}\nD-{i}\t-0.5\t{lines[i]}\nP-{i}\t-0.1" for i in order)
-    return ["2026-01-01 | INFO | fairseq_cli.generate | loading", *rows, "Generate test with beam=5: BLEU4 = 1"]
-
-
-class Files:
-    def __init__(self, folder):
-        pairs = generate_pairs(150)
-        self.folder, self.source = folder, [" ".join(tree.words) for tree, _ in pairs]
-        self.reference = [translation for _, translation in pairs]
-        self.flags = ["--source", write(folder / "source", self.source)]
-        self.flags += ["--reference", write(folder / "reference", self.reference)]
-
-    def system(self, name, rate, seed=1):
-        return write(self.folder / name, garbled(self.reference, rate, seed))
-
-    def report(self, *args, metrics="bleu"):
-        syntax("compare", *self.flags, "--json", self.folder / "report.json", "--metrics", metrics, *args)
-        return json.loads((self.folder / "report.json").read_text(encoding="utf-8"))
-
-    def difference(self, *systems):
-        return self.report(*systems)["comparisons"][0]["differences"]["BLEU"]
 
 
 @pytest.fixture
@@ -70,8 +33,13 @@ def test_scores_and_signatures_are_those_of_the_sacrebleu_command(files):
 
 def test_multi_bleu_lowercases_and_splits_bytes_and_does_not_smooth(tmp_path):
     def score(translation, reference):
-        flags = ["--source", write(tmp_path / "s", ["x"]), "--reference", write(tmp_path / "r", [reference])]
-        syntax("compare", *flags, "--multi-bleu", "--json", tmp_path / "j", write(tmp_path / "h", [translation]))
+        flags = [
+            "--source",
+            write_lines(tmp_path / "s", ["x"]),
+            "--reference",
+            write_lines(tmp_path / "r", [reference]),
+        ]
+        syntax("compare", *flags, "--multi-bleu", "--json", tmp_path / "j", write_lines(tmp_path / "h", [translation]))
         return bleu(json.loads((tmp_path / "j").read_text()))
 
     four_of_five = 100 * (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25
@@ -87,8 +55,8 @@ def test_generate_output_is_put_in_order_and_loses_its_subwords(files, scheme):
     cut = [re.sub(r"\b(\w\w)(?=\w)", r"\1@@ ", line) for line in lines]
     if scheme == "sentencepiece":
         cut = ["▁" + line.replace("@@ ", "\0").replace(" ", " ▁").replace("\0", " ") for line in cut]
-    output = write(files.folder / "out", as_generate_output(files.source, cut))
-    report = files.report("--subwords", scheme, write(files.folder / "plain", lines), output)
+    output = write_lines(files.folder / "out", as_generate_output(files.source, cut))
+    report = files.report("--subwords", scheme, write_lines(files.folder / "plain", lines), output)
     assert 20 < bleu(report, 0) == bleu(report, 1) < 90
     if scheme == "sentencepiece":
         assert "--subwords sentencepiece" in syntax_error("compare", *files.flags, output)
@@ -106,7 +74,7 @@ def test_two_copies_are_not_significant_and_a_clear_gain_is(files):
 
 
 def test_equally_good_systems_are_seldom_called_different(files):
-    report = files.report(*(files.system(f"s{seed}", 0.2, seed) for seed in range(21)))
+    report = files.report("--length-edges", 99, *(files.system(f"s{seed}", 0.2, seed) for seed in range(21)))
     differences = [comparison["differences"]["BLEU"] for comparison in report["comparisons"]]
     assert sum(d["p"] < 0.05 for d in differences) <= 4
     assert all((d["p"] < 0.05) == (d["low"] > 0 or d["high"] < 0) for d in differences)
@@ -126,7 +94,7 @@ def test_seeds_give_a_mean_and_a_spread_that_widens_the_interval(files):
 
 def test_bleu_by_length_is_the_bleu_of_those_sentences(files):
     pairs = zip(files.source, files.reference, strict=True)
-    system = write(files.folder / "short", [line if len(source.split()) <= 9 else "no" for source, line in pairs])
+    system = write_lines(files.folder / "short", [line if len(source.split()) <= 9 else "no" for source, line in pairs])
     report = files.report("--length-edges", 9, system)
     assert list(report["systems"][0]["bleu_by_length"].values()) == [pytest.approx(100), 0]
     assert report["lengths"]["6–9"] == sum(len(line.split()) <= 9 for line in files.source)
@@ -143,18 +111,18 @@ def test_bleu_by_length_is_the_bleu_of_those_sentences(files):
     ],
 )
 def test_a_faulty_output_is_named(files, change, message):
-    output = write(files.folder / "out", change(as_generate_output(files.source, files.reference)))
+    output = write_lines(files.folder / "out", change(as_generate_output(files.source, files.reference)))
     error = syntax_error("compare", *files.flags, output)
     assert str(output) in error and message in error
 
 
 def test_other_faults_are_named(files):
-    system, short = files.system("system", 0.1), write(files.folder / "short", files.reference[1:])
+    system, short = files.system("system", 0.1), write_lines(files.folder / "short", files.reference[1:])
     assert f"{short} has 149 lines" in syntax_error("compare", *files.flags, "--reference", short, system)
     assert '"x" is none of the systems' in syntax_error("compare", *files.flags, "--against", "system=x", system)
     assert "is one of the inputs" in syntax_error("compare", *files.flags, "--html", system, system)
     assert "is no metric" in syntax_error("compare", *files.flags, "--metrics", "meteor", system)
-    other = write(files.folder / "other", as_generate_output(files.source[::-1], files.reference))
+    other = write_lines(files.folder / "other", as_generate_output(files.source[::-1], files.reference))
     assert "does not translate" in syntax_error("compare", *files.flags, other)
     assert "is no tokenizer" in syntax_error("compare", *files.flags, "--tokenize", "moses", system)
 
@@ -163,27 +131,17 @@ def test_windows_files_and_empty_translations(files):
     lines = ["", *garbled(files.reference, 0.2, 1)[1:]]
     saved = "\n".join(as_generate_output(files.source, lines)).replace("\t\n", "\n").replace("\n", "\r\n")
     (files.folder / "windows").write_bytes(saved.encode("utf-8-sig"))
-    report = files.report(write(files.folder / "plain", lines), files.folder / "windows")
+    report = files.report(write_lines(files.folder / "plain", lines), files.folder / "windows")
     assert bleu(report, 0) == bleu(report, 1)
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.texts.append(data)
 
 
 def test_sentences_and_names_stay_text(tmp_path):
     awkward = (AWKWARD / "sentences.en").read_text(encoding="utf-8").split("\n")[15]
-    source, good = write(tmp_path / "s", [awkward, "彼 は 友達 だ"]), write(tmp_path / "good", [NASTY, "anh ấy là bạn"])
-    bad = write(tmp_path / "bad", ["H-0\t-1\t<b> \x1b[2J", f"S-0\t{awkward}", "A-0\t0-0 1-1", "H-1\t-1\tx"])
+    source, good = (
+        write_lines(tmp_path / "s", [awkward, "彼 は 友達 だ"]),
+        write_lines(tmp_path / "good", [NASTY, "anh ấy là bạn"]),
+    )
+    bad = write_lines(tmp_path / "bad", ["H-0\t-1\t<b> \x1b[2J", f"S-0\t{awkward}", "A-0\t0-0 1-1", "H-1\t-1\tx"])
     outputs = [part for kind in ("html", "latex", "markdown") for part in (f"--{kind}", tmp_path / kind)]
     names = [f"<i>$a_1$</i>={good}", f"_b|c={bad}", "--parser-score", "_b|c=80"]
     syntax("compare", "--source", source, "--reference", good, *outputs, *names)
@@ -248,9 +206,9 @@ def test_luck_in_training_is_seldom_called_a_difference(seeds):
 
 
 def test_short_sentences_can_be_examples_and_text_without_spaces_is_noticed(tmp_path):
-    source = write(tmp_path / "source", ["我同意你的看法。", "他是我的好朋友，也是我的老师。"])
-    good = write(tmp_path / ("g" * 140), ["I agree .", "he is my friend and teacher ."])
-    bad = write(tmp_path / ("b" * 140), ["no way !", "he is my friend and teacher ."])
+    source = write_lines(tmp_path / "source", ["我同意你的看法。", "他是我的好朋友，也是我的老师。"])
+    good = write_lines(tmp_path / ("g" * 140), ["I agree .", "he is my friend and teacher ."])
+    bad = write_lines(tmp_path / ("b" * 140), ["no way !", "he is my friend and teacher ."])
     with chdir(tmp_path):
         syntax("compare", "--source", source, "--reference", good, "--json", "j", f"{good.name},{good.name}", bad)
     report = json.loads((tmp_path / "j").read_text())
@@ -260,6 +218,6 @@ def test_short_sentences_can_be_examples_and_text_without_spaces_is_noticed(tmp_
 
 
 def test_accents_in_two_unicode_forms_are_noticed(tmp_path):
-    composed, decomposed = write(tmp_path / "c", ["b\u1ea1n"]), write(tmp_path / "d", ["ba\u0323n"])
+    composed, decomposed = write_lines(tmp_path / "c", ["b\u1ea1n"]), write_lines(tmp_path / "d", ["ba\u0323n"])
     flags = ["compare", "--source", composed, "--reference", composed]
     assert ["NFC and NFD" in run_syntax([*flags, system])[2] for system in (composed, decomposed)] == [False, True]
