@@ -28,6 +28,8 @@ from fairseq_syntax.evaluation.training_text import count_in_training
         ("▁Hello [en_XX]", "Hello"),
         ("我 同意 。", "我同意。"),
         ("a <unk> b", "a </s> b"),
+        ("a b", "a </s> b"),  # from a stock data-bin
+        ("a <unk> s@@ > b", "a </s> b"),
         ("", ""),
     ],
 )
@@ -42,6 +44,7 @@ def test_an_s_line_may_spell_its_source_otherwise(printed, source):
         ("man bites dog", "dog bites man"),
         ("the <unk> sat", "the cat stood"),
         ("a <unk> a", "a"),
+        ("<unk> .", "a whole sentence ."),
         ("<unk> b <unk> a <unk>", "x a y b z"),
         ("go .", "go ?"),
         (">>fr<< Hello", ">>de<< Hello"),
