@@ -42,7 +42,7 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     packages=find_packages(include=["fairseq_syntax*"]),
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",  # each new Python has removed something that fairseq or Hydra needs
     install_requires=[
         "fairseq==0.12.2",
         "supar==1.1.4",

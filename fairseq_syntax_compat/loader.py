@@ -42,7 +42,7 @@ class MendingLoader(SourceFileLoader):
 
 
 def mended_spec(name: str, path: Any, finders: list[Any]) -> ModuleSpec | None:
-    """The source file that the other finders give, with a loader that mends the module."""
+    """Return the source file that the other finders give, with a loader that mends the module."""
     for finder in finders:
         spec = finder.find_spec(name, path)
         if spec is not None and type(spec.loader) is SourceFileLoader:

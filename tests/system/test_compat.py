@@ -4,21 +4,24 @@ test_commands.py covers hashable configs, checkpoint types, the Transformer's fa
 Hydra, Hydra's config groups and its error printer, validation without --task, and the muted advice.
 test_install.py covers --user-dir, and test_safe_loading.py the settings that fairseq evaluates.
 test_resuming.py covers the checks of a checkpoint and diverged runs, and test_base_model.py overwritten entries.
-test_translator.py covers `from_pretrained`.
+test_translator.py covers `from_pretrained`. test_stock_tasks.py checks that the hook harms none of fairseq's own tasks.
 """
 
+import io
 import subprocess
 import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
+from fairseq import options, utils
 from fairseq.dataclass.configs import CommonConfig
 from fairseq.file_io import PathManager
 from fairseq.optim.amp_optimizer import AMPOptimizer
-from helpers import generate, interactive, rows, train
+from helpers import ARCHITECTURES, PLUGIN, generate, interactive, rows, shell, train
 
 from fairseq_syntax.errors import InputError
 
@@ -108,6 +111,34 @@ from hydra.core.plugins import Plugins
 print(*[plugin.__name__ for plugin in Plugins.instance().discover()])
 """
     assert "BasicLauncher" in python(code)
+
+
+def test_hydra_parses_overrides_without_what_python_3_13_removed():
+    code = """
+import sys, typing
+sys.modules.pop("typing.io", None)
+from hydra.core.override_parser.overrides_parser import OverridesParser
+print(OverridesParser.create().parse_override("a=[1,2]").value(), "typing.io" in sys.modules)
+"""
+    assert python(code) == "[1, 2] False"
+
+
+def test_help_lists_the_flags_of_the_architecture_and_the_task():
+    result = shell("fairseq-train", "bin", *PLUGIN, "--arch", "tree_gru", "--help")
+    assert result.returncode == 0, result.stderr
+    assert {"--max-update", "--encoder-hidden-size", "--syntax-form", "--precision"} <= set(result.stdout.split())
+
+
+@pytest.mark.parametrize("flags", [[], *(["--arch", arch] for arch in ARCHITECTURES if not arch.endswith("_small"))])
+def test_help_is_printed_for_any_architecture_or_none(flags):
+    with pytest.raises(SystemExit, match="0"), redirect_stdout(io.StringIO()) as out:
+        options.parse_args_and_arch(options.get_training_parser(), ["-h", *PLUGIN, *flags])
+    listed = out.getvalue().split()
+    assert "--precision" in listed and ("--encoder-embed-dim" in listed) == bool(flags)
+
+
+def test_a_setting_that_is_no_string_is_treated_as_by_pythons_eval():
+    assert utils.eval_bool(True, default="the default") == "the default" and utils.eval_bool("True") is True
 
 
 def test_an_interrupted_copy_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):

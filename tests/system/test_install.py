@@ -18,6 +18,9 @@ SOURCES = [
     "pyproject.toml",
     "README.md",
 ]
+DATA_FILES = {
+    f"fairseq_syntax/{name}" for name in ("experiment/configs/base.yaml", "evaluation/page.html", "models/presets.tsv")
+}
 PROBE = """
 import sys
 from argparse import Namespace
@@ -34,6 +37,12 @@ def run(*command, cwd):
     result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+def shipped_files(top):
+    """The content of each file of our two packages, by its path."""
+    paths = (path for name in SOURCES[:2] for path in (top / name).rglob("*") if path.is_file())
+    return {path.relative_to(top).as_posix(): path.read_bytes() for path in paths if path.suffix != ".pyc"}
 
 
 @pytest.mark.parametrize("editable", [False, True])
@@ -55,4 +64,5 @@ def test_an_install_is_found_from_any_folder(tmp_path, editable):
     (tmp_path / "fairseq_syntax").mkdir()  # a folder that only shares the name
     assert run(python, "-I", "-c", PROBE, cwd=tmp_path) == str(installed)
     if not editable:
+        assert shipped_files(packages) == shipped_files(source) and shipped_files(source).keys() >= DATA_FILES
         assert run(python, "-I", "-c", PROBE, cwd=source) == str(source / "fairseq_syntax/__init__.py")

@@ -1,0 +1,109 @@
+"""Workarounds for how fairseq saves and loads checkpoints and dictionaries."""
+
+import argparse
+import functools
+import pickle
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax_compat.plugin import PLUGIN, input_error
+
+
+def allow_checkpoint_types(checkpoint_utils: Any) -> None:
+    """torch 2.6 loads only listed types. Checkpoints hold argument namespaces and, with --eval-bleu, numpy values."""
+    import numpy as np
+    import torch
+
+    dtypes = [type(np.dtype(code)) for code in "?bBhHiIlLqQefd"]
+    rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0]
+    types: list[Any] = [argparse.Namespace, np.ndarray, np.dtype, rebuild_array, rebuild_scalar, *dtypes]
+    torch.serialization.add_safe_globals(types)
+
+
+def name_bad_checkpoints(checkpoint_utils: Any) -> None:
+    """A cut or foreign file ends in a traceback from inside torch, which does not say which file it was."""
+    read, restore = checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint
+
+    @functools.wraps(read)
+    def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return read(path, *args, **kwargs)
+        except (RuntimeError, EOFError, LookupError, UnicodeError, OSError, pickle.PickleError, struct.error) as error:
+            if getattr(error, "filename", None):
+                raise
+            raise input_error(
+                f"{path} is damaged, is no checkpoint, or holds objects that could run code. Copy it again."
+            ) from error
+
+    @functools.wraps(restore)
+    def load_checkpoint(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return restore(*args, **kwargs)
+        except ValueError as error:
+            if str(error).startswith("--finetune-from-model"):  # a missing file, or flags that conflict
+                raise input_error(str(error)) from None
+            raise
+        except AssertionError as error:
+            if found := re.match(r"(Criterion|Optimizer) does not match.*\. (\w+) vs (\w+)", str(error)):
+                raise input_error(
+                    f"the checkpoint to resume was trained with the {found[1].lower()} {found[2]}, and this run has "
+                    f"{found[3]}. Give the same one, or --reset-optimizer to keep the weights alone."
+                ) from None
+            raise
+
+    checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint = load_checkpoint_to_cpu, load_checkpoint
+
+
+def let_tasks_check_checkpoints(trainer: Any) -> None:
+    """The trainer loads any weights whose shapes fit, and ends in a traceback for others. It asks nobody first."""
+    original = trainer.Trainer.load_checkpoint
+
+    @functools.wraps(original)
+    def load_checkpoint(self: Any, filename: str, reset_optimizer: bool = False, *args: Any, **kwargs: Any) -> Any:
+        check = getattr(self.task, "check_checkpoint", None)
+        if check and self.is_data_parallel_master and Path(filename).is_file():
+            check(self, filename, reset_optimizer)
+        try:
+            return original(self, filename, reset_optimizer, *args, **kwargs)
+        except Exception as error:  # our baselines also train under fairseq's own task, which checks nothing
+            misfit = str(error).startswith("Cannot load model parameters") and type(error.__context__) is RuntimeError
+            if check or not misfit or not type(self.get_model()).__module__.startswith(PLUGIN):
+                raise
+        raise input_error(
+            f"the weights of {filename} do not fit this model. Give the --arch and options that it was trained with, "
+            "or name a stock model with --base-model and --task syntax_translation."
+        )
+
+    trainer.Trainer.load_checkpoint = load_checkpoint
+
+
+def copy_checkpoints_whole(file_io: Any) -> None:
+    """checkpoint_last.pt is often a plain copy, so a kill while it is written leaves nothing to resume from."""
+    original = file_io.PathManager.copy
+
+    def copy(src_path: str, dst_path: str, overwrite: bool = False) -> Any:
+        if "://" in str(dst_path):
+            return original(src_path, dst_path, overwrite)
+        return original(src_path, f"{dst_path}.tmp", True) and Path(f"{dst_path}.tmp").replace(dst_path)
+
+    file_io.PathManager.copy = staticmethod(copy)
+
+
+def keep_overwrite_flags(dictionary: Any) -> None:
+    """A dictionary is saved without #fairseq:overwrite on its repeated entries, and then does not load."""
+    original = dictionary.Dictionary._save
+
+    def _save(self: Any, file: Any, entries: Iterator[tuple[str, Any]]) -> Any:
+        seen = set(self.symbols[: self.nspecial])
+
+        def flagged() -> Iterator[tuple[str, Any]]:
+            for symbol, count in entries:
+                yield symbol, f"{count} #fairseq:overwrite" if symbol in seen else count
+                seen.add(symbol)
+
+        return original(self, file, flagged())
+
+    dictionary.Dictionary._save = _save
