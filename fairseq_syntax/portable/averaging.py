@@ -11,7 +11,7 @@ from fairseq_syntax.portable.folder import Member
 
 @torch.no_grad()
 def average(paths: list[Path], members: Iterator[Member]) -> Member:
-    """`members` are those of `paths`. They are loaded one at a time, so many fit in memory."""
+    """Average the members, which come from `paths`. They are loaded one at a time, so there can be many."""
     first = next(members)
     sums = {name: weight.double() for name, weight in first.model.named_parameters()}
     for path, member in zip(paths[1:], members, strict=True):

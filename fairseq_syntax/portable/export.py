@@ -1,4 +1,4 @@
-"""From a data-bin and checkpoints to an exported model."""
+"""Making an exported model from a data-bin and checkpoints."""
 
 import logging
 import shutil
@@ -45,15 +45,16 @@ class ExportOptions:
 
 
 def export(options: ExportOptions) -> str:
-    """Returns a line of report."""
+    """Write the exported model, and return a line of report."""
     known, paths = Manifest.load(options.data_bin), split_names(options.path)
     prepared = checked_languages([options.data_bin], (known.source_lang, known.target_lang) if known else (None, None))
     if not paths:
         raise InputError("--path is empty. Name a checkpoint.")
-    task = make_task(options.data_bin, _direction(_checkpoint(paths[0]), prepared), paths, True)
+    first = [_checkpoint(paths[0])]  # in a list, so that it leaves the memory once its model is built
+    task = make_task(options.data_bin, _direction(first[0], prepared), paths, True)
     source, target = _pipelines(options, task)
     with new_folder(options.out) as folder:
-        loading = (_member(path, task, prepared) for path in paths)
+        loading = (_member(path, first.pop() if first else _checkpoint(path), task, prepared) for path in paths)
         members = [average(paths, loading)] if options.average else list(loading)
         save_members(folder, members, options.quantize)
         save_pipelines(folder / TEXT_SETTINGS, source, target)
@@ -71,13 +72,13 @@ def _checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _direction(checkpoint: dict[str, Any], usual: tuple[str, str]) -> tuple[str, str]:
-    """fairseq also trains on a data-bin with -s and -t swapped."""
+    """Return the checkpoint's languages. fairseq also trains on a data-bin with -s and -t swapped."""
     trained = tuple(getattr(checkpoint["cfg"].task, side, None) for side in ("source_lang", "target_lang"))
     return usual[::-1] if trained == usual[::-1] else usual
 
 
-def _member(path: Path, task: SyntaxTranslationTask, prepared: tuple[str, str]) -> Member:
-    state, languages = _checkpoint(path), task.data_bin.languages
+def _member(path: Path, state: dict[str, Any], task: SyntaxTranslationTask, prepared: tuple[str, str]) -> Member:
+    languages = task.data_bin.languages
     if (direction := _direction(state, prepared)) != languages:
         raise InputError(
             f"{path} translates {'-'.join(direction)}, and the first model {'-'.join(languages)}. Export them apart."
@@ -113,7 +114,7 @@ def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pip
 
 
 def _copy_without_text(data_bin: DataBin, feeds: Sequence[Feed], folder: Path) -> list[str]:
-    """The dictionaries, and of the layers and parsers those that the models read. Returns the layers' names."""
+    """Copy the dictionaries, and the layers' settings and parsers that the models need. Return the layers' names."""
     whole, read = data_bin.manifest, {feed.layer.name for feed in feeds}
     if (whole.source_lang, whole.target_lang) != data_bin.languages:  # all that it says is about the other side
         whole = Manifest(*data_bin.languages)

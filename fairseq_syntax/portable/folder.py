@@ -1,5 +1,6 @@
 """An exported model on disk. It is a data-bin without text, with the models and the text settings beside it."""
 
+import hashlib
 import json
 from argparse import Namespace
 from dataclasses import dataclass
@@ -17,21 +18,15 @@ from fairseq_syntax.models.options import ModelConfig
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.portable.quantized import dequantized, quantized
-from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json
+from fairseq_syntax.storage import FINGERPRINT_DIGITS, damaged, fingerprint_files, read_versioned_json
 from fairseq_syntax.tasks.checks import checked_languages
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
 FORMAT_VERSION = 2
 UNQUANTIZED_VERSION = 1
 DESCRIPTION = "model.json"
-LOCAL_SETTINGS = (
-    "data",
-    "path",
-    "base_model",
-    "_dir",
-    "_file",
-    "_logdir",
-)  # endings of the names of the training machine's paths
+# A setting whose name ends in one of these is a path on the training machine.
+LOCAL_SETTINGS = ("data", "path", "base_model", "_dir", "_file", "_logdir")
 
 
 @dataclass
@@ -43,7 +38,7 @@ class Member:
 def make_task(
     folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool, precision: str = "fp32"
 ) -> SyntaxTranslationTask:
-    """As fairseq-generate would make it. `paths` name the members in its messages."""
+    """Make the task as fairseq-generate would. `paths` name the members in its messages."""
     source, target = checked_languages([folder], languages)
     cfg = OmegaConf.structured(FairseqConfig)
     cfg.task = SyntaxTranslationConfig(data=str(folder), source_lang=source, target_lang=target, precision=precision)
@@ -78,7 +73,7 @@ def save_members(folder: Path, members: list[Member], quantize: str | None = Non
 def load_members(
     folder: Path, languages: tuple[str, str], cpu: bool, precision: str | None = None
 ) -> tuple[SyntaxTranslationTask, list[BaseFairseqModel]]:
-    """The task, and its models. By default a quantized model multiplies in int8 where the device can."""
+    """Return the task and its models. By default a quantized model multiplies in int8 where the device can."""
     description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
     if precision is None:
         precision = "int8" if description.get("quantized") and has_int8_products(best_device(cpu)) else "fp32"
@@ -90,18 +85,24 @@ def load_members(
     except (KeyError, TypeError):
         raise damaged(folder / DESCRIPTION) from None
     paths = [_weights_file(folder, index) for index in range(len(configs))]
-    for member, path in zip(description["members"], paths, strict=True):
-        if "fingerprint" in member and fingerprint_files(path) != member["fingerprint"]:  # older exports have none
-            raise _damaged_weights(path)
     task, models = make_task(folder, languages, paths, cpu, precision), []
-    for config, path in zip(configs, paths, strict=True):
+    for member, config, path in zip(description["members"], configs, paths, strict=True):
+        weights = _checked_bytes(path, member.get("fingerprint"))
         check_known(config, folder)
         models.append(task.build_model(config, from_checkpoint=True))
         try:
-            models[-1].load_state_dict(dequantized(safetensors.torch.load(path.read_bytes())))
+            models[-1].load_state_dict(dequantized(safetensors.torch.load(weights)))
         except (safetensors.SafetensorError, RuntimeError, KeyError):
             raise _damaged_weights(path) from None
     return task, models
+
+
+def _checked_bytes(path: Path, fingerprint: str | None) -> bytes:
+    """Read a member's weights. Older exports have no fingerprint to check them by."""
+    content = path.read_bytes()
+    if fingerprint not in (None, hashlib.sha256(content).hexdigest()[:FINGERPRINT_DIGITS]):
+        raise _damaged_weights(path)
+    return content
 
 
 def _damaged_weights(path: Path) -> InputError:
@@ -109,7 +110,7 @@ def _damaged_weights(path: Path) -> InputError:
 
 
 def _plain_settings(config: ModelConfig) -> dict[str, Any]:
-    """A stock model's config is a namespace of all the training's arguments."""
+    """Return a config without local paths. A stock model's is a namespace of all the training's arguments."""
     is_legacy = isinstance(config, Namespace)
     settings: Any = vars(config) if is_legacy else OmegaConf.to_container(config, resolve=True, enum_to_str=True)
     return {name: None if name.endswith(LOCAL_SETTINGS) else value for name, value in settings.items()}

@@ -9,7 +9,7 @@ STEPS = ":steps"  # after a matrix's name
 
 
 def quantized(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A method's weights stay as they are, since a few large numbers would take all of a row's levels."""
+    """Quantize each matrix but a method's own, where a few large numbers would take all of a row's levels."""
     stored = dict(weights)
     for name, weight in weights.items():
         if weight.dim() == 2 and weight.is_floating_point() and not name.startswith("encoder.method."):

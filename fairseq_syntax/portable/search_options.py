@@ -14,24 +14,24 @@ LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN = 200, 3
 
 # The options that work: each one's type, its lowest value, and its help.
 OPTIONS: dict[str, tuple[type, float | None, str]] = {
-    "beam": (int, 1, "the number of hypotheses that the search keeps (default: 5)"),
-    "nbest": (int, 1, "give this many translations of each line, with their scores"),
-    "print_alignment": (bool, None, "give the source token that each target token attends to most"),
-    "lenpen": (float, None, "divide a score by the length to this power; more gives longer translations (default: 1)"),
-    "unnormalized": (bool, None, "do not divide scores by the length"),
-    "unkpen": (float, None, "subtract this from the score of the unknown word"),
-    "max_len_a": (float, 0, "allow this many tokens for each source token, besides --max-len-b"),
-    "max_len_b": (int, 0, "allow this many tokens (default: 200, or 3 for each source token if that is more)"),
-    "min_len": (int, 0, "write at least this many tokens (default: 1)"),
-    "match_source_len": (bool, None, "write as many tokens as the source has"),
-    "no_repeat_ngram_size": (int, 0, "never write a sequence of this many tokens twice"),
-    "temperature": (float, 0, "divide the logits by this (default: 1)"),
-    "sampling": (bool, None, "draw tokens at random instead of searching"),
-    "sampling_topk": (int, -1, "with --sampling, draw from this many likeliest tokens"),
-    "sampling_topp": (float, -1, "with --sampling, draw from the likeliest tokens that have this much probability"),
-    "diverse_beam_groups": (int, -1, "split the beam into this many groups, which avoid each other's tokens"),
-    "diverse_beam_strength": (float, 0, "how much the groups avoid each other (default: 0.5)"),
-    "diversity_rate": (float, -1, "penalize the continuations of one hypothesis by their rank, times this"),
+    "beam": (int, 1, "Keep this many hypotheses during the search (default: 5)."),
+    "nbest": (int, 1, "Give this many translations of each line, with their scores."),
+    "print_alignment": (bool, None, "Give the source token that each target token attends to most."),
+    "lenpen": (float, None, "Divide a score by the length to this power; more favours long translations (default: 1)."),
+    "unnormalized": (bool, None, "Do not divide scores by the length."),
+    "unkpen": (float, None, "Subtract this from the score of the unknown word."),
+    "max_len_a": (float, 0, "Allow this many tokens for each source token, besides --max-len-b."),
+    "max_len_b": (int, 0, "Allow this many tokens (default: 200, or 3 for each source token if that is more)."),
+    "min_len": (int, 0, "Write at least this many tokens (default: 1)."),
+    "match_source_len": (bool, None, "Write as many tokens as the source has."),
+    "no_repeat_ngram_size": (int, 0, "Never write a sequence of this many tokens twice."),
+    "temperature": (float, 0, "Divide the logits by this (default: 1)."),
+    "sampling": (bool, None, "Draw tokens at random instead of searching."),
+    "sampling_topk": (int, -1, "With --sampling, draw from this many likeliest tokens."),
+    "sampling_topp": (float, -1, "With --sampling, draw from the likeliest tokens that have this much probability."),
+    "diverse_beam_groups": (int, -1, "Split the beam into this many groups, which avoid each other's tokens."),
+    "diverse_beam_strength": (float, 0, "Make the groups avoid each other this strongly (default: 0.5)."),
+    "diversity_rate": (float, -1, "Penalize the continuations of one hypothesis by their rank, times this."),
 }
 WITHOUT_EFFECT = ("no_early_stop", "no_beamable_mm")  # in fairseq too
 DEFAULTS = {field.name: field.default for field in fields(GenerationConfig)}
@@ -44,7 +44,7 @@ ELSEWHERE = {
 
 
 def search_config(options: dict[str, Any]) -> GenerationConfig:
-    """fairseq's config of these options, after checking each one and how they go together."""
+    """Return fairseq's config of these options, after checking each one and how they go together."""
     if options.get("print_alignment") == "soft":
         raise InputError("print_alignment='soft' is not available here. Give True, or use fairseq-generate.")
     options = options | {"print_alignment": bool(options.get("print_alignment"))}

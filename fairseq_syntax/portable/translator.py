@@ -27,7 +27,7 @@ Annotations = str | os.PathLike | Sequence[str | os.PathLike]
 
 
 class Translator:
-    """Threads can share one. They take turns, a buffer of lines at a time."""
+    """Translates with an exported model. Threads can share one, and take turns, a buffer of lines at a time."""
 
     def __init__(self, folder: Path, cpu: bool = False, precision: str | None = None) -> None:
         if not (folder / DESCRIPTION).is_file():
@@ -41,7 +41,7 @@ class Translator:
     def translate(
         self, sentences: Iterable[str], beam: int = BEAM, annotations: Annotations | None = None, **options: Any
     ) -> list[str]:
-        """One translation for each sentence. `options` are those of `stream`.
+        """Return one translation for each sentence. `options` are those of `stream`.
 
         `annotations` stand in for the parsers: CoNLL-U, bracket or forest files, or each sentence's record as text.
         """
@@ -51,7 +51,7 @@ class Translator:
     def search(
         self, sentences: Iterable[str], beam: int = BEAM, annotations: Annotations | None = None, **options: Any
     ) -> list[list[Hypothesis]]:
-        """As `translate`, but each sentence's `nbest` hypotheses, best first. `print_alignment=True` aligns them."""
+        """Return each sentence's `nbest` hypotheses, best first. `print_alignment=True` aligns them."""
         given = [annotations] if isinstance(annotations, str | os.PathLike) else annotations or []
         with tempfile.TemporaryDirectory() as folder:
             files = list(dict.fromkeys(_as_file(annotation, Path(folder)) for annotation in given if annotation))
@@ -60,7 +60,7 @@ class Translator:
     def stream(
         self, lines: Iterable[str], beam: int = BEAM, annotation_files: Sequence[Path] = (), **options: Any
     ) -> Iterator[str]:
-        """Each line's translation, as soon as its buffer is done. `options` are those of `stream_search`."""
+        """Yield each line's translation as soon as its buffer is done. `options` are those of `stream_search`."""
         _refuse_details(options)
         return (best.text for best, *_ in self.stream_search(lines, beam, annotation_files, **options))
 
@@ -75,7 +75,7 @@ class Translator:
         text_name: str = "the input",
         **generation: Any,
     ) -> Iterator[list[Hypothesis]]:
-        """Each line's hypotheses. `generation` takes fairseq's search options, such as `nbest` and `lenpen`."""
+        """Yield each line's hypotheses. `generation` takes fairseq's search options, such as `nbest` and `lenpen`."""
         if isinstance(lines, str):
             raise TypeError("give a list of sentences, not one string")
         if not isinstance(buffer_size, int) or buffer_size < 1:
@@ -99,7 +99,7 @@ class Translator:
     def _search_buffer(
         self, lines: list[str], text: NewText, config: GenerationConfig, limit_follows_source: bool, tokenized: bool
     ) -> list[list[Hypothesis]]:
-        """By the same calls as fairseq-interactive makes."""
+        """Translate a buffer of lines by the same calls that fairseq-interactive makes."""
         task, sources = self.task, [self._tokens(line, tokenized) for line in lines]
         task.new_text = text
         tokens, lengths = task.get_interactive_tokens_and_lengths([" ".join(source) for source in sources], str)
@@ -116,7 +116,7 @@ class Translator:
             if limit_follows_source:
                 generator.max_len_b = max(LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN * width, config.min_len)
             limit = min(int(generator.max_len_a * width + generator.max_len_b), generator.max_len - 1)
-            if config.min_len > limit:
+            if config.min_len > limit:  # fairseq's own search, which serves sampling and stock models, only asserts it
                 raise InputError(f"min_len {config.min_len} is over the limit of {limit} tokens. Raise max_len_b.")
             results = task.inference_step(generator, self.models, {"net_input": inputs})
             for index, hypotheses in zip(batch["id"].tolist(), results, strict=True):
@@ -131,7 +131,7 @@ class Translator:
         return found
 
     def _tokens(self, line: str, tokenized: bool) -> list[str]:
-        """Tags in front of a line pass by the tokenizer, and are spelled as in training."""
+        """Cut a line into tokens. Tags in front of it pass by the tokenizer, and are spelled as in training."""
         if not isinstance(line, str):
             raise TypeError(f"each sentence must be a string, not {type(line).__name__}")
         tags = self.task.data_bin.manifest.tags
@@ -155,7 +155,7 @@ class Translator:
 
 
 def _keep_attention(models: list[Any], is_needed: bool) -> None:
-    """fairseq settles this once for a model, and here each call may ask for alignments or not."""
+    """Make the decoders keep their attention or not. fairseq settles this once, but here each call may differ."""
     for module in (module for model in models for module in model.decoder.modules()):
         for name in {"need_attention", "need_attn"} & vars(module).keys():  # in our decoders, and in stock ones
             setattr(module, name, is_needed)
@@ -171,7 +171,7 @@ def _refuse_details(options: dict[str, Any]) -> None:
 
 
 def _as_file(annotation: str | os.PathLike, folder: Path) -> Path:
-    """A path stays. A record joins the others of its format in a file in `folder`."""
+    """Return the annotation's file. A record that is given as text is added to its format's file in `folder`."""
     if not isinstance(annotation, str):
         return Path(annotation)
     is_brackets = annotation.lstrip().startswith("(") and annotation.rstrip().endswith(")")
