@@ -1,1 +1,1 @@
-"""From a corpus or treebank as its owner ships it to the files that `fairseq-syntax` reads."""
+"""Turning a corpus or a treebank, as its owner ships it, into the files that `fairseq-syntax` reads."""

@@ -9,7 +9,7 @@ from fairseq_syntax.errors import InputError
 
 
 def find(folder: Path, *patterns: str) -> list[Path]:
-    """The files at any depth whose paths end in one of the patterns. Links are followed, and case is ignored."""
+    """Find the files at any depth whose paths end in one of the patterns. Links are followed, and case is ignored."""
     paths = (Path(top, name) for top, _, names in os.walk(folder, followlinks=True) for name in names)
     return sorted(
         path

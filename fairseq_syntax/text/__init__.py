@@ -1,1 +1,1 @@
-"""From raw text to a translator's tokens and back. `preprocess/` and exported models share it."""
+"""Turning raw text into a translator's tokens and back, for `preprocess` and for exported models."""

@@ -58,7 +58,7 @@ class SpacyRules(Tokenizer):
 
 
 class Segmenter(Tokenizer):
-    """For a script without spaces. Those between Latin words stay."""
+    """Cuts a script that has no spaces. When it joins words, the spaces between Latin ones stay."""
 
     def detokenize(self, words: list[str]) -> str:
         return NEEDLESS_SPACE.sub("", " ".join(words))
@@ -98,6 +98,6 @@ def usual_tokenizer(language: str) -> str:
 
 
 def lacks_spaces(lines: list[str]) -> bool:
-    """Whether this is Chinese or Japanese as it is written. Segmented words seldom have five characters."""
+    """Tell whether this is Chinese or Japanese as it is written. Segmented words seldom have five characters."""
     text = " ".join(lines)
     return sum(map(len, re.findall(UNSPACED + "{5,}", text))) > len(text) / 2

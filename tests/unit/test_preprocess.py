@@ -259,6 +259,15 @@ def test_ldc_with_four_references(place):
         assert [place.read(f"{split}.ref{n}") for n in range(4)] == [[f"cat {n}", f"dog < b & {n}"] for n in range(4)]
 
 
+def test_a_release_in_an_unknown_layout_is_named(place):
+    write_ldc(place)
+    for name in ("LDC2003E14/data/fbis.txt", "LDC2002E18.tgz", "alone.en", "notes.txt"):
+        place.write(name, "text\n")
+    place.run("ldc", *ZH_EN)
+    unused = [line.split()[2] for line in place.log.splitlines() if "is not used" in line]
+    assert unused == [str(place.local / name) for name in ("LDC2002E18.tgz", "LDC2003E14", "alone.en")]
+
+
 def test_nist_reversed_translates_the_first_reference(place):
     write_ldc(place)
     place.run("ldc", "-s", "en", "-t", "zh")

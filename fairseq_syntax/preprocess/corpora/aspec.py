@@ -24,7 +24,7 @@ def read(folder: Path) -> Splits:
 
 
 def _rows(path: Path, columns: int) -> Iterator[Row]:
-    """[SIMILARITY |||] DOCUMENT ||| SENTENCE ||| JAPANESE ||| ENGLISH"""
+    """Read lines of the form [SIMILARITY |||] DOCUMENT ||| SENTENCE ||| JAPANESE ||| ENGLISH."""
     for number, line in read_rows(path):
         fields = line.split(" ||| ")
         if len(fields) == columns:

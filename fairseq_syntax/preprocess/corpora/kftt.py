@@ -18,7 +18,7 @@ def read(folder: Path) -> Splits:
 
 
 def _rows(folder: Path, name: str) -> Iterator[Row]:
-    """From the archive, or from its unpacked files."""
+    """Read one split from the archive, or from its unpacked files."""
     files = {language: f"tok/kyoto-{name}.{language}" for language in LANGUAGES}
     with tempfile.TemporaryDirectory() as unpacked:
         if (folder / ARCHIVE).exists():

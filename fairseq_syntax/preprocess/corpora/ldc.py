@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -17,23 +18,39 @@ logger = logging.getLogger(__name__)
 
 ABOUT = "the Chinese-English parallel text and NIST test sets that the LDC licenses"
 LINK = re.compile(r"<(alignment|sentpair)\b((?:\"[^\"]*\"|[^>])*)>", re.IGNORECASE)
+RELEASE = re.compile(r"^ldc\d|\.(en|zh|tgz|gz|zip|tar)$", re.IGNORECASE)  # a file that looks like one
+ADVICE = "Give such text as NAME.zh and NAME.en, line by line."
 Segments = dict[tuple[str, str], str]  # by document and id
 
 
 def read(folder: Path, utf8: bool = False) -> Splits:
-    """`utf8` is for a copy that was converted from the encodings that the LDC ships."""
+    """Read all releases in the folder. `utf8` is for a copy that was converted from the LDC's encodings."""
+    alignments = [path for path in find(folder, "alignment/*") if _beside(path, "alignment", "chinese")]
     files = [
-        *(_translated(path, utf8) for path in find(folder, "source/*.sgm")),
-        *(_aligned(path, utf8) for path in find(folder, "alignment/*") if _beside(path, "alignment", "chinese")),
-        *(read_parallel({"zh": [path], "en": [path.with_suffix(".en")]}) for path in find(folder, "*.zh")),
+        *((path, _translated(path, utf8)) for path in find(folder, "source/*.sgm")),
+        *((path, _aligned(path, utf8)) for path in alignments),
+        *((path, read_parallel({"zh": [path], "en": [path.with_suffix(".en")]})) for path in find(folder, "*.zh")),
     ]
     if not files:
         raise InputError(
             f"{folder} holds no source/*.sgm, no alignment/* beside Chinese/*, and no NAME.zh beside NAME.en. "
             f"Name the folder with {ABOUT}."
         )
-    logger.info("%s holds %d files of training text", folder, len(files))
-    return {"train": chain.from_iterable(files), **nist.read(folder, utf8)}
+    _report_releases(folder, [path for path, _ in files])
+    return {"train": chain.from_iterable(rows for _, rows in files), **nist.read(folder, utf8)}
+
+
+def _report_releases(folder: Path, training: list[Path]) -> None:
+    """Say how much each release gives. One in an unknown layout would otherwise be left out unnoticed."""
+    counts = Counter(path.relative_to(folder).parts[0] for path in training)
+    test_releases = {path.relative_to(folder).parts[0] for path in nist.source_files(folder).values()}
+    for entry in sorted(folder.iterdir()):
+        if entry.is_dir() and counts[entry.name]:
+            logger.info("%s holds %d files of training text", entry, counts[entry.name])
+        elif entry.name in counts or entry.name in test_releases or entry.name.startswith("."):
+            continue
+        elif entry.is_dir() or (RELEASE.search(entry.name) and entry.with_suffix(".zh").name not in counts):
+            logger.warning("%s is not used, since it is in no known layout. %s", entry, ADVICE)
 
 
 def _translated(chinese: Path, utf8: bool) -> Iterator[Row]:
@@ -50,7 +67,7 @@ def _aligned(alignment: Path, utf8: bool) -> Iterator[Row]:
     segments = {code: _segments(path, utf8, "big5hkscs") for code, path in paths.items()}
     document, links = "", LINK.findall(read_text(alignment, "utf-8"))
     if not links:
-        raise InputError(f"{alignment} has no SentPair tags. Give this text as NAME.zh and NAME.en, line by line.")
+        raise InputError(f"{alignment} has no SentPair tags. {ADVICE}")
     for tag, content in links:
         link = attributes(content)
         if tag.lower() == "alignment":
@@ -76,7 +93,7 @@ def _look_up(segments: Segments, key: tuple[str, str], path: Path) -> str:
 
 
 def _beside(path: Path, ours: str, theirs: str) -> Path | None:
-    """The file of the same name under the folder `theirs`, which stands beside `ours`."""
+    """Return the file of the same name under the folder `theirs`, which stands beside `ours`."""
     top = next(folder for folder in path.parents if folder.name.lower() == ours)
     folders = (folder for folder in top.parent.iterdir() if folder.name.lower() == theirs)
     return next((folder / path.relative_to(top) for folder in folders), None)
@@ -85,7 +102,10 @@ def _beside(path: Path, ours: str, theirs: str) -> Path | None:
 def _partner(path: Path, ours: str, theirs: str) -> Path:
     partner = _beside(path, ours, theirs)
     if partner is None or not partner.is_file():
-        raise InputError(f"{path} has no file of the same name under {theirs}/. Copy the whole release.")
+        raise InputError(
+            f"{path} has no file of the same name under {theirs}/, so its release is incomplete or in another "
+            f"layout. {ADVICE}"
+        )
     return partner
 
 

@@ -14,10 +14,14 @@ DEVELOPMENT, TESTS = "mt02", ("mt03", "mt04", "mt05", "mt06")
 
 
 def read(folder: Path, utf8: bool) -> Splits:
-    """The papers develop on MT02, and test on the later years that are there."""
+    return {split: _rows(source, utf8) for split, source in source_files(folder).items()}
+
+
+def source_files(folder: Path) -> dict[str, Path]:
+    """Find each split's Chinese text. The papers develop on MT02, and test on the later years that are there."""
     years = [year for year in TESTS if find(folder, *_sources(year))] or TESTS[:1]
     names = {"valid": DEVELOPMENT} | {f"test-{year}": year for year in years}
-    return {split: _rows(_source_file(folder, year), utf8) for split, year in names.items()}
+    return {split: _source_file(folder, year) for split, year in names.items()}
 
 
 def _sources(year: str) -> list[str]:

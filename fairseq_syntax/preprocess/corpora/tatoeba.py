@@ -11,7 +11,7 @@ from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax.text.pipeline import Pipeline
 
 ABOUT = "cmn.txt, Tatoeba's English-Chinese pairs from manythings.org/anki"
-ONE_IN = 30  # groups of pairs goes to valid, and one to test
+ONE_IN = 30  # Of this many groups of pairs, one goes to valid and one to test.
 
 
 def read(folder: Path) -> Splits:
@@ -32,7 +32,7 @@ def _pairs(path: Path) -> Iterator[list[str]]:
 
 
 def _groups(pairs: list[list[str]]) -> list[str]:
-    """For each pair, a name that it shares with all that are linked to it by a sentence on either side."""
+    """Name each pair's group. Pairs are in one group if a sentence on either side links them."""
     links: dict[str, str] = {}
 
     def first(sentence: str) -> str:

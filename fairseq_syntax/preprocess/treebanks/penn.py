@@ -35,7 +35,7 @@ def read_chinese(folder: Path) -> dict[str, Iterable[str]]:
 
 
 def _trees(path: Path) -> Iterator[str]:
-    """Each on one line. Between its trees the Chinese Treebank has SGML, and dates and ids as plain text."""
+    """Yield each tree as one line. Between its trees the Chinese Treebank has SGML, and dates and ids as text."""
     lines: list[str] = []
     depth = start = 0
     for number, line in read_rows(path):
