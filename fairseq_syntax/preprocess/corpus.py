@@ -68,7 +68,10 @@ def read_plain(folder: Path, languages: Sequence[str]) -> Splits:
         splits[split] = read_parallel(files)
         read += annotation_files(folder / f"{split}.{source}").values()
         for language, paths in files.items():
-            read += paths[:1] if language == source or split == "train" else paths
+            are_references = language != source and split != "train"
+            if are_references:
+                _refuse_gap(folder / f"{split}.{language}", len(paths))
+            read += paths if are_references else paths[:1]
     _warn_of_unread(folder, languages, read)
     return splits
 
@@ -77,14 +80,17 @@ def _versions(path: Path) -> list[Path]:
     """Return a text and its numbered further versions."""
     if not (first := find_file(path)):
         raise InputError(f"{path}: no such file. A corpus has train, valid and each test set in both languages.")
-    versions = [first, *filter(None, takewhile(bool, (find_file(Path(f"{path}.{number}")) for number in count(1))))]
+    return [first, *filter(None, takewhile(bool, (find_file(Path(f"{path}.{number}")) for number in count(1))))]
+
+
+def _refuse_gap(path: Path, references: int) -> None:
+    """A reference after a gap in the numbers would be left out of every score."""
     numbered = re.compile(rf"{re.escape(path.name)}\.([1-9]\d?)(?:\.gz)?")
     for other in sorted(path.parent.iterdir()):
-        if (match := numbered.fullmatch(other.name)) and int(match[1]) > len(versions):
+        if (match := numbered.fullmatch(other.name)) and int(match[1]) > references:
             raise InputError(
-                f"{other} has no {path.name}.{len(versions)} before it. Number further references from 1, with no gap."
+                f"{other} has no {path.name}.{references} before it. Number further references from 1, with no gap."
             )
-    return versions
 
 
 def _warn_of_unread(folder: Path, languages: Sequence[str], read: Iterable[Path]) -> None:
