@@ -1,4 +1,4 @@
-"""From sentences to a layer's records, by a parser or from the user's file. Files and new text share this code."""
+"""Makes a layer's records from sentences, by a parser or from the user's file. Files and new text share this code."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,7 +22,7 @@ class ParserAnnotator:
     def annotate(self, sentences: list[Sentence]) -> list[Record]:
         lines = self.cutter.cut(sentences)
         annotations = self.parse([line.words for line in lines])
-        if self.layer.formats and self.parser.parses_in_pieces:  # trees, not states
+        if self.layer.formats and self.parser.parses_in_pieces:  # only trees are parsed in pieces, and states are not
             self.layer.counts["in pieces"] += sum(len(line.words) > WINDOW for line in lines)
         return [
             alignment_fields(line.tags + line.words, line.alignment)
@@ -47,7 +47,7 @@ class FileAnnotator:
         self.scored = format_of(path) == "forest"
 
     def annotate(self, sentences: list[Sentence]) -> list[Record]:
-        """`sentences` are the text's next lines."""
+        """Return a record for each of `sentences`, which are the text's next lines."""
         records, joined_before = [], self.file.joined_lines
         for sentence in sentences:
             found, alignment = self.file.take(sentence)

@@ -16,7 +16,7 @@ OTHER_INDEXES = (b"TNTIDX\0\0", b"HUFFIDX\0")  # how fairseq's other formats sta
 
 
 def source_files(source_lang: str, target_lang: str, split: str) -> list[str]:
-    """The files that a split's layers depend on."""
+    """List the files that a split's layers depend on."""
     return _files(f"{split}.{source_lang}-{target_lang}", source_lang)
 
 
@@ -34,14 +34,18 @@ def fingerprint_split(folder: Path, source_lang: str, target_lang: str, split: s
 
 
 def count_sentences(index_file: Path) -> int | None:
-    """Of a text in the mmap format, after checking that both its files are whole. None for another format."""
+    """Count the sentences of a text in the mmap format, after checking that both its files are whole.
+
+    Return None for a text in another format.
+    """
     with index_file.open("rb") as file:
         header = file.read(INDEX_HEADER.size)
     if header.startswith(OTHER_INDEXES):
         return None
     fix = f"Copy it again, or delete {index_file.with_suffix('.*')} and binarize this text again."
     magic, sentences = INDEX_HEADER.unpack(header.ljust(INDEX_HEADER.size))
-    if magic != b"MMIDIDX" or index_file.stat().st_size != INDEX_HEADER.size + 12 * sentences:  # a size and a pointer
+    # Each sentence takes 12 bytes of the index, for its size and its pointer.
+    if magic != b"MMIDIDX" or index_file.stat().st_size != INDEX_HEADER.size + 12 * sentences:
         raise InputError(f"{index_file} is damaged. {fix}")
     index = MMapIndexedDataset.Index(str(index_file))
     start, tokens = index[-1] if sentences else (0, 0)
@@ -60,7 +64,7 @@ def load_dictionary(path: Path, fix: str) -> Dictionary:
 
 
 def unknown_share(path: Path) -> float:
-    """The share of a binarized text's tokens that its dictionary lacks."""
+    """Return the share of a binarized text's tokens that its dictionary lacks."""
     index = MMapIndexedDataset.Index(str(path.with_suffix(".idx")))
     ids = np.memmap(path, index.dtype, "r")
     return np.count_nonzero(ids == Dictionary().unk()) / max(len(ids) - len(index), 1)

@@ -22,7 +22,7 @@ from fairseq_syntax.syntax.words import Sentence
 
 
 def check_data_bin(path: Path) -> Iterator[str]:
-    """A line of report for each split. The first fault is an error."""
+    """Check the data-bin and yield a line of report for each split. The first fault raises an error."""
     data_bin = DataBin.prepared(path)
     for fingerprint in sorted(data_bin.manifest.parsers_in_use()):
         data_bin.parser(fingerprint)
@@ -43,7 +43,7 @@ def _open(data_bin: DataBin, files: list[str]) -> tuple[MMapIndexedDataset, Dict
 
 
 def _check_target(data_bin: DataBin, split: str) -> None:
-    """Training takes a target that was binarized anew, but nothing here could vouch for its order."""
+    """Refuse a target that was binarized anew. Training accepts one, but this check cannot vouch for its order."""
     files, recorded = target_files(*data_bin.languages, split), data_bin.manifest.splits[split].binarized
     for path in (data_bin.path / name for name in files if files[0] in recorded):
         if not path.exists() or fingerprint_files(path) != recorded[path.name]:

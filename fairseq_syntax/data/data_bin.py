@@ -17,18 +17,19 @@ from fairseq_syntax.storage import fingerprint_files
 
 
 class DataBin:
-    """A stock data-bin opens too, and has no layers."""
+    """A data-bin and its layers. A stock data-bin opens too, and has no layers."""
 
     def __init__(self, path: Path, source_lang: str, target_lang: str) -> None:
         self.path = path
         self.languages = (source_lang, target_lang)
         self.manifest = Manifest.load(path) or Manifest(source_lang, target_lang)
-        self.shared_parser = cache(self.parser)  # for annotating; a model changes its own copy
+        # Annotators share one copy of each parser. A model loads its own, since it may change it.
+        self.shared_parser = cache(self.parser)
         self.cutter = cache(lambda fingerprint: self.manifest.cutter(fingerprint, self.shared_parser))
 
     @classmethod
     def prepared(cls, path: Path) -> "DataBin":
-        """A data-bin that must have a manifest."""
+        """Open a data-bin that must have a manifest."""
         if (manifest := Manifest.load(path)) is None:
             raise InputError(f"{Manifest.path(path)}: no such file. Name a folder that `fairseq-syntax prepare` wrote.")
         return cls(path, manifest.source_lang, manifest.target_lang)
@@ -79,7 +80,7 @@ class DataBin:
         return self.manifest.layers[name]
 
     def check_text(self, split: str) -> None:
-        """Layers are found by sentence number, so they are only right for the very text that they were made from."""
+        """Check that the split's text is the one that its layers were made from, since they are found by position."""
         paths = [self.path / name for name in source_files(*self.languages, split)]
         for path in paths:
             if not path.is_file():
@@ -124,14 +125,14 @@ class DataBin:
             )
 
     def check_layer(self, split: str, name: str) -> None:
-        """Unlike opening it, this reads the whole layer."""
+        """Compare a layer with its fingerprint. Unlike opening the layer, this reads all of it."""
         stored, folder = self.manifest.splits[split].layers[name], self.path / self.manifest.layer_folder(split, name)
         self.store(split, name)
         if fingerprint_files(*store_files(folder, stored.fields)) != stored.fingerprint:
             raise InputError(f"{folder} changed after it was written. {self._repair(split, name)}")
 
     def store(self, split: str, name: str) -> Store:
-        """Call `check_text` first."""
+        """Open one layer of a split. Call `check_text` first."""
         entry = self.manifest.splits[split]
         try:
             return Store(
@@ -144,7 +145,7 @@ class DataBin:
         return f"Copy it again, or mend it with: {self.prepare_command(split=split if name == WORDS else None)}"
 
     def prepare_command(self, *options: str, split: str | None = None) -> str:
-        """The command that a message suggests. It names text only where the data-bin does not hold that already."""
+        """Write the command that a message suggests. It names text only if the data-bin does not hold it already."""
         text = []
         if split or not self.manifest.splits:
             splits, only_source = self.manifest.splits, self._lacks_target(split)

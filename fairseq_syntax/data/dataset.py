@@ -10,7 +10,7 @@ from fairseq.data import BaseWrapperDataset, LanguagePairDataset, data_utils
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.modules.records import Record
 
-LONG = 200  # positions
+LONG = 200  # a sentence with no more positions than this never gets a batch of its own
 
 
 class RecordList(list[Record]):
@@ -21,7 +21,7 @@ class RecordList(list[Record]):
 
 
 class Concatenation:
-    """Stores one after another, each repeated as fairseq repeats the text of `train`, `train1` and so on."""
+    """Reads several stores as one, each repeated as fairseq repeats the text of `train`, `train1` and so on."""
 
     def __init__(self, stores: Sequence[Any], repeats: Sequence[int]) -> None:
         self.stores = [store for store, count in zip(stores, repeats, strict=True) for _ in range(count)]
@@ -64,7 +64,7 @@ class SyntaxDataset(BaseWrapperDataset):
 
     def ordered_indices(self) -> np.ndarray:
         indices = self.dataset.ordered_indices()
-        narrow = np.min_scalar_type(self.encoder_lengths.max(initial=0))  # which numpy sorts in linear time
+        narrow = np.min_scalar_type(self.encoder_lengths.max(initial=0))  # numpy sorts narrow integers in linear time
         return indices[np.argsort(self.encoder_lengths.astype(narrow)[indices], kind="stable")]
 
     def batch_by_size(
@@ -88,7 +88,7 @@ class SyntaxDataset(BaseWrapperDataset):
         return list(itertools.chain.from_iterable(parts))
 
     def _without_outliers(self, batch: np.ndarray) -> list[np.ndarray]:
-        """A very long sentence gets a batch of its own, or all the others would be padded to its length."""
+        """Give each very long sentence a batch of its own, or all the others would be padded to its length."""
         sizes = self.num_tokens_vec(batch)
         outliers = _stands_out(sizes, np.median(sizes))
         return [batch[~outliers], *batch[outliers, None]]

@@ -57,7 +57,7 @@ class Store:
         return {name: self._rows[name][at[index] : at[index + 1]] for name, at in self._offsets.items()}
 
     def rows(self, field: str) -> np.ndarray:
-        """How many rows of `field` each sentence has."""
+        """Count the rows of `field` that each sentence has."""
         return np.diff(self._offsets[field])
 
 

@@ -15,7 +15,8 @@ from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.tags import Tags
 
 FORMAT_VERSION = 2
-PLAIN_VERSION = 1  # without the last three fields, which earlier releases can open too
+# This version lacks the manifest's last three fields, and earlier releases can open it too.
+PLAIN_VERSION = 1
 # Everything of ours is in this folder, since fairseq guesses the languages from the names of a data-bin's files.
 FOLDER = "syntax"
 WORDS = "words"
@@ -24,7 +25,7 @@ PLAIN_NAME = re.compile(r"\w+")
 
 
 def kind_of(layer: str) -> str:
-    """The kind of a layer's name: `states:untrained` is a layer of `states`."""
+    """Return the kind that a layer's name says: `states:untrained` is a layer of `states`."""
     return layer.partition(":")[0]
 
 
@@ -32,7 +33,7 @@ def kind_of(layer: str) -> str:
 class LayerSpec:
     """How a layer is made. It is the same for all splits and for new text."""
 
-    parser: str | None = None  # its fingerprint, or None for the user's own annotation
+    parser: str | None = None  # the parser's fingerprint, or None for the user's own annotation
     margin: float | None = None
     max_symbols: int | None = None
     control: str | None = None  # what stands in for each tree or forest
@@ -67,17 +68,18 @@ class Manifest:
     source_lang: str
     target_lang: str
     subwords: str = "bpe"
-    parsers: dict[str, str] = field(default_factory=dict)  # by kind, the last one given for a layer without a name
+    # For each kind of parser, this has the last one that was given for a layer without a name of its own.
+    parsers: dict[str, str] = field(default_factory=dict)
     layers: dict[str, LayerSpec] = field(default_factory=dict)
     splits: dict[str, Split] = field(default_factory=dict)
     tags: Tags = field(default_factory=Tags)
-    # By parser, what cuts its words: a tokenizer's name, or the fingerprint of an outside parser that has one.
+    # For each parser, this says what cuts its words: a tokenizer's name, or an outside parser's fingerprint.
     tokenizers: dict[str, str] = field(default_factory=dict)
     respells: bool = False  # see `split_sentence`; data-bins of version 1 keep the words that they were made with
 
     @property
     def splitting(self) -> tuple[str, bool]:
-        """What `split_sentence` needs to find this data-bin's words."""
+        """The arguments that `split_sentence` needs to find this data-bin's words."""
         return self.subwords, self.respells
 
     @staticmethod
@@ -105,7 +107,10 @@ class Manifest:
         raise damaged(cls.path(data_bin))
 
     def _is_sound(self) -> bool:
-        """Its names become paths and its dtypes map memory, so a foreign data-bin must not choose them freely."""
+        """Check the names and dtypes.
+
+        Names become paths and dtypes map memory, so a data-bin from someone else must not choose them freely.
+        """
         stored = [layer for split in self.splits.values() for layer in split.layers.values()]
         names = [*self.splits, *self.parsers_in_use(), *(n for s in stored for n in (s.fingerprint, *s.fields))]
         return (
@@ -126,7 +131,7 @@ class Manifest:
         write_atomically(self.path(data_bin), json.dumps(content, ensure_ascii=False, indent=1).encode())
 
     def layer_folder(self, split: str, layer: str) -> Path:
-        """Named after the content, so a new layer never overwrites the files of one in use."""
+        """Name a layer's folder after its content, so that a new layer never overwrites the files of one in use."""
         return Path(FOLDER, "splits", split, f"{kind_of(layer)}-{self.splits[split].layers[layer].fingerprint}")
 
     @staticmethod
@@ -134,7 +139,7 @@ class Manifest:
         return Path(FOLDER, "parsers", fingerprint)
 
     def parsers_in_use(self) -> set[str]:
-        """Those that make layers, and those that lend them their tokenizer."""
+        """Return the parsers that make layers, and the parsers that lend those their tokenizer."""
         makers = self.layer_makers()
         return makers | {name for parser, name in self.tokenizers.items() if parser in makers and name not in NAMED}
 
@@ -145,7 +150,7 @@ class Manifest:
         self.tokenizers = {parser: name for parser, name in self.tokenizers.items() if parser in self.layer_makers()}
 
     def cutter(self, parser: str, load_parser: Callable[[str], Any]) -> WordCutter:
-        """How this parser gets its words. Parsers go by their fingerprints."""
+        """Return the cutter that gives a parser its words. Parsers are named by their fingerprints."""
         cutter, name = WordCutter(self.tags, None, *self.splitting), self.tokenizers.get(parser)
         if name in NAMED:
             cutter.tokenize = named_tokenizer(name, self.source_lang)

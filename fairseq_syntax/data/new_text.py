@@ -24,7 +24,8 @@ class NewText:
         self, data_bin: DataBin, feeds: Sequence[Feed], files: Sequence[Path], text_name: str, device: torch.device
     ) -> None:
         self.name = text_name
-        self.first_line, self.lines_read = 1, 0  # the number of the first of the latest lines, and the count of all
+        # `first_line` is the number of the first line of the latest call to `read`.
+        self.first_line, self.lines_read = 1, 0
         self.subwords, self.respells = data_bin.manifest.splitting
         self.names = {feed.layer.name for feed in feeds}
         self.annotators: dict[str, Annotator] = {}
@@ -51,7 +52,7 @@ class NewText:
             )
 
     def read(self, lines: list[str]) -> list[Sentence]:
-        """The text's next lines, which are in tokens."""
+        """Split the text's next lines, which are already in tokens, into sentences."""
         self.first_line, self.lines_read = self.lines_read + 1, self.lines_read + len(lines)
         numbered = enumerate(lines, self.first_line)
         return [checked_sentence(line, self.subwords, self.name, number, self.respells) for number, line in numbered]

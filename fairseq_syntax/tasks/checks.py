@@ -20,7 +20,7 @@ def check_folders(cfg: Any) -> None:
 
 
 def checked_languages(folders: list[Path], given: tuple[str | None, str | None]) -> tuple[str, str]:
-    """The given pair, or else that of the first data-bin, after checking that it has their dictionaries."""
+    """Return the given language pair, or else the first data-bin's, after checking that it has both dictionaries."""
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder.absolute()}: no such data-bin. Check the path, or run `fairseq-syntax prepare`.")
@@ -36,7 +36,7 @@ def checked_languages(folders: list[Path], given: tuple[str | None, str | None])
 
 
 def check_dictionaries(shard: DataBin, first: DataBin) -> None:
-    """fairseq reads every shard with the dictionaries of the first."""
+    """Refuse a shard with other dictionaries, since fairseq reads every shard with those of the first."""
     for ours, theirs in (
         [folder / f"dict.{name}.txt" for folder in (shard.path, first.path)] for name in first.languages
     ):
@@ -48,7 +48,7 @@ def check_dictionaries(shard: DataBin, first: DataBin) -> None:
 
 
 def refuse_replace_unk(parser: ArgumentParser) -> None:
-    """While the arguments are parsed, since fairseq-generate would stop on it first and advise raw text."""
+    """Refuse --replace-unk while arguments are parsed, or fairseq-generate would stop on it and advise raw text."""
 
     def refuse(value: str) -> None:
         raise InputError("--replace-unk is not supported. Use subwords, or replace by --print-alignment's output.")

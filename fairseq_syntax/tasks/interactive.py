@@ -12,7 +12,10 @@ from fairseq_syntax.errors import InputError
 
 
 def lines_behind(src_tokens: Sequence[torch.Tensor]) -> list[str]:
-    """The lines that fairseq's hub interface made these ids of; see `keep_lines_with_their_ids` in the workarounds."""
+    """Return the lines behind these ids from fairseq's hub interface.
+
+    The workaround `keep_lines_with_their_ids` attaches them.
+    """
     lines: list[Any] = [getattr(tokens, "line", None) for tokens in src_tokens]
     if None in lines:
         raise InputError(

@@ -14,7 +14,7 @@ LINES_NAMED = 10
 
 
 def keep_every_line(indices: np.ndarray, dataset: Any, limit: Any, model_limits: list[Any], first_line: int) -> Any:
-    """Lines over the task's `limit` are translated all the same. Only stock models have limits of their own."""
+    """Keep the lines over the task's `limit`, with a warning. A line over a stock model's own limit is an error."""
     model_limit = utils.resolve_max_positions(*model_limits)
     if over := dataset.filter_indices_by_size(indices, model_limit)[1]:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Whether the checkpoint that training is about to load belongs to the model that it has built."""
+"""Checks that the checkpoint that training is about to load belongs to the model that it has built."""
 
 from dataclasses import fields
 from typing import Any
@@ -14,7 +14,7 @@ from fairseq_syntax.modules.method import Method
 
 # These decide which of a parser's weights the checkpoint and its optimizer hold.
 PARSER_OPTIONS = ("finetune_parser", "mix_parser_layers")
-# How the names of a method's options end that change what it computes, but no weight's shape.
+# A method's options with these endings change what it computes, though not the shape of any weight.
 DEFINING_OPTIONS = ("_layer", "_scale", "pascal_heads", "pascal_variance", *PARSER_OPTIONS)
 RESUME_FIX = "Give the same options to go on with it, or another --save-dir to start anew."
 FINETUNE_FIX = (
@@ -26,13 +26,17 @@ FINETUNE_FIX = (
 def check_checkpoint(
     model: SyntaxModel, config: ModelConfig, checkpoint: dict[str, Any], path: str, resumes: bool
 ) -> None:
-    """A run that `resumes` must be the same in all that defines it. One with a new optimizer needs weights that fit."""
+    """Refuse a checkpoint that does not suit the model.
+
+    A run that `resumes` must have the same defining options. A run with a new optimizer only needs weights that fit.
+    """
     saved, weights = checkpoint["cfg"].model, checkpoint["model"]
     model.provenance.checkpoint_name = path
     if _same_method(saved, model):
         model.provenance.check(weights, "provenance.")
     misfit = _misfit(model, weights)
-    lost_its_base = _lost_its_base(config, saved)  # and so settings that have no weights, such as the activation
+    # Without its base, the model also loses settings that have no weights, such as the activation.
+    lost_its_base = _lost_its_base(config, saved)
     cause = (_difference(model, config, saved) if resumes or misfit or lost_its_base else None) or misfit
     if cause and lost_its_base:
         raise InputError(
@@ -45,7 +49,7 @@ def check_checkpoint(
 
 
 def _same_method(saved: ModelConfig, model: SyntaxModel) -> bool:
-    """A `_small` preset is its full-size architecture with other defaults."""
+    """Tell whether method and backbone are the same. A `_small` preset counts as its full-size architecture."""
     theirs = our_model_class(saved)
     return theirs is not None and (theirs.method_class, theirs.backbone) == (model.method_class, model.backbone)
 
@@ -56,7 +60,7 @@ def _lost_its_base(config: ModelConfig, saved: ModelConfig) -> bool:
 
 
 def _difference(model: SyntaxModel, config: ModelConfig, saved: ModelConfig) -> str | None:
-    """The first defining option in which the checkpoint differs, as the middle of a message."""
+    """Describe the first defining option in which the checkpoint differs, as the middle of a message."""
     if not _same_method(saved, model):
         return f"is a {architecture(saved)} model, and this run trains {architecture(config)}"
     before, now = (_definition(model, settings) for settings in (saved, config))
@@ -83,10 +87,11 @@ def _label_tables(model: SyntaxModel) -> dict[str, Tensor]:
 
 
 def _misfit(model: SyntaxModel, weights: dict[str, Tensor]) -> str | None:
-    """The first weight that would not load, as the middle of a message."""
+    """Describe the first weight that would not load, as the middle of a message."""
     tables, saved_names = _label_tables(model), set(model.state_dict())  # a method's hooks may add names or drop them
     for name, weight in model.named_parameters(remove_duplicate=False):
-        is_needed = name in saved_names and ".parser.encoder." not in name  # a live parser has the data-bin's
+        # A live parser gets its weights from the data-bin.
+        is_needed = name in saved_names and ".parser.encoder." not in name
         if is_needed and name not in weights:
             return f"has no weight {name}"
         # A label table's rows are matched by name.

@@ -22,7 +22,10 @@ LAST_CHECKPOINT = "checkpoint_last.pt"
 def start_model(
     config: ModelConfig, model_class: type[SyntaxModel], task: TranslationTask, build: Callable[[], SyntaxModel]
 ) -> SyntaxModel:
-    """`build` makes the model that `config` describes, after this has written a base model's settings into it."""
+    """Build a model and give it its first weights.
+
+    `build` makes the model that `config` describes. It is called after any base model's settings are written there.
+    """
     base_path, frozen = model_class.own_setting(config, "base_model"), model_class.own_setting(config, "freeze_base")
     if frozen and not base_path:
         raise InputError("--freeze-base needs a trained model to freeze. Add --base-model CHECKPOINT.")
@@ -47,14 +50,14 @@ def start_model(
 
 
 def _keep_every_layer(config: ModelConfig, base: BaseModel) -> None:
-    """Under --freeze-base, a step that drops the layers behind the addition would have nothing to train."""
+    """Turn layer drop off under --freeze-base, where a step that drops the addition's layers would train nothing."""
     for name in (name for name in base.settings if name.endswith("layerdrop") and setting(config, name)):
         logger.info("%s is left out, since the layers are frozen", as_flag(name, setting(config, name)))
         update(config, {name: 0.0})
 
 
 def _checkpoint_to_restore(task: TranslationTask) -> Path | None:
-    """The file that fairseq will load over the new model's weights."""
+    """Return the file that fairseq will load over the new model's weights, if there is one."""
     cfg = task.cfg
     with_suffix = cfg.restore_file.replace(".pt", f"{cfg.checkpoint_suffix}.pt")
     if cfg.restore_file != LAST_CHECKPOINT:
@@ -65,7 +68,7 @@ def _checkpoint_to_restore(task: TranslationTask) -> Path | None:
 
 
 def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> BaseModel | None:
-    """A run that goes on finds the base's settings in its own checkpoint, so the base file may be gone."""
+    """Take the base's settings from the checkpoint of a run that goes on, so that the base file may be gone."""
     if (path := _checkpoint_to_restore(task)) is None:
         return None
     config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"].model

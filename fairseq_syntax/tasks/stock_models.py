@@ -1,4 +1,4 @@
-"""Stock fairseq models beside ours."""
+"""Lets stock fairseq models run in an ensemble with ours."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from torch import nn
 
 
 def hide_syntax_from(model: BaseFairseqModel) -> None:
-    """In a mixed ensemble the batch holds layers, and a stock model fails on an input that it does not know."""
+    """Keep the batch's layers from a stock model in a mixed ensemble, since it fails on an unknown input."""
     model.register_forward_pre_hook(_drop_syntax, with_kwargs=True)
     if (encoder := getattr(model, "encoder", None)) is not None:  # the generator goes around the hooks
         encode = encoder.forward_torchscript

@@ -60,15 +60,21 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class SyntaxTranslationConfig(TranslationConfig):
-    annotation: Optional[str] = option(None, "for fairseq-interactive: the input's own annotation, as FILE[:FILE]")
+    annotation: Optional[str] = option(
+        None, "read the trees of fairseq-interactive's input from these files, given as FILE[:FILE]"
+    )
     precision: str = option(
         "fp32",
-        "of the products: fp32, bf16, auto for bf16 where the hardware has it natively, or int8 to decode on a CPU",
+        "compute matrix products in this precision: fp32, bf16, auto (bf16 where the hardware has it natively) or "
+        "int8 (only to decode on a CPU)",
     )
     kernels: str = option(
-        "auto", "auto trains with each fused kernel that passes its check, fused insists, plain uses none"
+        "auto",
+        "choose auto to train with each fused kernel that passes its check, fused to make a failed check an error,"
+        " or plain to use none",
     )
-    upsample_primary: int = option(1, "how often train comes beside train1 and so on")  # fairseq's -1 crashes
+    # The default is 1, because fairseq's -1 crashes.
+    upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")
     cpu: bool = II("common.cpu")
     fp16: bool = II("common.fp16")
     bf16: bool = II("common.bf16")
@@ -84,7 +90,7 @@ class SyntaxTranslationConfig(TranslationConfig):
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
 class SyntaxTranslationTask(TranslationTask):
-    """Build the models first: they tell the task which layers to load."""
+    """The translation task with layers of syntax. Build the models first: they tell it which layers to load."""
 
     def __init__(
         self,
@@ -104,7 +110,7 @@ class SyntaxTranslationTask(TranslationTask):
         self.feeds: dict[str, Feed] = {}
         self._checkpoints = map(str, checkpoints or (utils.split_paths(cfg.path) if cfg.path else []))
         self._model_limits: list[Any] = []
-        self.new_text: NewText | None = None  # the one that the next lines of input belong to
+        self.new_text: NewText | None = None  # the text that the next lines of input belong to
         self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
         self._relay: BatchRelay | None = None
         self.device = best_device(cfg.cpu)
@@ -115,7 +121,8 @@ class SyntaxTranslationTask(TranslationTask):
             raise InputError(f"--kernels {cfg.kernels} is unknown. Choose from {', '.join(MODES)}.")
         self._in_training: WeakSet[BaseFairseqModel] = WeakSet()
         self._packing = Packing(decoding_precision(cfg, self.bfloat16))
-        self.owns_process = bool(cfg.path)  # in fairseq's decoding commands, but not as a library in another program
+        # The task may tune the process in fairseq's decoding commands, but not as a library in another program.
+        self.owns_process = bool(cfg.path)
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -148,7 +155,7 @@ class SyntaxTranslationTask(TranslationTask):
         return model
 
     def check_checkpoint(self, trainer: Trainer, path: str, reset_optimizer: bool) -> None:
-        """Called before the trainer loads a checkpoint; see `let_tasks_check_checkpoints` among the workarounds."""
+        """Check a checkpoint before the trainer loads it. The workaround `let_tasks_check_checkpoints` calls this."""
         if isinstance(model := trainer.get_model(), SyntaxModel):
             checkpoint = checkpoint_utils.load_checkpoint_to_cpu(path)
             check_checkpoint(model, trainer.cfg.model, checkpoint, path, resumes=not reset_optimizer)
@@ -192,12 +199,15 @@ class SyntaxTranslationTask(TranslationTask):
         check_targets(self.datasets, self.cfg.data, "training")
         if model not in self._in_training:
             self._begin_training(model, criterion)
-        # Around the criterion alone, because fairseq turns autocast off before it calls that.
+        # Autocast wraps the criterion alone, because fairseq turns autocast off before it calls the criterion.
         criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
         return super().train_step(sample, model, criterion, *args, **kwargs)
 
     def _begin_training(self, model: BaseFairseqModel, criterion: FairseqCriterion) -> None:
-        """Not before the first step, since only then is the model on its device."""
+        """Tune the process and choose the kernels.
+
+        This waits for the first step, since only then is the model on its device.
+        """
         device = next(model.parameters()).device
         if device.type == "cpu":
             tune_process()
@@ -219,7 +229,7 @@ class SyntaxTranslationTask(TranslationTask):
         return super().build_generator(models, args, *rest, **options)
 
     def begin_text(self, annotation_files: Sequence[Path], name: str) -> NewText:
-        """The next lines of input are the first of this text."""
+        """Start a new text, so that the next lines of input count as its first."""
         self.new_text = NewText(self.data_bin, list(self.feeds.values()), annotation_files, name, self.device)
         return self.new_text
 
@@ -278,7 +288,7 @@ class SyntaxTranslationTask(TranslationTask):
 
 
 def _warn_of_leftovers(new_text: NewText) -> None:
-    """fairseq-interactive does not tell the task when its input ends."""
+    """Warn at exit of unused annotation, since fairseq-interactive does not tell the task when its input ends."""
     try:
         new_text.finish()
     except InputError as error:

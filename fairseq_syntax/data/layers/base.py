@@ -22,7 +22,10 @@ def integers(values: Any, *row_shape: int) -> np.ndarray:
 
 
 def alignment_fields(words: list[str], alignment: Alignment) -> Record:
-    """Each layer has its own, since the user's annotation may split the text into other words than a parser saw."""
+    """Make the fields that align words with tokens.
+
+    Each layer has its own, since the user's annotation may split the text into other words than a parser saw.
+    """
     return {
         "words": pack_strings(words),
         "token_words": integers(alignment.token_words),
@@ -31,18 +34,18 @@ def alignment_fields(words: list[str], alignment: Alignment) -> Record:
 
 
 def words_record(sentence: Sentence) -> Record:
-    """The `words` layer, which every split has."""
+    """Make a record of the `words` layer, which every split has."""
     return {**alignment_fields(sentence.words, own_alignment(sentence)), "tokens": pack_strings(sentence.tokens)}
 
 
 def stored_sentence(words: Record, subwords: str, respells: bool = True) -> Sentence:
-    """The inverse of `words_record`."""
+    """Rebuild a sentence from its record in the `words` layer."""
     return split_sentence(" ".join(unpack_strings(words["tokens"])), subwords, respells)
 
 
 class Layer(ABC):
     parser_kind: ClassVar[str]
-    formats: ClassVar[tuple[str, ...]] = ()  # of the user's own annotation, best first
+    formats: ClassVar[tuple[str, ...]] = ()  # the formats of the user's annotation that it reads, best first
     bytes_per_word: ClassVar[int]  # a generous guess, without states
 
     def __init__(self, spec: LayerSpec, learns_labels: bool = False) -> None:
@@ -54,31 +57,31 @@ class Layer(ABC):
 
     @abstractmethod
     def parse(self, parser: Any, sentences: list[list[str]]) -> list[Any]:
-        """Each sentence's annotation."""
+        """Return the parser's annotation of each sentence."""
 
     def with_tags(self, tags: list[str], annotation: Any) -> Any:
-        """A parser's annotation, extended to the tags in front of the sentence."""
+        """Extend a parser's annotation to the tags in front of the sentence."""
         return with_tags(tags, annotation)
 
     def adopt(self, annotation: Any) -> Any:
-        """The layer's annotation from a record of the user's file, or from None for an empty line."""
+        """Make the layer's annotation from a record of the user's file, or from None for an empty line."""
         raise NotImplementedError
 
     def store(self, annotation: Any) -> Record:
-        """The fields of the annotation or, in a control layer, of what stands in for it."""
+        """Encode the annotation or, in a control layer, what stands in for it."""
         return self.encode(control_for(annotation, self.spec.control) if self.spec.control else annotation)
 
     @abstractmethod
     def encode(self, annotation: Any) -> Record:
-        """The layer's own fields."""
+        """Turn an annotation into the layer's own fields."""
 
     @abstractmethod
     def decode(self, record: Record) -> Any:
-        """The annotation again."""
+        """Turn a record back into its annotation."""
 
     @abstractmethod
     def is_well_formed(self, record: Record) -> bool:
-        """Whether the layer's own fields fit each other and the record's words."""
+        """Tell whether the layer's own fields fit each other and the record's words."""
 
     def has_known_labels(self, ids: np.ndarray) -> bool:
         return bool(((ids >= 0) & (ids <= len(self.spec.labels))).all())

@@ -17,7 +17,7 @@ def node_rows(forest: Forest, layer: Layer) -> np.ndarray:
 
 
 def nodes_fit(record: Record, layer: Layer) -> bool:
-    """Every node is a known label over some of the words, and the last covers all."""
+    """Tell whether every node is a known label over some of the words, and the last node covers all of them."""
     (labels, starts, ends), words = record["nodes"].T, len(record["word_tokens"])
     if not (words and len(labels)):
         return words == len(labels)
@@ -50,7 +50,7 @@ class ForestLayer(Layer):
         return forest if forest and forest.edges else flat_tree(forest.words if forest else [])
 
     def encode(self, annotation: Forest) -> Record:
-        """`annotation` is in visiting order. Hyperedges without tails are no symbols, so they are not stored."""
+        """Encode a forest that is in visiting order. Hyperedges without tails are not symbols, and are not stored."""
         edges = [edge for edge in annotation.edges if edge.tails]
         self.counts["symbols"] += annotation.count_symbols()
         return {

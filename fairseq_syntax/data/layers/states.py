@@ -16,7 +16,7 @@ class StatesLayer(Layer):
         return parser.states(sentences)
 
     def with_tags(self, tags: list[str], annotation: np.ndarray) -> np.ndarray:
-        """A tag has the root's state, which is the last row."""
+        """Give each tag the root's state, which is the last row."""
         return np.concatenate([annotation[-1:].repeat(len(tags), 0), annotation]) if tags else annotation
 
     def encode(self, annotation: np.ndarray) -> Record:

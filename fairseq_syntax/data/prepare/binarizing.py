@@ -1,4 +1,4 @@
-"""The parallel text: checked, then binarized by fairseq itself from a clean copy."""
+"""Checks the parallel text, and has fairseq itself binarize a clean copy of it."""
 
 import filecmp
 import logging
@@ -88,13 +88,13 @@ def _join(splits: list[str], copies: Path) -> str:
 
 
 def _preprocess(args: Namespace, folder: Path) -> None:
-    """From inside the `folder` of the text, since fairseq would split a path at its commas."""
+    """Run fairseq-preprocess from inside the text's `folder`, since it would split a path at its commas."""
     from fairseq_cli import preprocess  # late, because importing it configures logging
 
     for name in ("destdir", "srcdict", "tgtdict", "alignfile"):
         setattr(args, name, getattr(args, name) and str(Path(getattr(args, name)).absolute()))
     handlers, level = list(preprocess.logger.handlers), preprocess.logger.level
-    preprocess.logger.setLevel(logging.WARNING)  # it would name the copies
+    preprocess.logger.setLevel(logging.WARNING)  # its log would name the temporary copies
     try:
         with chdir(folder):
             preprocess.main(args)
@@ -123,7 +123,7 @@ def _check_nothing_is_replaced(made: list[Path], destination: Path, manifest: Ma
 
 
 def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:
-    """Given dictionaries come first, then those of --like, then the data-bin's, unless its training text is new."""
+    """Prefer given dictionaries, then those of --like, then the data-bin's own unless its training text is new."""
     train = Path(options.destdir, source_files(args.source_lang, args.target_lang, "train")[0])
     builds_anew = options.trainpref and (options.shapes_dictionaries() or not train.exists())
     for flag, language in (("srcdict", args.source_lang), ("tgtdict", args.target_lang)):

@@ -42,7 +42,7 @@ class LayerMaker:
         return self.plan.parser(fingerprint).to(best_device(self.options.cpu))
 
     def add_words(self, split: str) -> None:
-        """Other words than before outdate the split's layers."""
+        """Make a split's `words` layer. If the words have changed, its other layers must be made again."""
         entry = self.manifest.splits[split]
         before = entry.layers.get(WORDS)
         self.drafts[split, WORDS] = Draft(self.destination / STAGING / f"{split}-{WORDS}")
@@ -51,7 +51,7 @@ class LayerMaker:
             entry.layers = {WORDS: entry.layers[WORDS]}
 
     def add_layers(self) -> list[str]:
-        """Returns a line of report for each split of each layer that it made."""
+        """Make the missing layers, and return a line of report for each split of each one."""
         specs = self.manifest.layers
         try:  # files first, so that a fault in one shows before hours of parsing
             report = [line for name, spec in specs.items() if not spec.parser for line in self._add_layer(name)]
@@ -62,7 +62,7 @@ class LayerMaker:
         return report + [line for name, spec in specs.items() if spec.parser for line in self._add_layer(name)]
 
     def parse_shard(self, shard_id: int, num_shards: int) -> int:
-        """Parse every `num_shards`-th chunk that is still to be parsed. Returns the sentences in this shard's."""
+        """Parse every `num_shards`-th chunk that is still to be parsed, and return how many sentences those have."""
         parsed = 0
         for split, entry in self.manifest.splits.items():
             specs = {name: spec for name, spec in self.manifest.layers.items() if name not in entry.layers}
@@ -84,7 +84,7 @@ class LayerMaker:
         inherits = name in self.plan.fixed_labels or (first != "train" and bool(spec.labels))
         learns = name not in splits[first].layers and not inherits
         if learns:
-            if spec.labels:  # the other splits hold ids of the old ones
+            if spec.labels:  # the other splits hold ids of the old labels
                 self.plan.forget(name)
             spec.labels, spec.has_subwords = [], False
         for split in sorted(splits, key=lambda split: split != first):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass
 class PrepareOptions:
-    """Down to `dataset_impl`, these are the options of fairseq-preprocess."""
+    """The options of `prepare`. The fields down to `dataset_impl` are those of fairseq-preprocess."""
 
     destdir: str = "data-bin"
     source_lang: str | None = None
@@ -44,7 +44,7 @@ class PrepareOptions:
     tokenizer: str = "auto"
 
     def prefixes(self) -> dict[str, str]:
-        """Each split's file prefix, under the names that fairseq gives them: train, train1, valid and so on."""
+        """Return each split's file prefix, under the names that fairseq gives them: train, train1, valid and so on."""
         found = {}
         for name, prefixes in (("train", self.trainpref), ("valid", self.validpref), ("test", self.testpref)):
             for index, prefix in enumerate(prefixes.split(",") if prefixes else []):

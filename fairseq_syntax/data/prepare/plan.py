@@ -29,9 +29,10 @@ class Plan:
     manifest: Manifest  # as it will be; a split lacks the layers that are still to be made
     parser_folders: dict[str, Path] = field(default_factory=dict)  # by fingerprint
     fixed_labels: set[str] = field(default_factory=set)  # layers whose labels come from --like
-    known_parsers: set[str] = field(default_factory=set)  # those that make layers in the data-bin or in --like
-    given_parsers: dict[str, str] = field(default_factory=dict)  # the options' names of theirs, by fingerprint
-    word_growth: dict[str, float] = field(default_factory=dict)  # by parser, its words for each one between spaces
+    known_parsers: set[str] = field(default_factory=set)  # parsers that make layers in the data-bin or in --like
+    given_parsers: dict[str, str] = field(default_factory=dict)  # each parser's name in the options, by fingerprint
+    # For each parser, this is how many of its words there are for each word between spaces.
+    word_growth: dict[str, float] = field(default_factory=dict)
     _loaded: dict[str, Any] = field(default_factory=dict)
 
     def parser(self, fingerprint: str) -> Any:
@@ -40,7 +41,7 @@ class Plan:
         return self._loaded[fingerprint]
 
     def add_parser(self, name: Path, kind: str) -> str:
-        """Returns its fingerprint."""
+        """Load a parser that the options name, and return its fingerprint."""
         folder = parser_folder(name, kind)
         parser, fingerprint = load_parser(folder, kind), fingerprint_parser(folder)
         self.parser_folders[fingerprint], self._loaded[fingerprint] = folder, parser
@@ -78,7 +79,7 @@ class Plan:
 
 
 def make_plan(options: PrepareOptions) -> Plan:
-    """A layer keeps how it is made, from --like or from the data-bin, in all that the options do not change."""
+    """Plan the data-bin. A layer keeps its settings from --like or the data-bin, unless the options change them."""
     if options.dataset_impl != "mmap" or options.dict_only:
         flag = "--dict-only" if options.dict_only else f"--dataset-impl {options.dataset_impl}"
         raise InputError(f"{flag} is not supported, since layers go beside mmap data. Use fairseq-preprocess for it.")
@@ -91,7 +92,7 @@ def make_plan(options: PrepareOptions) -> Plan:
     names = _requested_layers(options, manifest, like, [plan.parser(parser) for parser in given.values()])
     for kind, fingerprint in given.items():
         users = [name for name in names if LAYERS[kind_of(name)].parser_kind == kind]
-        if not users or any(name in LAYERS for name in users):  # a named layer's parser is only its own
+        if not users or any(name in LAYERS for name in users):  # a parser given only for KIND:NAME layers is no default
             manifest.parsers[kind] = fingerprint
 
     for name in names:

@@ -50,7 +50,7 @@ def prepare(options: PrepareOptions) -> list[str]:
 
 
 def _parse_shard(options: PrepareOptions) -> list[str]:
-    """It takes no lock, since it only adds whole files that nothing counts on."""
+    """Parse one shard's chunks. This takes no lock, since it only adds whole files that nothing counts on."""
     if options.num_shards is None or options.shard_id is None or not 0 <= options.shard_id < options.num_shards:
         raise InputError("give both --num-shards N and a --shard-id from 0 to N - 1. To merge, give neither.")
     plan = _surveyed_plan(options)

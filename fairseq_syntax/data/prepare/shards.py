@@ -16,7 +16,7 @@ from fairseq_syntax.syntax.cutting import WordCutter
 
 
 def chunk_file(folder: Path, layer: Layer, sentences: list[list[str]]) -> Path:
-    """Named after the words and how they are parsed, so a chunk can only be taken for its own text."""
+    """Name a chunk's file after its words and how they are parsed, so that it can serve only its own text."""
     spec = layer.spec
     key = fingerprint_values([type(layer).__name__, spec.parser, spec.margin, spec.max_symbols, sentences])
     return folder / f"{key}.chunk"
@@ -35,7 +35,7 @@ def parse_ahead(path: Path, layer: Layer, parser: Any, sentences: list[list[str]
 
 
 class MergingAnnotator(ParserAnnotator):
-    """It parses only the chunks that no shard has. A chunk's file goes once its records are stored."""
+    """Parses only the chunks that no shard has parsed. A chunk's file is deleted once its records are stored."""
 
     def __init__(self, layer: Layer, parser: Any, folder: Path, cutter: WordCutter | None = None) -> None:
         super().__init__(layer, parser, cutter)

@@ -18,7 +18,7 @@ UNFINISHED = Path(FOLDER, "unfinished")  # drafts and shards' chunks, which outl
 
 @contextmanager
 def staging_folder(destination: Path) -> Iterator[Path]:
-    """An empty folder inside the locked data-bin. If the work fails, the data-bin is left as it was."""
+    """Lock the data-bin and give an empty folder inside it. If the work fails, the data-bin is left as it was."""
     ours, staging = destination / FOLDER, destination / STAGING
     created = [folder for folder in (ours, destination) if not folder.exists()]
     with locked(ours, "prepare"):
@@ -40,7 +40,10 @@ def staging_folder(destination: Path) -> Iterator[Path]:
 def commit(
     destination: Path, manifest: Manifest, stock_files: list[Path], drafts: dict[tuple[str, str], Draft]
 ) -> None:
-    """`drafts` are by split and layer. The parsers wait in the staging folder."""
+    """Move the new files into place and write the manifest.
+
+    `drafts` are keyed by split and layer, and the parsers wait in the staging folder.
+    """
     staging = destination / STAGING
     staged = [*filter(Path.is_file, staging.glob(f"{FOLDER}/parsers/**/*")), *stock_files]
     moves = {path: manifest.layer_folder(*key) / path.name for key, draft in drafts.items() for path in draft.files}
@@ -60,7 +63,7 @@ def _remove_unused(destination: Path, manifest: Manifest) -> None:
         for folder in (destination / FOLDER).glob(pattern):
             if folder.relative_to(destination) not in folders:
                 shutil.rmtree(folder, ignore_errors=True)
-    for partial in (destination / FOLDER).glob("**/*.partial"):  # of killed runs
+    for partial in (destination / FOLDER).glob("**/*.partial"):  # killed runs leave these behind
         partial.unlink(missing_ok=True)
     if any((destination / UNFINISHED).glob("*")):
         logger.warning(

@@ -45,7 +45,11 @@ def choose_tokenizers(plan: Plan, options: PrepareOptions) -> None:
 
 
 def _automatic(plan: Plan, parser: str, is_raw: bool, settled: set[str]) -> str:
-    """A parser without a tokenizer gets the words of the data-bin's others, and a control those of its parser."""
+    """Choose a parser's tokenizer for --tokenizer auto.
+
+    A control gets the words of the parser that it copies, and a parser without a tokenizer gets those of the data-bin's
+    other parsers.
+    """
     manifest = plan.manifest
     for other in sorted(settled):
         if len({(plan.parser_folders[one] / DESCRIPTION).read_bytes() for one in (parser, other)}) == 1:
@@ -81,7 +85,7 @@ def _set(plan: Plan, parser: str, tokenizer: str) -> None:
 
 
 def _sample(plan: Plan, options: PrepareOptions) -> tuple[str, list[Sentence]]:
-    """The name and the first lines of the training text, or else of any split."""
+    """Return the name and the first lines of the training text, or else of any split."""
     manifest = plan.manifest
     split = min(manifest.splits, key=lambda name: name != "train")
     if prefix := options.prefixes().get(split):
