@@ -55,21 +55,28 @@ def new_word_bin(folder: Path) -> Path:
 class Result(NamedTuple):
     exact_matches: float  # in percent of the validation sentences
     updates: int
+    trainer: Trainer
 
 
-def train(data: Path, arch: str, flags: str, most_updates: int, ceiling: float = 100) -> Result:
-    """Train a model from nothing, until it reaches its ceiling or has had all its updates."""
+def start(data: Path, arch: str, flags: str, most_updates: int) -> Trainer:
+    """A trainer before its first update, with both splits loaded."""
     backbone = "transformer" if arch.startswith("transformer") else "lstm"
     sizes = f"--encoder-embed-dim {WIDTH} --decoder-embed-dim {WIDTH} --dropout 0 {SIZES[backbone]}"
     schedule = f"--lr-scheduler polynomial_decay --warmup-updates {ROUND} --total-num-update {most_updates}"
     trainer = ours(f"{arch}_small", f"{sizes} {schedule} --adam-betas (0.9,0.98) {flags}").trainer(data, "cpu")
-    training, generator = trainer.task.dataset("train"), np.random.default_rng(1)
     trainer.task.load_dataset("valid")
+    return trainer
+
+
+def train(data: Path, arch: str, flags: str, most_updates: int, ceiling: float = 100) -> Result:
+    """Train a model from nothing, until it reaches its ceiling or has had all its updates."""
+    trainer = start(data, arch, flags, most_updates)
+    training, generator = trainer.task.dataset("train"), np.random.default_rng(1)
     while True:
         for batch in generator.integers(len(training), size=(ROUND, BATCH)):
             with metrics.aggregate("train_inner"):
                 trainer.train_step([training.collater([training[index] for index in batch])])
-        result = Result(_exact_matches(trainer), trainer.get_num_updates())
+        result = Result(_exact_matches(trainer), trainer.get_num_updates(), trainer)
         if result.exact_matches >= ceiling or result.updates >= most_updates:
             return result
 

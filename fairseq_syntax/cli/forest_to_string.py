@@ -30,10 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--syntax-layer",
-        default="forest",
-        metavar="LAYER",
-        help="read this forest or constituency layer (default: forest)",
+        "--syntax-layer", default="forest", help="read this forest or constituency layer (default: forest)"
     )
     parser.add_argument(
         "--target", type=Path, required=True, metavar="FILE", help="the training target that BIN was prepared from"

@@ -13,7 +13,7 @@ from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.outputs import read_text
 from fairseq_syntax.portable.search_options import OPTIONS, search_config
 from fairseq_syntax.reliance.decoding import decode_with_controls, load_model, stored_targets
-from fairseq_syntax.reliance.scores import reliance_tables
+from fairseq_syntax.reliance.scores import METRICS, reliance_tables
 from fairseq_syntax.reliance.stand_ins import CONTROL
 from fairseq_syntax.storage import write_atomically
 from fairseq_syntax.syntax.controls import CONTROLS
@@ -63,11 +63,12 @@ def run(args: argparse.Namespace) -> None:
     task.owns_process = True
     task.load_dataset(args.split)
     references = _references(args, task)
-    bleu = make_metrics(["bleu"], references, args.tokenize, False, False)[0] if references else None
+    metrics = make_metrics(METRICS, references, args.tokenize, False, False) if references else []
     results = decode_with_controls(task, model, args.split, search, args.batch_size, args.control)
     if args.control_output:
-        write_atomically(args.control_output, "".join(f"{line}\n" for line in results[CONTROL].translations).encode())
-    print(as_terminal(reliance_tables(results, references, bleu)), end="")
+        text = "".join(f"{line}\n" for line in results[CONTROL].translations)
+        write_atomically(args.control_output.resolve(), text.encode())
+    print(as_terminal(reliance_tables(results, metrics)), end="")
 
 
 def _check_output(args: argparse.Namespace) -> None:
@@ -75,8 +76,8 @@ def _check_output(args: argparse.Namespace) -> None:
     output = args.control_output.resolve()
     folders = [Path(folder).resolve() for folder in (args.data_bin, args.user_dir) if folder]
     inputs = [args.path, *args.reference, *(path for folder in folders for path in folder.rglob("*"))]
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"--control-output {args.control_output} must name a file in a folder that exists.")
+    if (output.exists() and not output.is_file()) or not output.parent.is_dir():
+        raise InputError(f"--control-output {args.control_output} must name a plain file in a folder that exists.")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"--control-output {args.control_output} would overwrite an input. Name another file.")
 

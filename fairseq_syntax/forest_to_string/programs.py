@@ -28,7 +28,7 @@ def check_installed() -> None:
     """Raise an `InputError` that says what to install, unless everything that training needs is there."""
     problems = _missing_programs()
     if importlib.util.find_spec("thot") is None:
-        problems.append('It needs the word aligner sil-thot. In your clone, run: pip install ".[forest-to-string]"')
+        problems.append("It needs the word aligner of the extra [forest-to-string]. Run: pip install sil-thot")
     _refuse(problems)
 
 

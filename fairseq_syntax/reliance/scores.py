@@ -1,61 +1,42 @@
 """What each control costs, with the paired bootstrap of `compare`."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from fairseq_syntax.evaluation.metrics import Metric
+from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
 from fairseq_syntax.evaluation.significance import RESAMPLES, Scored
-from fairseq_syntax.evaluation.tables import Table
+from fairseq_syntax.evaluation.table import Table, format_interval, format_score
 from fairseq_syntax.reliance.decoding import REAL, Decoded
 from fairseq_syntax.reliance.stand_ins import LABELLED_CONTROL
 
-EXACT, LOSS = "Exact match (%)", "Loss per token"
+METRICS = ("bleu", "exact")
+LOSS = MeanMetric("Loss", "nats for each token of the data-bin's target", sign=-1)
 LABELS_NOTE = (
     "The control's labels may be new to this model. With the real labels, only the structure is taken from a tree."
 )
 
 
-class Ratio(Metric):
-    """The sum of each sentence's first count, over the sum of its second."""
-
-    def __init__(self, name: str, sign: int) -> None:
-        self.name, self.sign = name, sign
-
-    def scores(self, sums: np.ndarray) -> np.ndarray:
-        return sums[..., 0] / sums[..., 1]
-
-
-def score(decoded: Decoded, references: Sequence[Sequence[str]], bleu: Metric | None) -> dict[str, Scored]:
-    """By the name of the measure. BLEU and exact matches need references, and the loss needs the data-bin's target."""
-    scores = {}
-    if bleu:
-        scores["BLEU"] = Scored(bleu, bleu.statistics(decoded.translations)[None])
-        lines = zip(decoded.translations, *references, strict=True)
-        matches = [(100 * (found.split() in map(str.split, right)), 1) for found, *right in lines]
-        scores[EXACT] = Scored(Ratio(EXACT, 1), np.array([matches], dtype=np.float64))
-    if decoded.losses is not None:
-        scores[LOSS] = Scored(Ratio(LOSS, -1), decoded.losses[None])
-    return scores
+def score(decoded: Decoded, metrics: list[Metric]) -> dict[str, Scored]:
+    """Score the translations under each metric, and the loss too if the split has a target."""
+    scores = {metric.name: Scored.of(metric, [decoded.translations]) for metric in metrics}
+    return scores if decoded.losses is None else scores | {LOSS.name: Scored(LOSS, decoded.losses[None])}
 
 
 def changed_percent(real: Decoded, other: Decoded) -> float:
     return 100 * float(np.mean([a != b for a, b in zip(real.translations, other.translations, strict=True)]))
 
 
-def reliance_tables(
-    results: dict[str, Decoded], references: Sequence[Sequence[str]], bleu: Metric | None
-) -> list[Table]:
-    scores = {name: score(decoded, references, bleu) for name, decoded in results.items()}
+def reliance_tables(results: dict[str, Decoded], metrics: list[Metric]) -> list[Table]:
+    scores = {name: score(decoded, metrics) for name, decoded in results.items()}
     real, rows, differences = results[REAL], [], []
     for name, measures in scores.items():
-        values = [f"{scored.score.mean:.{_digits(measure)}f}" for measure, scored in measures.items()]
+        values = [format_score(scored.score, _digits(measure)) for measure, scored in measures.items()]
         rows.append([name, *values, "" if name == REAL else f"{changed_percent(real, results[name]):.1f}"])
         for measure, scored in measures.items() if name != REAL else ():
-            found = scored.minus(scores[REAL][measure])
-            value, low, high = (f"{number:+.{_digits(measure)}f}" for number in (found.value, found.low, found.high))
-            differences.append([name, measure, value, f"{low} to {high}", f"{found.p:.3f}", found.verdict])
-    notes = [LABELS_NOTE] * (LABELLED_CONTROL in results) + ([f"BLEU: {bleu.signature}"] if bleu else [])
+            found, digits = scored.minus(scores[REAL][measure]), _digits(measure)
+            figures = [f"{found.value:+.{digits}f}", format_interval(found, digits), f"{found.p:.3f}"]
+            differences.append([name, measure, *figures, found.verdict])
+    notes = [LABELS_NOTE] * (LABELLED_CONTROL in results)
+    notes += [f"{measure}: {scored.metric.signature}" for measure, scored in scores[REAL].items()]
     tables = [
         Table(f"Scores on {len(real.translations)} sentences", ["Syntax", *scores[REAL], "Changed (%)"], rows, notes),
         Table(
@@ -69,4 +50,4 @@ def reliance_tables(
 
 
 def _digits(measure: str) -> int:
-    return 4 if measure == LOSS else 2
+    return 4 if measure == LOSS.name else 2

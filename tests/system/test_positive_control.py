@@ -7,7 +7,10 @@ from fairseq.utils import apply_to_sample
 from helpers import ARCHITECTURES, make_batch, make_model, make_task
 
 from benchmarks.positive_control.__main__ import ONE_BEST, ceiling
+from benchmarks.positive_control.reliance import reliance, save_baseline, start_from
 from benchmarks.positive_control.runs import attachment_bin, new_word_bin, train
+from fairseq_syntax.reliance.decoding import REAL
+from fairseq_syntax.reliance.stand_ins import CONTROL
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +42,21 @@ def test_a_stated_ceiling_is_the_share_of_trees_that_the_model_can_tell_apart(at
         ("transformer_pascal", "added"),
     ],
 )
-def test_a_method_that_sees_the_whole_tree_learns_to_use_it(attachments, arch, form):
-    assert train(attachments, arch, f"--syntax-form {form}", 2000, ceiling=95).exact_matches >= 95
+def test_a_method_that_sees_the_whole_tree_learns_to_use_it_and_collapses_without_it(attachments, arch, form):
+    result = train(attachments, arch, f"--syntax-form {form}", 2000, ceiling=95)
+    assert result.exact_matches >= 95
+    found = reliance(result.trainer)
+    assert found[REAL].exact_matches == result.exact_matches
+    assert found[CONTROL].exact_matches <= 40  # a guess among the five trees gets 20
+    assert found[CONTROL].loss > 2 * found[REAL].loss
+
+
+def test_a_model_whose_addition_is_still_zero_loses_nothing(attachments, tmp_path):
+    base = save_baseline(attachments, tmp_path)
+    for arch in ("tree_gru", "forest_soa", "lstm_sawr"):
+        real, *controls = reliance(start_from(base, attachments, arch)).values()
+        assert real.exact_matches == 20
+        assert set(controls) == {real}
 
 
 def test_sawr_knows_how_new_words_attach_and_its_control_does_not(tmp_path):
