@@ -49,7 +49,7 @@ def read_output(path: Text, source: list[str], source_path: Text, subwords: str)
             f"{path} has no {tag}-{missing[0]} line: {len(missing)} of the {len(source)} sentences of {source_path} "
             "are missing. Did fairseq-generate finish, and on this test set?"
         )
-    _check_source(tagged["S"], path, source, source_path)
+    _check_source(tagged["S"], path, source, source_path, subwords)
     tagged |= {name: _with_score_column(tagged[name], path) for name in "HD"}
     texts = [tagged[tag][index].partition("\t")[2] for index in range(len(source))]
     return Output(joined(texts, subwords, path), tagged)
@@ -108,11 +108,11 @@ def _check_plain(lines: list[str], path: Text) -> None:
             )
 
 
-def _check_source(printed: dict[int, str], path: Text, source: list[str], source_path: Text) -> None:
+def _check_source(printed: dict[int, str], path: Text, source: list[str], source_path: Text, subwords: str) -> None:
     """Two test sets can be equally long, so the number of lines proves nothing."""
     if not any(printed.values()):  # `cut -f1,3` leaves S- lines without their text
         return
-    if others := [index for index in sorted(printed) if not shows_source(printed[index], source[index])]:
+    if others := [index for index in sorted(printed) if not shows_source(printed[index], source[index], subwords)]:
         index = others[0]
         raise InputError(
             f"{path} does not translate {source_path}: {len(others)} of its {len(printed)} S- lines have other text. "

@@ -18,9 +18,10 @@ NEVER_PRINTED = ("<s>", "</s>")  # where a stock data-bin has them as tokens
 TAGS = re.compile(rf"^(?:(?:{USUAL_TAGS}) ?)+|\[[a-z]{{2}}_[a-z]{{2}}\]$", re.IGNORECASE)  # mBART's comes last
 
 
-def shows_source(printed: str, source: str) -> bool:
+def shows_source(printed: str, source: str, subwords: str = "bpe") -> bool:
     """Each <unk> of the printed line may stand for any part of one word, and one of the lines may lack its tags."""
-    if printed == source:
+    # The stated kind of subwords comes first, since the other kind's marker may be part of the text.
+    if printed == source or _matches("".join(join_subwords(printed, subwords).split()), source.split()):
         return True
     ours, theirs = _plain(printed), _plain(source)
     # An escape that an <unk> has cut in two matches only while the escapes are still there.

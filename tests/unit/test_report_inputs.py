@@ -56,6 +56,20 @@ def test_an_s_line_of_other_text_is_noticed(printed, source):
     assert not shows_source(printed, source)
 
 
+@pytest.mark.parametrize(
+    ("printed", "source", "subwords"),
+    [
+        ("▁see ▁@ @ ▁VERSION", "see @@ VERSION", "sentencepiece"),
+        ("▁a@@ b ▁ <unk>", "a@@b c", "sentencepiece"),
+        ("see @@@ @ <unk>", "see @@ VERSION", "bpe"),
+        ("bars <unk> .", "bars ▂▁▂ .", "bpe"),
+    ],
+)
+def test_a_subword_marker_may_be_part_of_the_source(printed, source, subwords):
+    output = Lines("out", [f"S-0\t{printed}", "H-0\t-1\tun"])
+    assert read_output(output, [source], Lines("source", []), subwords).translations == ["un"]
+
+
 def translations(*lines):
     return read_output(Lines("out", lines), ["one", "two"], Lines("source", []), "bpe").translations
 
