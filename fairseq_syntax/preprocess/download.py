@@ -49,7 +49,7 @@ def _fetch_from_any(urls: list[str], path: Path, checksums: dict[str, str]) -> N
 
 def _fetch_checked(url: str, path: Path, checksums: dict[str, str], scratch: Path) -> None:
     """An archive needs no checksum of its own, since each file that is taken from it is checked."""
-    is_archive = url.endswith(".tgz")
+    is_archive = url.endswith(".tgz") and path.suffix != ".tgz"  # the wanted file may itself be one
     _download(url, scratch / ("archive" if is_archive else path.name))
     if is_archive:
         _unpack(scratch / "archive", list(checksums), scratch)

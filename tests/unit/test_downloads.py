@@ -99,6 +99,12 @@ def test_each_address_is_named_with_its_fault_and_nothing_is_kept(server, tmp_pa
     assert "has the SHA-256" in owner and cause in mirror and "\n" not in mirror and not held(tmp_path)
 
 
+def test_a_wanted_file_that_is_an_archive_is_kept_whole(server, tmp_path):
+    files = {"corpus.tgz": archive({"a": b"one"})}
+    server.files = {"/corpus.tgz": files["corpus.tgz"]}
+    assert held(fetch(server.url, checksums(files), tmp_path)) == files
+
+
 def test_a_broken_connection_leaves_nothing(server, tmp_path):
     server.files, server.missing_bytes = {"/a": b"on"}, 1
     with pytest.raises(InputError, match="/a could not be fetched"):
