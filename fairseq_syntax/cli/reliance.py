@@ -12,7 +12,7 @@ from fairseq_syntax.evaluation.formats import as_terminal
 from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.outputs import read_text
 from fairseq_syntax.portable.search_options import OPTIONS, search_config
-from fairseq_syntax.reliance.decoding import decode_with_controls, load_model, stored_targets
+from fairseq_syntax.reliance.decoding import decode_with_controls, joined_target, load_model, stored_targets
 from fairseq_syntax.reliance.scores import METRICS, reliance_tables
 from fairseq_syntax.reliance.stand_ins import CONTROL
 from fairseq_syntax.storage import write_atomically
@@ -84,7 +84,7 @@ def _check_output(args: argparse.Namespace) -> None:
 
 def _references(args: argparse.Namespace, task: SyntaxTranslationTask) -> list[list[str]]:
     dataset = task.dataset(args.split)
-    references = [read_text(path, task.data_bin.manifest.subwords) for path in args.reference]
+    references = [list(map(joined_target, read_text(path, "none"))) for path in args.reference]
     for path, lines in zip(args.reference, references, strict=True):
         if len(lines) != len(dataset):
             raise InputError(

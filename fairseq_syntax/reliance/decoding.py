@@ -18,6 +18,7 @@ from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.portable.folder import make_task
 from fairseq_syntax.progress import progress
 from fairseq_syntax.reliance.stand_ins import control_datasets, reads_syntax
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 from fairseq_syntax.tasks import SyntaxTranslationTask
 from fairseq_syntax.text.subwords import join_subwords
 
@@ -88,9 +89,13 @@ def stored_targets(task: SyntaxTranslationTask, split: str) -> list[str]:
     return [_text(task, dataset[index]["target"], escape_unk=True) for index in range(len(dataset))]
 
 
+def joined_target(line: str) -> str:
+    """Join subwords of either kind. A data-bin records only the source's kind, and the target's may be another."""
+    return join_subwords(line, "sentencepiece" if SENTENCEPIECE_MARKER in line else "bpe")
+
+
 def _text(task: SyntaxTranslationTask, tokens: Tensor, escape_unk: bool = False) -> str:
-    line = task.target_dictionary.string(tokens.cpu(), escape_unk=escape_unk)
-    return join_subwords(line, task.data_bin.manifest.subwords)
+    return joined_target(task.target_dictionary.string(tokens.cpu(), escape_unk=escape_unk))
 
 
 @torch.no_grad()

@@ -27,7 +27,7 @@ from helpers import (
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.modules.methods.sawr import LoaderStates
-from fairseq_syntax.reliance.decoding import REAL, decode_with_controls, load_model
+from fairseq_syntax.reliance.decoding import REAL, decode_with_controls, load_model, stored_targets
 from fairseq_syntax.reliance.shuffling import shuffle, shuffled_states, shuffling_feed
 from fairseq_syntax.reliance.stand_ins import CONTROL, LABELLED_CONTROL, control_datasets
 from fairseq_syntax.syntax.controls import CONTROLS
@@ -183,6 +183,14 @@ def test_a_split_without_a_target_has_only_its_changes_counted(corpus, data_bin,
     assert cells(syntax("reliance", tmp_path / "bin", *command), CONTROL) == [
         cells(syntax("reliance", data_bin, *command), CONTROL)[-1]
     ]
+
+
+@pytest.mark.parametrize(("subwords", "target"), [("bpe", "▁un ▁ch ien"), ("none", "un ch@@ ien")])
+def test_a_target_is_joined_though_its_subwords_are_not_the_sources(tmp_path, subwords, target):
+    write_lines(tmp_path / "train.en", ["a dog"])
+    write_lines(tmp_path / "train.xx", [target])
+    syntax("prepare", *PAIR, "--trainpref", tmp_path / "train", "--subwords", subwords, "--destdir", tmp_path / "bin")
+    assert stored_targets(loaded(tmp_path / "bin", "lstm_baseline", "train")[0], "train") == ["un chien"]
 
 
 def test_bad_input_is_named_and_no_input_is_overwritten(data_bin, checkpoint, tmp_path):
