@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from fairseq_syntax.evaluation.options import METRICS
 from fairseq_syntax.evaluation.significance import LEVEL, Difference, Score
 
 
@@ -31,6 +32,17 @@ def format_interval(difference: Difference, digits: int = 2) -> str:
 def format_difference(difference: Difference, digits: int = 2) -> str:
     """Write a difference with its interval, and with a star if it is significant."""
     return f"{difference.value:+.{digits}f} ({format_interval(difference, digits)})" + " *" * (difference.p < LEVEL)
+
+
+def digits_of(metric: str) -> int:
+    """Our own metrics run to 100, but a loss and the metrics of other tools often run only to 1."""
+    return 2 if metric in METRICS.values() else 4
+
+
+def difference_cells(difference: Difference, metric: str) -> list[str]:
+    """Write a difference, its interval and its p-value as three cells."""
+    digits = digits_of(metric)
+    return [f"{difference.value:+.{digits}f}", format_interval(difference, digits), f"{difference.p:.3f}"]
 
 
 def format_share(share: float) -> str:

@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 
 from fairseq_syntax.evaluation.breakdowns import SMALLEST_GROUP, Breakdown
-from fairseq_syntax.evaluation.options import METRICS
 from fairseq_syntax.evaluation.power import POWER, SMALL_DIFFERENCE, Power
 from fairseq_syntax.evaluation.reliance import Reliance
 from fairseq_syntax.evaluation.report import Report
-from fairseq_syntax.evaluation.significance import LEVEL, RESAMPLES, Difference
+from fairseq_syntax.evaluation.significance import LEVEL, RESAMPLES
 from fairseq_syntax.evaluation.system_tables import system_table, trial_table
-from fairseq_syntax.evaluation.table import Table, format_difference, format_interval, format_score, format_share
+from fairseq_syntax.evaluation.table import (
+    Table,
+    difference_cells,
+    digits_of,
+    format_difference,
+    format_score,
+    format_share,
+)
 
 ONE_SEED = "For a system with one seed, the interval leaves out the noise of training."
 RELIANCE_VERDICTS = {"worse": "relies on syntax", "better": "better with the control"}
@@ -28,7 +34,7 @@ def score_table(report: Report) -> Table:
     parsers = any(system.parser_score is not None for system in report.systems)
     rows = [
         [system.name, str(len(system.files))]
-        + [format_score(score, _digits(metric)) for metric, score in system.scores.items()]
+        + [format_score(score, digits_of(metric)) for metric, score in system.scores.items()]
         + ["" if system.parser_score is None else f"{system.parser_score:.2f}"] * parsers
         + ["" if system.length_ratio is None else f"{system.length_ratio:.3f}"]
         for system in report.systems
@@ -49,7 +55,7 @@ def training_overlap(seen: int, sentences: int) -> str:
 
 def difference_table(report: Report) -> Table:
     rows = [
-        [c.system, c.against, metric, *_test_cells(c.differences[metric], metric), c.differences[metric].verdict]
+        [c.system, c.against, metric, *difference_cells(c.differences[metric], metric), c.differences[metric].verdict]
         for metric in report.signatures
         for c in report.comparisons
     ]
@@ -92,7 +98,7 @@ def reliance_table(reliances: Sequence[Reliance]) -> Table:
             metric,
             f"{reliance.real[metric]:.2f}",
             f"{reliance.control[metric]:.2f}",
-            *_test_cells(change, metric),
+            *difference_cells(change, metric),
             format_share(reliance.changed),
             RELIANCE_VERDICTS.get(change.verdict, change.verdict) if reliance.changed else "ignores syntax",
         ]
@@ -153,16 +159,6 @@ def report_tables(report: Report, with_examples: bool) -> list[Table]:
     tables += [reliance_table(report.reliance), system_table(report), trial_table(report), length_table(report)]
     tables += [*map(breakdown_table, report.breakdowns), caveat_table(report)]
     return [table for table in tables + [example_table(report)] * with_examples if not table.is_empty]
-
-
-def _digits(metric: str) -> int:
-    """Our own metrics run to 100, but those of other tools often run only to 1."""
-    return 2 if metric in METRICS.values() else 4
-
-
-def _test_cells(difference: Difference, metric: str) -> list[str]:
-    digits = _digits(metric)
-    return [f"{difference.value:+.{digits}f}", format_interval(difference, digits), f"{difference.p:.3f}"]
 
 
 def _needs(power: Power) -> str:

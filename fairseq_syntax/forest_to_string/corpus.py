@@ -1,6 +1,6 @@
 """The forests of a data-bin, and the text that goes with them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq.data.indexed_dataset import MMapIndexedDataset
@@ -70,11 +70,6 @@ def _check_binarized(data_bin: DataBin, lines: list[str], path: Path) -> None:
                 f"{path}:{index + 1}: this is not sentence {index + 1} of the training target in {data_bin.path}. "
                 "Give the file that was prepared, with its subwords."
             )
-
-
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(f"{line}\n" for line in lines)
 
 
 def lines_of(path: Path) -> list[str]:

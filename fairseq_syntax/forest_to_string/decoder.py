@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from fairseq_syntax.forest_to_string.corpus import write_lines
 from fairseq_syntax.forest_to_string.notation import as_egret, as_text
 from fairseq_syntax.forest_to_string.programs import output_of, run
 from fairseq_syntax.forest_to_string.stages import (
@@ -15,6 +14,7 @@ from fairseq_syntax.forest_to_string.stages import (
     RULE_WORDS,
     RULES,
 )
+from fairseq_syntax.preprocess.layout import write_lines
 from fairseq_syntax.progress import progress
 from fairseq_syntax.syntax.forest import Forest
 

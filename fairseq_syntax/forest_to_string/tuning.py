@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
-from fairseq_syntax.forest_to_string.corpus import lines_of, write_lines
+from fairseq_syntax.forest_to_string.corpus import lines_of
 from fairseq_syntax.forest_to_string.decoder import Weights, decode, format_weights
 from fairseq_syntax.forest_to_string.notation import as_text
 from fairseq_syntax.forest_to_string.programs import output_of
 from fairseq_syntax.forest_to_string.stages import WORK
+from fairseq_syntax.preprocess.layout import write_lines
 from fairseq_syntax.storage import new_folder
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
 from fairseq_syntax.evaluation.significance import RESAMPLES, Scored
-from fairseq_syntax.evaluation.table import Table, format_interval, format_score
+from fairseq_syntax.evaluation.table import Table, difference_cells, digits_of, format_score
 from fairseq_syntax.reliance.decoding import REAL, Decoded
 from fairseq_syntax.reliance.stand_ins import LABELLED_CONTROL
 
@@ -29,12 +29,11 @@ def reliance_tables(results: dict[str, Decoded], metrics: list[Metric]) -> list[
     scores = {name: score(decoded, metrics) for name, decoded in results.items()}
     real, rows, differences = results[REAL], [], []
     for name, measures in scores.items():
-        values = [format_score(scored.score, _digits(measure)) for measure, scored in measures.items()]
+        values = [format_score(scored.score, digits_of(measure)) for measure, scored in measures.items()]
         rows.append([name, *values, "" if name == REAL else f"{changed_percent(real, results[name]):.1f}"])
         for measure, scored in measures.items() if name != REAL else ():
-            found, digits = scored.minus(scores[REAL][measure]), _digits(measure)
-            figures = [f"{found.value:+.{digits}f}", format_interval(found, digits), f"{found.p:.3f}"]
-            differences.append([name, measure, *figures, found.verdict])
+            found = scored.minus(scores[REAL][measure])
+            differences.append([name, measure, *difference_cells(found, measure), found.verdict])
     notes = [LABELS_NOTE] * (LABELLED_CONTROL in results)
     notes += [f"{measure}: {scored.metric.signature}" for measure, scored in scores[REAL].items()]
     tables = [
@@ -47,7 +46,3 @@ def reliance_tables(results: dict[str, Decoded], metrics: list[Metric]) -> list[
         ),
     ]
     return [table for table in tables if table.rows]
-
-
-def _digits(measure: str) -> int:
-    return 4 if measure == LOSS.name else 2
