@@ -7,35 +7,65 @@ from typing import Any
 from fairseq_syntax.cli.arguments import add_cpu, at_least, options_from
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import SIZES
-from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives
+from fairseq_syntax.parsing.saved_parser import PARSERS, SCORES, check_gives
 from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
 from fairseq_syntax.parsing.supar_checkpoint import convert_supar_parser
 from fairseq_syntax.parsing.training import (
     TrainingOptions,
     format_scores,
     read_treebanks,
+    save_copy,
     save_untrained_copy,
     train_parser,
 )
+from fairseq_syntax.storage import write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=PARSERS, help="of the trees")
+    parser.add_argument("kind", choices=PARSERS, help="the kind of trees that the parser gives")
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--train", type=Path, nargs="+", metavar="FILE", help="treebanks, plain or gzipped")
+    source.add_argument(
+        "--train", type=Path, nargs="+", metavar="FILE", help="the treebanks to learn, plain or gzipped"
+    )
     source.add_argument("--from-supar", metavar="FILE_OR_NAME", help="convert this supar parser instead of training")
-    source.add_argument("--untrained-like", type=Path, metavar="PARSER", help="save a copy with new random weights")
+    source.add_argument(
+        "--copy-of",
+        type=Path,
+        metavar="PARSER",
+        help="store a copy of this parser, such as spacy:NAME, instead of training",
+    )
+    source.add_argument(
+        "--untrained-like", type=Path, metavar="PARSER", help="store a copy of this parser with new random weights"
+    )
     parser.add_argument("--trust-pickle", action="store_true", help="let --from-supar run the code in its pickle")
-    parser.add_argument("--dev", type=Path, nargs="+", default=[], metavar="FILE", help="chooses the epoch to keep")
-    parser.add_argument("--test", type=Path, nargs="+", default=[], metavar="FILE", help="scored once, at the end")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="folder for the parser")
-    parser.add_argument("--size", choices=SIZES, default="small", help="of the network and of its training")
-    parser.add_argument("--encoder", metavar="NAME_OR_FOLDER", help="fine-tune this Hugging Face model, not --size")
-    parser.add_argument("--epochs", type=at_least(0), metavar="N", help="0 saves an untrained parser")
-    parser.add_argument("--limit", type=at_least(1), metavar="N", help="train on a random N sentences")
-    parser.add_argument("--share", type=at_least(0.1, float), default=100, metavar="PERCENT", help="or on this share")
-    parser.add_argument("--lowercase", action="store_true", help="the parser lowercases whatever it reads")
-    parser.add_argument("--seed", type=int, default=1, help="of the weights and the batches")
+    parser.add_argument(
+        "--dev", type=Path, nargs="+", default=[], metavar="FILE", help="the treebanks that choose the epoch to keep"
+    )
+    parser.add_argument(
+        "--test", type=Path, nargs="+", default=[], metavar="FILE", help="treebanks to score once, at the end"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to store the parser in")
+    parser.add_argument(
+        "--size", choices=SIZES, default="small", help="the size of the network, and the length of its training"
+    )
+    parser.add_argument(
+        "--encoder", metavar="NAME_OR_FOLDER", help="fine-tune this Hugging Face model instead of a network of --size"
+    )
+    parser.add_argument(
+        "--epochs", type=at_least(0), metavar="N", help="train for N epochs; 0 stores an untrained parser"
+    )
+    parser.add_argument("--limit", type=at_least(1), metavar="N", help="train on N random sentences of the treebanks")
+    parser.add_argument(
+        "--share",
+        type=at_least(0.1, float),
+        default=100,
+        metavar="PERCENT",
+        help="train on this random share of the treebanks",
+    )
+    parser.add_argument(
+        "--lowercase", action="store_true", help="have the parser lowercase all that it reads, now and later"
+    )
+    parser.add_argument("--seed", type=int, default=1, help="the seed of the first weights and of the batches' order")
     add_cpu(parser)
 
 
@@ -50,12 +80,18 @@ def run(args: argparse.Namespace) -> None:
     if args.train:
         train = read_treebanks(args.kind, args.train)
         parser = train_parser(args.kind, train, held_out["dev"], args.out, options_from(args, TrainingOptions))
+    elif args.copy_of:
+        parser = save_copy(args.kind, args.copy_of, args.out)
     elif args.untrained_like:
         parser = save_untrained_copy(args.kind, args.untrained_like, args.out, args.seed)
     else:
         parser = convert_supar_parser(args.from_supar, args.kind, args.out, args.trust_pickle, args.lowercase)
+    scores = ""
     for name, trees in held_out.items():
         if trees:
             check_gives(parser, args.kind, str(args.out))
             score: Any = attachment_scores if args.kind == "dependency" else bracket_scores
-            print(name, format_scores(score(trees, parser.parse([tree.words for tree in trees]))))
+            scores += f"{name} {format_scores(score(trees, parser.parse([tree.words for tree in trees])))}\n"
+    if scores:
+        write_atomically(args.out / SCORES, scores.encode())
+    print(scores, end="")

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import stored_sentence
@@ -14,7 +12,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.source_syntax import Parses, SourceSyntax, forest_uncertainty, uncertainty_measure
 from fairseq_syntax.evaluation.texts import Text
 from fairseq_syntax.evaluation.trees import EASIEST_FIRST
-from fairseq_syntax.parsing.batching import Words, chunks, in_pieces
+from fairseq_syntax.parsing.batching import chunks
 from fairseq_syntax.parsing.dependency import DependencyParser
 from fairseq_syntax.progress import progress
 from fairseq_syntax.syntax.alignment import TextMismatchError, align
@@ -94,19 +92,7 @@ class StoredSplit:
             for chunk in chunks(progress(self.sentences, "parsing the source")):
                 words = [line.words for line in cutter.cut(chunk)]
                 trees += [] if found.dependencies else parser.parse(words)
-                probabilities += _head_probabilities(parser, words) if needs_probabilities else []
+                probabilities += parser.head_probabilities(words) if needs_probabilities else []
             found.dependencies = found.dependencies or Parses(origin, trees)
             if needs_probabilities:
                 found.uncertainty = uncertainty_measure(f"{HEAD_UNCERTAINTY}, as given by {origin}.", probabilities)
-
-
-@torch.no_grad()
-def _head_probabilities(parser: Any, sentences: Sequence[Words]) -> list[list[float]]:
-    """Return the probability of each word's likeliest head."""
-
-    def run(batch: list[Words], _: list[float]) -> list[list[float]]:
-        _states, s_arc, is_word = parser._score_arcs(batch)
-        best = s_arc.softmax(-1).amax(-1)  # [batch, words + 1]
-        return [row[present].tolist() for row, present in zip(best, is_word, strict=True)]
-
-    return [[probability for piece in pieces for probability in piece] for pieces in in_pieces(sentences, run)]

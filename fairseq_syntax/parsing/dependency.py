@@ -80,6 +80,17 @@ class DependencyParser(Parser[DependencyTree]):
             for words, row in zip(sentences, heads.tolist(), strict=True)
         ]
 
+    @torch.no_grad()
+    def head_probabilities(self, sentences: Sequence[Words]) -> list[list[float]]:
+        """Return the probability of each word's likeliest head."""
+
+        def run(batch: list[Words], _: list[float]) -> list[list[float]]:
+            _states, s_arc, is_word = self._score_arcs(batch)
+            best = s_arc.softmax(-1).amax(-1)  # [batch, words + 1]
+            return [row[present].tolist() for row, present in zip(best, is_word, strict=True)]
+
+        return [[probability for piece in pieces for probability in piece] for pieces in in_pieces(sentences, run)]
+
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
         return encoder_states(self.encoder, self.lexicon, sentences)
 

@@ -21,6 +21,7 @@ from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_js
 FORMAT_VERSION = 2  # an outside parser's version
 OWN_VERSION = 1  # our own parsers' version, which earlier releases can open too
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
+SCORES = "scores.txt"  # what `train-parser` printed, for reports; it is no part of the parser
 TRAINING_STATE = "training-state.pt"  # this file exists only until training ends
 PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
 

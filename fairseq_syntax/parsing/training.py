@@ -71,6 +71,15 @@ def train_parser(kind: str, train: list, dev: list, out: Path, options: Training
     return load_parser(out).to(best_device(options.cpu))
 
 
+def save_copy(kind: str, original: Path, out: Path) -> Any:
+    """Store a parser as it is, so that another library's needs neither its installed model nor a network."""
+    folder = parser_folder(original, kind)
+    load_parser(folder, kind)  # checks it
+    with new_folder(out) as copy:
+        copy_parser(folder, copy)
+    return load_parser(out)
+
+
 def save_untrained_copy(kind: str, original: Path, out: Path, seed: int) -> Any:
     """A parser with the sizes and the words of `original`, and the weights that training would start from."""
     trained = load_parser(parser_folder(original, kind), kind)

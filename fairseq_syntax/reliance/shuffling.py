@@ -8,7 +8,7 @@ import numpy as np
 
 from fairseq_syntax.data.annotators import ParserAnnotator
 from fairseq_syntax.modules.method import Feed
-from fairseq_syntax.modules.methods.sawr import LoaderStates, ParserInput, WordBatch, _parser_words
+from fairseq_syntax.modules.methods.sawr import LoaderStates, ParserInput, WordBatch, parser_words
 from fairseq_syntax.modules.records import Record, pad_rows
 
 States = Callable[[list[list[str]]], list[np.ndarray]]  # for each sentence [words + 1, dim], with the root last
@@ -37,7 +37,7 @@ class ShuffledParserInput(ParserInput):
     """The parser inside the model reads the shuffled words, and each token points to its word's new place."""
 
     def collate(self, records: list[Record], width: int) -> WordBatch:
-        sentences, positions = _parser_words(records, self.layer.cutter)
+        sentences, positions = parser_words(records, self.layer.cutter)
         shuffles = [shuffle(words) for words in sentences]
         # Positions count from 1, and tags stay at 0, the root.
         moved = [np.append(0, places + 1)[own] for (_, places), own in zip(shuffles, positions, strict=True)]

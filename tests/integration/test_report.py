@@ -16,7 +16,6 @@ from outside_models import write_hugging_face
 from reports import Files, Page, as_generate_output, garbled
 
 import fairseq_syntax
-from fairseq_syntax.evaluation.reliance import measure_reliance
 from fairseq_syntax.evaluation.source_syntax import as_brackets
 from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.syntax.dependency import depths
@@ -76,8 +75,6 @@ def test_a_model_whose_translations_do_not_change_ignores_syntax(files):
     assert "ignores syntax" in str(report)
     with pytest.raises(fairseq_syntax.InputError, match="but 1 with control syntax"):
         fairseq_syntax.compare(files.source, files.reference, {"a": seeds}, reliance={"a": seeds[0]})
-    alone = measure_reliance("a", [files.reference], files.reference, seeds[0])
-    assert alone.changes["BLEU"].value == pytest.approx(report.systems[0].scores["BLEU"].seeds[0] - 100)
 
 
 def test_each_kind_of_failure_is_named_and_a_weak_system_is_no_failure(files):

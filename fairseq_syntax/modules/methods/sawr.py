@@ -34,7 +34,7 @@ class StoredStates(Feed[StateBatch]):
         return {"states": pad_rows([r["states"][token_words(r)] for r in records], width, np.float16)}
 
 
-def _parser_words(records: list[Record], cutter: WordCutter) -> tuple[list[list[str]], list[np.ndarray]]:
+def parser_words(records: list[Record], cutter: WordCutter) -> tuple[list[list[str]], list[np.ndarray]]:
     """Each line's words for the parser, and each token's word among them. Words count from 1, and a tag has 0."""
     if cutter.tokenize is None and not cutter.tags.pattern:  # the stored words are the parser's
         return [unpack_strings(r["words"]) for r in records], [r["token_words"] + 1 for r in records]
@@ -51,7 +51,7 @@ class LoaderStates(Feed[StateBatch]):
         self.states = states
 
     def collate(self, records: list[Record], width: int) -> StateBatch:
-        words, positions = _parser_words(records, self.layer.cutter)
+        words, positions = parser_words(records, self.layer.cutter)
         # Tags and EOS get row -1, the root's.
         rows = [states[np.append(own, 0) - 1] for states, own in zip(self.states(words), positions, strict=True)]
         return {"states": pad_rows(rows, width, np.float16)}
@@ -68,7 +68,7 @@ class ParserInput(Feed[WordBatch]):
         self.lexicon = lexicon
 
     def collate(self, records: list[Record], width: int) -> WordBatch:
-        words, positions = _parser_words(records, self.layer.cutter)
+        words, positions = parser_words(records, self.layer.cutter)
         return {"ids": self.lexicon.encode(words), "positions": pad_rows(positions, width)}  # EOS gets 0, the root
 
 
