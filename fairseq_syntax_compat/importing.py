@@ -7,6 +7,7 @@ import logging
 import pkgutil
 import sys
 import typing
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -55,7 +56,9 @@ def optional_torchscript() -> Iterator[None]:
     """torch 2.16 has no `jit.script`, which decorates a few of fairseq's helpers. They run as plain Python too."""
     jit = vars(importlib.import_module("torch.jit"))
     if "script" in jit:
-        yield
+        with warnings.catch_warnings():  # the releases before it say above every command's output that it will go
+            warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+            yield
         return
     jit["script"] = lambda function: function
     try:

@@ -60,6 +60,17 @@ print(coalesce(None, torch.tensor(3)).item(), hasattr(torch.jit, "script"))
     assert python(code) == "3 False"
 
 
+def test_fairseq_imports_without_a_warning_of_torchscripts_end():
+    code = """
+import torch, warnings
+warnings.filterwarnings("error", ".*jit.script", FutureWarning)
+torch.jit.script = lambda function: warnings.warn("`torch.jit.script` is deprecated.", FutureWarning) or function
+import fairseq.models.model_utils
+print("imported")
+"""
+    assert python(code) == "imported"
+
+
 def test_hydra_is_mended_under_pytest(tmp_path):
     (tmp_path / "test_nothing.py").write_text("def test_hydra():\n    import hydra\n")
     result = subprocess.run(
