@@ -7,6 +7,7 @@ from types import TracebackType
 
 # These are fairseq's messages for diverged training: on one device, with --fp16, and on several devices.
 DIVERGED = re.compile(r"FloatingPointError: (gradients are Nan/Inf|Minimum loss scale|Fatal error.*= (nan|inf))", re.S)
+DIVERGED_MESSAGE = "the gradients are not finite, so training has diverged. Lower --lr, or warm up for longer."
 
 
 class InputError(Exception):
@@ -23,7 +24,7 @@ def message_for(error: BaseException) -> str | None:
     if spawned := re.search(rf"^{__name__}\.InputError: (.*)", str(error), re.MULTILINE):  # torch quotes its workers
         return f"error: {spawned[1]}"
     if DIVERGED.search(f"{type(error).__name__}: {error}"):
-        return "error: the gradients are not finite, so training has diverged. Lower --lr, or warm up for longer."
+        return f"error: {DIVERGED_MESSAGE}"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"error: the disk is full ({error.strerror}). Free some space, and repeat the command to go on."
     if isinstance(error, OSError) and error.filename:

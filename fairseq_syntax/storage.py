@@ -1,13 +1,15 @@
 """Writing our own files so that no interruption leaves one half written, and knowing them again."""
 
 import hashlib
+import itertools
 import json
+import logging
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,13 @@ from filelock import FileLock, Timeout
 
 from fairseq_syntax.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 FINGERPRINT_DIGITS = 16
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the whole new one."""
+    """Write a file so that readers see either the old one or the whole new one."""
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
         append(partial, content)
@@ -29,7 +33,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def append(path: Path, content: bytes) -> None:
-    """It is on the disk when this returns, so whatever is written next may count on it."""
+    """Add to a file. The content is on the disk when this returns, so later writes may count on it."""
     with path.open("ab") as file:
         file.write(content)
         file.flush()
@@ -70,7 +74,7 @@ def _is_unfinished(path: Path) -> bool:
 
 @contextmanager
 def locked(folder: Path, command: str) -> Iterator[None]:
-    """The system releases the lock when its process dies."""
+    """Keep other runs of `command` out of a folder. The system releases the lock when its process dies."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / "lock", timeout=0).acquire()
@@ -78,6 +82,24 @@ def locked(folder: Path, command: str) -> Iterator[None]:
         raise InputError(f"another `{command}` is writing to {folder}. Wait for it to end.") from None
     with held:
         yield
+
+
+@contextmanager
+def locked_when_free(path: Path, waiting_message: str, check: Callable[[], None]) -> Iterator[None]:
+    """Wait for the lock file `path`. `check` is called every second meanwhile, and can raise to give up."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    for second in itertools.count():
+        with suppress(Timeout):
+            lock.acquire(timeout=1)
+            break
+        if second == 0:
+            logger.info("%s", waiting_message)
+        check()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
@@ -97,16 +119,21 @@ def damaged(path: Path) -> InputError:
 
 
 def fingerprint_files(*paths: Path) -> str:
-    """Of their contents, one after another."""
+    """A short name for the contents of these files."""
+    return sha256_of_files(*paths)[:FINGERPRINT_DIGITS]
+
+
+def sha256_of_files(*paths: Path) -> str:
+    """The hash of their contents, one after another."""
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest()[:FINGERPRINT_DIGITS]
+    return digest.hexdigest()
 
 
 def fingerprint_values(values: Iterable[Any]) -> str:
-    """Of anything that JSON can hold."""
+    """A short name for these values, which can be anything that JSON can hold."""
     digest = hashlib.sha256()
     for value in values:
         digest.update(json.dumps(value).encode() + b"\n")

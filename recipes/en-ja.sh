@@ -1,9 +1,24 @@
 #!/usr/bin/env bash
-# English to Japanese: Tanaka, or at paper size the 100,000 ASPEC pairs of Ma et al. 2018.
+# English to Japanese.
+# Any flag of `fairseq-syntax experiment` can follow this script's name, and wins over the settings here.
 # shellcheck source=recipes/common/recipe.sh
 source "$(dirname "$0")/common/recipe.sh"
 
-recipe=en-ja source=en target=ja
-small() { corpus=tanaka treebanks=ewt; }
-paper() { corpus=aspec treebanks=ptb max_length=50 methods=baseline,forest_soa; }
+recipe=en-ja
+source=en
+target=ja
+
+small() {
+    corpus=tanaka # 50,000 short pairs, which are fetched
+    treebanks=ewt # UD English EWT, which is fetched
+}
+
+# --size paper, as Ma et al. 2018
+paper() {
+    corpus=aspec  # 100,000 pairs; name your copy with --data
+    treebanks=ptb # name your copy with --treebanks ptb=DIR
+    max_length=50
+    methods=baseline,forest_soa
+}
+
 run_recipe "$@"

@@ -1,9 +1,23 @@
 #!/usr/bin/env bash
-# English to Vietnamese: the IWSLT 2015 talks, as in Zhang et al. 2019.
+# English to Vietnamese.
+# Any flag of `fairseq-syntax experiment` can follow this script's name, and wins over the settings here.
 # shellcheck source=recipes/common/recipe.sh
 source "$(dirname "$0")/common/recipe.sh"
 
-recipe=en-vi source=en target=vi
-small() { corpus=iwslt treebanks=ewt; }
-paper() { corpus=iwslt treebanks=ptb max_length=150; }
+recipe=en-vi
+source=en
+target='vi'
+
+small() {
+    corpus=iwslt  # the talks of IWSLT 2015, which are fetched
+    treebanks=ewt # UD English EWT, which is fetched
+}
+
+# --size paper, as Zhang et al. 2019
+paper() {
+    corpus=iwslt
+    treebanks=ptb # name your copy with --treebanks ptb=DIR
+    max_length=150
+}
+
 run_recipe "$@"

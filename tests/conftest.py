@@ -5,12 +5,14 @@ from unittest import mock
 
 import pytest
 import torch
+from experiments import Recorded, run_forked
 from fairseq.models import MODEL_REGISTRY
 from helpers import AWKWARD, lines_of, syntax, train, write_lines, write_pair, write_sentencepiece
 from hypothesis import settings
 from outside_models import raw
 
 from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.experiment.running.runner import Runner
 from fairseq_syntax.models import registry
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -126,6 +128,17 @@ def own_architectures(monkeypatch):
     monkeypatch.setattr(registry, "ARCHITECTURES", {"lstm": [], "transformer": []})
     with mock.patch.dict(MODEL_REGISTRY):
         yield
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    return Recorded(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def forked(monkeypatch):
+    """An experiment in this process runs its real commands, without their start-up."""
+    monkeypatch.setattr(Runner, "run_command", run_forked)
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """Write docs/reference.md from the commands' own help: python tests/make_reference.py"""
 
 import argparse
-import subprocess
-import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -25,6 +23,15 @@ REFUSED = ("dict_only", "dataset_impl")  # of fairseq-preprocess
 
 
 def command_section(title, about, parser):
+    for action in (action for action in parser._actions if isinstance(action, argparse._SubParsersAction)):
+        return "\n".join(
+            command_section(
+                f"{title} {choice.dest}",
+                f"{choice.help[0].upper()}{choice.help[1:]}.".replace("..", "."),
+                action.choices[choice.dest],
+            )
+            for choice in action._choices_actions
+        )
     actions = [action for action in parser._actions[1:] if action.dest not in REFUSED]
     theirs = [a for group in parser._action_groups if group.title == "Preprocessing" for a in group._group_actions]
     inherited = [action for action in actions if action in theirs]
@@ -39,7 +46,9 @@ def command_section(title, about, parser):
         )
         value += "…" * (action.nargs in ("+", "*"))
         default = f" (default: {action.default})" * bool(action.default and "default" not in (action.help or ""))
-        rows.append([f"{', '.join(action.option_strings)} {value}".strip(), (action.help or "") + default])
+        rows.append(
+            [f"{', '.join(action.option_strings)} {value}".strip(), (action.help or "") % vars(action) + default]
+        )
     flags = " ".join(f"`{max(action.option_strings, key=len)}`" for action in inherited)
     return f"## {title}\n\n{about}\n\n{markdown_table(Table('', ['Argument', 'Meaning'], rows))}" + (
         f"\nFrom `fairseq-preprocess`: {flags}\n" * bool(inherited)
@@ -93,11 +102,8 @@ def reference():
         module.add_arguments(parser := argparse.ArgumentParser())
         sections.append(command_section(f"fairseq-syntax {name}", module.__doc__, parser))
     sections += training_sections()
-    usage = subprocess.run([ROOT / "recipes/own.sh", "--help"], capture_output=True, text=True, check=True).stdout
-    sections.append("## recipes/PAIR.sh\n\n" + "".join(f"    {line}\n" for line in usage.splitlines()[2:]))
     return "\n".join(sections)
 
 
 if __name__ == "__main__":
-    sys.path.append(str(ROOT))
     PAGE.write_text(reference(), encoding="utf-8")

@@ -9,5 +9,5 @@ recipe "$@" --methods stock,forest_soa,forest_soa-1best --studies hybrid
 recipe "$@" --methods syntax_factors,tree_to_sequence,sawr_tree_linear
 recipe "$@" --methods baseline,sawr --backbone transformer
 recipe "$@" --methods sawr --parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 \
-    --set +model.sawr_scale=0.1 --name distilbert
+    --set model.sawr_scale=0.1 --name distilbert
 .venv/bin/python -m benchmarks.results work/en-ja/tanaka-small/{lstm/*/{seed?,ensemble},{transformer,distilbert}/*/seed?}

@@ -34,7 +34,7 @@ def options_from(args: argparse.Namespace, options: type[Options]) -> Options:
 
 
 def add_cpu(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cpu", action="store_true", help="Use the CPU even if there is a GPU.")
+    parser.add_argument("--cpu", action="store_true", help="use the CPU even if there is a GPU")
 
 
 def add_subwords(parser: argparse.ArgumentParser, default: str | None) -> None:
@@ -42,7 +42,7 @@ def add_subwords(parser: argparse.ArgumentParser, default: str | None) -> None:
         "--subwords",
         choices=SUBWORD_SCHEMES,
         default=default,
-        help="Say how the text marks the subwords that join into words (default: bpe).",
+        help="say how the text marks the subwords that join into words (default: bpe)",
     )
 
 
@@ -51,8 +51,8 @@ def add_tag_pattern(parser: argparse.ArgumentParser) -> None:
         "--tag-pattern",
         type=_regular_expression,
         metavar="REGEX",
-        help="A token at the start of a line that matches this is a tag, and is not parsed. Give '' if the text has "
-        "no tags. By default, tags look like `>>fr<<`, `<BT>`, `<2en>` or `__fr__`.",
+        help="a token at the start of a line that matches this is a tag, and is not parsed. Give '' if the text has "
+        "no tags. By default, tags look like `>>fr<<`, `<BT>`, `<2en>` or `__fr__`",
     )
 
 
@@ -61,8 +61,8 @@ def add_tokenizer(parser: argparse.ArgumentParser) -> None:
         "--tokenizer",
         choices=tokenizing.CHOICES,
         default=tokenizing.AUTO,
-        help="Cut untokenized text into the parser's words with this tokenizer. `parser` means the one that comes with "
-        "a spaCy or Stanza parser. The default, `auto`, chooses one if the text looks untokenized.",
+        help="cut untokenized text into the parser's words with this tokenizer. `parser` means the one that comes with "
+        "a spaCy or Stanza parser. The default, `auto`, chooses one if the text looks untokenized",
     )
 
 
@@ -78,20 +78,20 @@ def add_pruning(parser: argparse.ArgumentParser) -> None:
         "--forest-margin",
         type=at_least(0, float),
         metavar="NATS",
-        help="Keep a hyperedge if the best tree through it scores within this margin of the best tree of all "
-        f"(default with a parser: {FOREST_MARGIN}).",
+        help="keep a hyperedge if the best tree through it scores within this margin of the best tree of all "
+        f"(default with a parser: {FOREST_MARGIN})",
     )
     parser.add_argument(
         "--max-symbols",
         type=at_least(1),
         metavar="N",
-        help=f"Tighten a sentence's margin until its forest has at most this many symbols (default: {MAX_SYMBOLS}).",
+        help=f"tighten a sentence's margin until its forest has at most this many symbols (default: {MAX_SYMBOLS})",
     )
 
 
 def add_table_files(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--markdown", type=Path, metavar="FILE", help="Write the tables to this file as Markdown.")
-    parser.add_argument("--latex", type=Path, metavar="FILE", help="Write the tables to this file as LaTeX.")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="write the tables to this file as Markdown")
+    parser.add_argument("--latex", type=Path, metavar="FILE", help="write the tables to this file as LaTeX")
 
 
 def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
@@ -105,7 +105,7 @@ def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
 
 def add_user_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--user-dir", type=_imported, metavar="DIR", help="Import this package, which registers a method of your own."
+        "--user-dir", type=_imported, metavar="DIR", help="import this package, which registers a method of your own"
     )
 
 

@@ -18,11 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "systems",
         nargs="+",
         metavar="[NAME=]FILE[,FILE]",
-        help="Give each system's translations, with one file for each seed. The first system is the baseline.",
+        help="give each system's translations, with one file for each seed. The first system is the baseline",
     )
-    parser.add_argument(
-        "--source", type=Path, required=True, metavar="FILE", help="This is the text that was translated."
-    )
+    parser.add_argument("--source", type=Path, required=True, metavar="FILE", help="the text that was translated")
     parser.add_argument(
         "--reference",
         dest="references",
@@ -30,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         required=True,
         metavar="FILE",
-        help="This is a reference translation. Repeat the flag for several.",
+        help="a reference translation. Repeat the flag for several",
     )
     parser.add_argument(
         "--against",
@@ -38,13 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SYSTEM=OTHER",
-        help="Also test the difference between these two systems. The flag can be repeated.",
+        help="also test the difference between these two systems; repeatable",
     )
     _add_scoring(parser)
     _add_background(parser)
     _add_breakdowns(parser)
-    parser.add_argument("--html", type=Path, metavar="FILE", help="Write a page with plots, trees and heat maps.")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="Write every figure to this file as JSON.")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page with plots, trees and heat maps")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure to this file as JSON")
     add_table_files(parser)
 
 
@@ -54,16 +52,16 @@ def _add_scoring(parser: argparse.ArgumentParser) -> None:
         type=_metrics,
         default=list(DEFAULT_METRICS),
         metavar="A,B",
-        help=f"Choose from {', '.join(METRICS)}. BLEU is always computed (default: {','.join(DEFAULT_METRICS)}).",
+        help=f"choose from {', '.join(METRICS)}. BLEU is always computed (default: {','.join(DEFAULT_METRICS)})",
     )
     tokens = parser.add_mutually_exclusive_group()
     tokens.add_argument(
         "--tokenize",
         metavar="NAME",
-        help="Cut the text into words with this tokenizer of sacreBLEU, such as none, intl, zh or char (default: 13a).",
+        help="cut the text into words with this tokenizer of sacreBLEU, such as none, intl, zh or char (default: 13a)",
     )
-    tokens.add_argument("--multi-bleu", action="store_true", help="Compute BLEU as `multi-bleu.perl -lc` does.")
-    parser.add_argument("--lowercase", action="store_true", help="Ignore case.")
+    tokens.add_argument("--multi-bleu", action="store_true", help="compute BLEU as `multi-bleu.perl -lc` does")
+    parser.add_argument("--lowercase", action="store_true", help="ignore case")
     add_subwords(parser, default="bpe")
     parser.add_argument(
         "--sentence-scores",
@@ -71,15 +69,15 @@ def _add_scoring(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="METRIC:SYSTEM=FILE[,FILE]",
-        help="Also test the scores that another tool gave to each sentence. A file has one number on each line, or is "
-        "what comet-score printed. Repeat the flag for every system, with one file for each seed.",
+        help="also test the scores that another tool gave to each sentence. A file has one number on each line, or is "
+        "what comet-score printed. Repeat the flag for every system, with one file for each seed",
     )
     parser.add_argument(
         "--smaller-is-better",
         action="append",
         default=[],
         metavar="METRIC",
-        help="Say that the sentence scores of this metric fall as translations improve.",
+        help="say that the sentence scores of this metric fall as translations improve",
     )
 
 
@@ -90,20 +88,20 @@ def _add_background(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SYSTEM=FILE[,FILE]",
-        help="Report what this system loses with control syntax in place of the real one. The files are what "
-        "the same models translated with it, one for each seed. The flag can be repeated.",
+        help="report what this system loses with control syntax in place of the real one. The files are what "
+        "the same models translated with it, one for each seed; repeatable",
     )
     parser.add_argument(
         "--details",
         type=Path,
         metavar="FILE",
-        help="Show each system's parameters, settings, trials, training time and parser, from this JSON file.",
+        help="show each system's parameters, settings, trials, training time and parser, from this JSON file",
     )
     parser.add_argument(
         "--training-source",
         type=Path,
         metavar="FILE",
-        help="Count the source sentences that also occur in this training text.",
+        help="count the source sentences that also occur in this training text",
     )
     parser.add_argument(
         "--parser-score",
@@ -111,7 +109,7 @@ def _add_background(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SYSTEM=LAS",
-        help="Plot this system's BLEU against this score of its parser. The flag can be repeated.",
+        help="plot this system's BLEU against this score of its parser; repeatable",
     )
 
 
@@ -121,37 +119,36 @@ def _add_breakdowns(parser: argparse.ArgumentParser) -> None:
         type=_edges,
         default=(),
         metavar="10,20",
-        help="End the groups of sentences at these lengths. By default there are five groups of about equal size.",
+        help="end the groups of sentences at these lengths. By default there are five groups of about equal size",
     )
     parser.add_argument(
         "--examples",
         type=at_least(0),
         default=EXAMPLES,
         metavar="N",
-        help=f"Show this many of the sentences on which the systems differ most (default: {EXAMPLES}).",
+        help=f"show this many of the sentences on which the systems differ most (default: {EXAMPLES})",
     )
     trees = parser.add_mutually_exclusive_group()
     trees.add_argument(
         "--annotation",
         type=Path,
         metavar="FILE",
-        help="Read the source's trees from this file, to show them and to group the sentences by them.",
+        help="read the source's trees from this file, to show them and to group the sentences by them",
     )
     trees.add_argument(
         "--data-bin",
         type=Path,
         metavar="BIN",
-        help="Take the source's trees from the layers of this data-bin, or from its dependency parser.",
+        help="take the source's trees from the layers of this data-bin, or from its dependency parser",
     )
-    parser.add_argument("--split", default="test", help="This split of --data-bin is the source (default: test).")
+    parser.add_argument("--split", default="test", help="the split of --data-bin that is the source (default: test)")
     parser.add_argument(
         "--syntax-layer",
         dest="syntax_layers",
         action="append",
         default=[],
         metavar="LAYER",
-        help="Read this layer of --data-bin. The flag can be repeated. By default, one layer of real trees of "
-        "each kind is read.",
+        help="read this layer of --data-bin; repeatable. By default, one layer of real trees of each kind is read",
     )
 
 

@@ -9,35 +9,33 @@ from fairseq_syntax.text.tokenizers import TOKENIZERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data_bin", type=Path, metavar="BIN", help="Name the data-bin that the models were trained on.")
+    parser.add_argument("data_bin", type=Path, metavar="BIN", help="name the data-bin that the models were trained on")
     parser.add_argument(
-        "--path", required=True, metavar="A.pt[:B.pt]", help="Export these checkpoints. Several make an ensemble."
+        "--path", required=True, metavar="A.pt[:B.pt]", help="export these checkpoints. Several make an ensemble"
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="Write to this new or empty folder.")
+    parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="write to this new or empty folder")
     parser.add_argument(
         "--text",
         type=Path,
         metavar="FILE",
-        help="Treat new text as this text.json of preprocess says (default: the one in BIN, if there is one).",
+        help="treat new text as this text.json of preprocess says (default: the one in BIN, if there is one)",
     )
     for side in ("source", "target"):
         parser.add_argument(
             f"--{side}-tokenizer",
             choices=TOKENIZERS,
-            help=f"Use this tokenizer for the {side}, whatever text.json says.",
+            help=f"use this tokenizer for the {side}, whatever text.json says",
         )
-    parser.add_argument("--lowercase", action="store_true", help="Lowercase the input before it is translated.")
+    parser.add_argument("--lowercase", action="store_true", help="lowercase the input before it is translated")
     subwords = parser.add_mutually_exclusive_group()
     subwords.add_argument(
-        "--bpe-codes", type=Path, metavar="FILE", help="Cut the input with these codes of subword-nmt or fastBPE."
+        "--bpe-codes", type=Path, metavar="FILE", help="cut the input with these codes of subword-nmt or fastBPE"
     )
     subwords.add_argument(
-        "--sentencepiece-model", type=Path, metavar="FILE", help="Cut the input with this SentencePiece model."
+        "--sentencepiece-model", type=Path, metavar="FILE", help="cut the input with this SentencePiece model"
     )
-    parser.add_argument("--average", action="store_true", help="Make one model from the mean of the checkpoints.")
-    parser.add_argument(
-        "--quantize", choices=["int8"], help="Store a byte for each weight, and decode faster on a CPU."
-    )
+    parser.add_argument("--average", action="store_true", help="make one model from the mean of the checkpoints")
+    parser.add_argument("--quantize", choices=["int8"], help="store a byte for each weight, and decode faster on a CPU")
     add_user_dir(parser)
 
 

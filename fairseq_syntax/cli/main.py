@@ -36,6 +36,7 @@ class Commands(Mapping[str, ModuleType]):
 
 COMMANDS = Commands(
     "demo",
+    "experiment",
     "preprocess",
     "train-parser",
     "parse",
@@ -74,6 +75,8 @@ def argument_parser(with_arguments_of: Sequence[str] = tuple(COMMANDS)) -> argpa
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] == "experiment":
+        argv = COMMANDS["experiment"].join_values(argv)
     args = argument_parser(argv[:1]).parse_args(argv)
     return run_command(COMMANDS[args.command].run, args)
 

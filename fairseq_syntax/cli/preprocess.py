@@ -24,20 +24,20 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = "\n".join(f"  {name:9}{source.about}" for name, source in (CORPORA | TREEBANKS).items())
     parser.epilog, parser.formatter_class = names, argparse.RawDescriptionHelpFormatter
-    parser.add_argument("name", choices=CORPORA | TREEBANKS, help="Read this corpus or treebank.")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="Write to this new or empty folder.")
+    parser.add_argument("name", choices=CORPORA | TREEBANKS, help="read this corpus or treebank")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="write to this new or empty folder")
     parser.add_argument(
         "--local",
         type=Path,
         metavar="DIR",
-        help="Read your own copy from this folder. Without it, public data is fetched.",
+        help="read your own copy from this folder. Without it, public data is fetched",
     )
     parser.add_argument(
         "--downloads",
         type=Path,
         default=Path("downloads"),
         metavar="DIR",
-        help="Keep fetched files in this folder, which runs can share (default: downloads).",
+        help="keep fetched files in this folder, which runs can share (default: downloads)",
     )
     _add_corpus_arguments(parser)
 
@@ -47,14 +47,12 @@ def _add_corpus_arguments(parser: argparse.ArgumentParser) -> list[argparse.Acti
     flags = []
     for side in SIDES:
         flags += [
-            add(
-                f"-{side[0]}", f"--{side}-lang", metavar="LANG", help=f"Name the {side} language by a code such as en."
-            ),
+            add(f"-{side[0]}", f"--{side}-lang", metavar="LANG", help=f"name the {side} language by a code such as en"),
             add(
                 f"--{side}-tokenizer",
                 choices=TOKENIZERS,
-                help=f"Cut the {side} into words with this tokenizer. The default is the corpus's or the language's, "
-                "and none for raw text with SentencePiece.",
+                help=f"cut the {side} into words with this tokenizer. The default is the corpus's or the language's, "
+                "and none for raw text with SentencePiece",
             ),
             add(
                 f"--{side}-merges",
@@ -62,44 +60,42 @@ def _add_corpus_arguments(parser: argparse.ArgumentParser) -> list[argparse.Acti
                 type=at_least(0),
                 default=0,
                 metavar="N",
-                help=f"Learn this many BPE merges or SentencePiece pieces for the {side}. By default BPE keeps whole "
-                f"words, and SentencePiece takes the other side's number, or else {USUAL_PIECES}.",
+                help=f"learn this many BPE merges or SentencePiece pieces for the {side}. By default BPE keeps whole "
+                f"words, and SentencePiece takes the other side's number, or else {USUAL_PIECES}",
             ),
             add(
                 f"--{side}-subword-model",
                 type=Path,
                 metavar="FILE",
-                help=f"Cut the {side} with these BPE codes or this SentencePiece model, and learn none.",
+                help=f"cut the {side} with these BPE codes or this SentencePiece model, and learn none",
             ),
         ]
     return flags + [
-        add(
-            "--subwords", choices=("bpe", "sentencepiece"), help="Cut words into this kind of subwords (default: bpe)."
-        ),
+        add("--subwords", choices=("bpe", "sentencepiece"), help="cut words into this kind of subwords (default: bpe)"),
         add(
             "--like",
             type=Path,
             metavar="TEXT.JSON",
-            help="Take the tokenizers, the case, the script and the subword models from an earlier text.json.",
+            help="take the tokenizers, the case, the script and the subword models from an earlier text.json",
         ),
-        add("--tokenized", action="store_true", help="Take the text as tokenized already."),
-        add("--lowercase", action="store_true", help="Lowercase both sides."),
-        add("--simplify", action="store_true", help="Write Chinese in the simplified script."),
+        add("--tokenized", action="store_true", help="take the text as tokenized already"),
+        add("--lowercase", action="store_true", help="lowercase both sides"),
+        add("--simplify", action="store_true", help="write Chinese in the simplified script"),
         add(
             "--max-length",
             type=at_least(1),
             default=Cleaning.max_length,
             metavar="WORDS",
-            help=f"Drop a training pair if a side has more words than this (default: {Cleaning.max_length}).",
+            help=f"drop a training pair if a side has more words than this (default: {Cleaning.max_length})",
         ),
         add(
             "--max-ratio",
             type=at_least(1, float),
             default=Cleaning.max_ratio,
             metavar="R",
-            help=f"Drop a training pair if its lengths differ over R-fold (default: {Cleaning.max_ratio}).",
+            help=f"drop a training pair if its lengths differ over R-fold (default: {Cleaning.max_ratio})",
         ),
-        add("--utf-8", action="store_true", help="Read the LDC's releases as UTF-8, because you have converted them."),
+        add("--utf-8", action="store_true", help="read the LDC's releases as UTF-8, because you have converted them"),
     ]
 
 

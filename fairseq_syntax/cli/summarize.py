@@ -14,10 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="*",
         metavar="JSON",
-        help="These are reports that `compare --json` wrote. Each file's name heads its column.",
+        help="reports that `compare --json` wrote. Each file's name heads its column",
     )
     parser.add_argument(
-        "--dev", type=Path, metavar="JSON", help="Show this report of the dev set first, and leave it out of the mean."
+        "--dev", type=Path, metavar="JSON", help="show this report of the dev set first, and leave it out of the mean"
     )
     add_table_files(parser)
 

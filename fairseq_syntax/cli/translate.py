@@ -16,30 +16,30 @@ from fairseq_syntax.training.precision import PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="Name the folder that export wrote.")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="name the folder that export wrote")
     parser.add_argument(
-        "file", type=Path, nargs="?", default=STDIN, help="Translate this file (default: standard input)."
+        "file", type=Path, nargs="?", default=STDIN, help="translate this file (default: standard input)"
     )
     parser.add_argument(
         "--annotation",
         metavar="FILE[:FILE]",
-        help="Take the text's trees or forests from these files, and run no parser for them.",
+        help="take the text's trees or forests from these files, and run no parser for them",
     )
     parser.add_argument(
         "--tokenized",
         action="store_true",
-        help="Take the text as tokenized already, and leave its translation tokenized.",
+        help="take the text as tokenized already, and leave its translation tokenized",
     )
     parser.add_argument(
         "--buffer-size",
         type=at_least(1),
         metavar="N",
-        help=f"Read this many lines at once (default: {BUFFER}, or 1 if they are typed).",
+        help=f"read this many lines at once (default: {BUFFER}, or 1 if they are typed)",
     )
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
-        help="Multiply matrices in this precision (default: fp32, or int8 for a quantized model on a CPU).",
+        help="multiply matrices in this precision (default: fp32, or int8 for a quantized model on a CPU)",
     )
     for name, (kind, lowest, help_text) in OPTIONS.items():
         flag = "--" + name.replace("_", "-")
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             number = kind if lowest is None else at_least(lowest, kind)
             parser.add_argument(flag, type=number, metavar="N" if kind is int else "X", help=help_text)
     parser.add_argument(
-        "--seed", type=int, default=1, metavar="N", help="Seed the random draws of --sampling (default: 1)."
+        "--seed", type=int, default=1, metavar="N", help="seed the random draws of --sampling (default: 1)"
     )
     add_cpu(parser)
     add_user_dir(parser)

@@ -1,4 +1,4 @@
-"""Reads presets.tsv, the one table of tuned values. It is plain text because the recipes read it too."""
+"""Reads presets.tsv, the one table of tuned values."""
 
 import csv
 from dataclasses import fields
@@ -21,6 +21,11 @@ def small_recurrent(method: type[Method]) -> dict[str, Any]:
         values |= _column(method.parts[0], "below")
     own = {field.name: field.metadata.get("small_recurrent") for field in fields(method.Config)}
     return values | {name: value for name, value in own.items() if value is not None}
+
+
+def tuned_rate(method: str) -> str | None:
+    """The learning rate of a method's recurrent `_small` preset as the table writes it, if it has one of its own."""
+    return next((row["small"] for row in ROWS if (row["method"], row["option"]) == (method, RATE)), None)
 
 
 def added_form(method: type[Method]) -> dict[str, float]:

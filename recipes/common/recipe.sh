@@ -1,29 +1,32 @@
-# What every recipe runs. A recipe sets its languages, and in `small` and `paper` its defaults for those sizes.
+# Hands a recipe's settings to `fairseq-syntax experiment`. A setting has the name of its flag, with _ for -.
+# A recipe sets `recipe`, `source` and `target`, and its other settings in the functions `small` and `paper`.
 set -euo pipefail
-shopt -s inherit_errexit nullglob
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-# shellcheck source=recipes/common/running.sh
-source "$root/recipes/common/running.sh"
-# shellcheck source=recipes/common/options.sh
-source "$root/recipes/common/options.sh"
-# shellcheck source=recipes/common/systems.sh
-source "$root/recipes/common/systems.sh"
-# shellcheck source=recipes/common/inputs.sh
-source "$root/recipes/common/inputs.sh"
-# shellcheck source=recipes/common/models.sh
-source "$root/recipes/common/models.sh"
-# shellcheck source=recipes/common/report.sh
-source "$root/recipes/common/report.sh"
-
-STAGES=(data parser prepare train generate compare)
 
 run_recipe() {
-    read_options "$@"
-    choose_systems
-    find_programs
-    local stage
-    for stage in "${STAGES[@]}"; do
-        "${stage}_stage"
-        [[ $stage != "$until" ]] || break
+    local values=(studies backbone seeds base_model user_dir data subwords dependency_parser constituency_parser
+        parser_epochs parser_encoder updates batch_size beam lenpen devices work name until)
+    local switches=(controls live_parser reliance dev_only) size=small before='' word
+    local flags=(--without-defaults pair --configs "$root/recipes/configs")
+    for word; do
+        [[ $before != --size && $word != --size=* ]] || size=${word#--size=}
+        before=$word
     done
+    unset methods max_length treebanks "${values[@]}" "${switches[@]}"
+    # A recipe adds to these lists with +=. One that replaces the first two drops the size's vocabulary flags.
+    preprocess=(usual) prepare=(usual) overrides=() scoring=() definitions=()
+    [[ $size != small && $size != paper ]] || "$size"
+
+    flags+=("--source=${source-}" "--target=${target-}" "--corpus=${corpus-}" "--methods=${methods-}")
+    flags+=(${max_length:+"--max-length=$max_length"} "--default-treebanks=${treebanks-}")
+    for word in "${values[@]}"; do [[ -z ${!word-} ]] || flags+=("--${word//_/-}=${!word}"); done
+    for word in "${switches[@]}"; do [[ -z ${!word-} ]] || flags+=("--${word//_/-}"); done
+    [[ ${preprocess[0]-} == usual ]] && unset 'preprocess[0]' || flags+=(--without-defaults preprocess)
+    [[ ${prepare[0]-} == usual ]] && unset 'prepare[0]' || flags+=(--without-defaults prepare)
+    flags+=("${preprocess[@]/#/--preprocess=}" "${prepare[@]/#/--prepare=}")
+    flags+=("${overrides[@]/#/--set=}" "${scoring[@]/#/--compare=}" "${definitions[@]/#/--define=}")
+
+    command -v fairseq-syntax >/dev/null || PATH=$root/.venv/bin:$PATH
+    command -v fairseq-syntax >/dev/null || { echo "error: fairseq-syntax is not installed. Run: make -C '$root' install" >&2 && exit 1; }
+    exec fairseq-syntax experiment "$recipe" "${flags[@]}" "$@"
 }

@@ -10,6 +10,7 @@ import signal
 from unittest import mock
 
 import pytest
+from experiments import OWN, experiment, own_corpus, tiny
 from helpers import PAIR, contents, exit_code, fork, lines_of, syntax, syntax_error, syntax_log, write_lines
 
 from fairseq_syntax.forest_to_string import programs, stages, tuning
@@ -152,3 +153,11 @@ def test_other_inputs_are_refused(data, model, tmp_path):
     other = shutil.copytree(model, tmp_path / "other")
     (other / DESCRIPTION).write_text(json.dumps(json.loads((model / DESCRIPTION).read_text()) | {"parser": "ab12"}))
     assert "another parser" in syntax_error("forest-to-string", "translate", data / "bin", "--model", other)
+
+
+def test_an_experiment_compares_it_with_a_neural_model(tmp_path, constituency_parser, forked):
+    options = [*OWN, *tiny(), "--data", own_corpus(tmp_path / "corpus"), "--constituency-parser", constituency_parser]
+    experiment(*options, "--methods", "baseline,forest_to_string", "--updates", 4, "--work", tmp_path / "work")
+    report = json.loads((tmp_path / "work/en-xx/own-small/lstm/report/test.json").read_text())
+    barely_trained, statistical = (system["scores"]["BLEU"]["mean"] for system in report["systems"])
+    assert statistical > barely_trained + 20

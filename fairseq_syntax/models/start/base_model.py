@@ -36,7 +36,7 @@ class BaseModel:
         checkpoint = checkpoint_utils.load_checkpoint_to_cpu(str(path))
         config, weights = checkpoint["cfg"].model, checkpoint["model"]
         ours = our_model_class(config)
-        _check_kind(architecture(config), ours, path)
+        check_kind(architecture(config), ours, path)
         check_base_dictionaries(checkpoint, task, path)
         if ours:
             return cls(path, ours.backbone, backbone_settings(config, ours.backbone), weights)
@@ -81,7 +81,7 @@ def backbone_settings(config: ModelConfig, backbone: Backbone) -> dict[str, Any]
     return settings
 
 
-def _check_kind(arch: str, ours: type[SyntaxModel] | None, path: Path) -> None:
+def check_kind(arch: str, ours: type[SyntaxModel] | None, path: Path) -> None:
     if ours and ours.method_class is not Method:
         raise InputError(
             f"{path} is a {arch} model, which has syntax already. Give --base-model one without, "

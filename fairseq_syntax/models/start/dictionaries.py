@@ -28,7 +28,7 @@ def check_base_dictionaries(checkpoint: dict[str, Any], task: TranslationTask, p
     for side, half, ours in zip(("source", "target"), ("encoder", "decoder"), dictionaries, strict=True):
         if (size := len(weights[f"{half}.embed_tokens.weight"])) != len(ours):
             raise InputError(f"{path} has {size} {side} tokens, but this data-bin's dictionary has {len(ours)}. {FIX}")
-    files = _find_files(checkpoint["cfg"].task, task, path)
+    files = find_dictionaries(checkpoint["cfg"].task, (task.cfg.source_lang, task.cfg.target_lang), path)
     if not files:
         logger.warning("the dictionaries of %s were not found, so only their sizes were compared", path)
     for file, ours in zip(files, dictionaries, strict=False):
@@ -36,14 +36,17 @@ def check_base_dictionaries(checkpoint: dict[str, Any], task: TranslationTask, p
             raise InputError(f"{path} was trained with {file}, and this data-bin has another dictionary. {FIX}")
 
 
-def _find_files(trained: Any, task: TranslationTask, path: Path) -> list[Path]:
-    """The source's and the target's: in its data-bin, or else beside the checkpoint, as published models have them."""
+def find_dictionaries(trained: Any, our_languages: tuple[str, str], path: Path) -> list[Path]:
+    """The source's and the target's file for the checkpoint `path`, whose task's config is `trained`.
+
+    They are in its data-bin, or else beside it, as published models have them.
+    """
     data_bins = utils.split_paths(getattr(trained, "data", None) or "")[:1]
     for folder in (Path(name) for name in [*data_bins, path.parent] if name and Path(name).is_dir()):
         candidates = (
             (getattr(trained, "source_lang", None), getattr(trained, "target_lang", None)),
             data_utils.infer_language_pair(str(folder)),
-            (task.cfg.source_lang, task.cfg.target_lang),
+            our_languages,
         )
         languages = next(pair for pair in candidates if all(pair))
         files = [folder / f"dict.{language}.txt" for language in languages]

@@ -1,0 +1,75 @@
+"""--base-model: what an experiment takes from a trained model, so that its text is what that model knows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq import checkpoint_utils
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.experiment.keys import fingerprint
+from fairseq_syntax.experiment.options import ExperimentOptions, check_path
+from fairseq_syntax.models.model import our_model_class
+from fairseq_syntax.models.options import architecture
+from fairseq_syntax.models.start.base_model import check_kind
+from fairseq_syntax.models.start.dictionaries import find_dictionaries
+from fairseq_syntax.modules.backbones.recurrent import RECURRENT
+from fairseq_syntax.syntax.files import read_rows
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS
+
+# The names under which fairseq's examples and published models keep a subword model of both languages.
+USUAL_NAMES = {"bpe": ("bpecodes", "code", "codes"), "sentencepiece": ("sentencepiece.bpe.model", "spm.model")}
+
+
+@dataclass(frozen=True)
+class Base:
+    checkpoint: Path
+    fingerprint: str
+    backbone: str
+    dictionaries: tuple[Path, ...]  # of the source and the target
+    subwords: tuple[str, ...]  # the kind that each dictionary shows: bpe, sentencepiece or none
+    text_settings: Path | None  # the text.json of its data-bin, if a recipe made that
+    subword_model: Path | None  # or else a subword model that lies beside it
+
+
+def read_base(path: Path, options: ExperimentOptions) -> Base:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Give --base-model a checkpoint that fairseq-train wrote.")
+    path = path.resolve()  # a link such as `seed1` may lead elsewhere later
+    check_path(path, "--base-model")
+    config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"]
+    ours = our_model_class(config.model)
+    check_kind(architecture(config.model), ours, path)
+    backbone = "lstm" if ours and ours.backbone is RECURRENT else "transformer"
+    if options.backbone not in ("", backbone):
+        raise InputError(f"{path} has the backbone {backbone}, not {options.backbone}. Leave out --backbone.")
+
+    languages = (options.source, options.target)
+    dictionaries = find_dictionaries(config.task, languages, path)
+    if not dictionaries:
+        names = " and ".join(f"dict.{language}.txt" for language in languages)
+        raise InputError(f"the dictionaries of {path} were not found. Put them beside it, as {names}.")
+    if dictionaries[0].name == f"dict.{options.target}.txt":
+        raise InputError(f"{path} translates from {options.target}, not from {options.source}. Check --source.")
+    subwords = tuple(map(_kind_of_subwords, dictionaries))
+    folders = (dictionaries[0].parent, path.parent)
+    settings = [folder / TEXT_SETTINGS for folder in folders]
+    models = [folder / name for folder in folders for kind in subwords for name in USUAL_NAMES.get(kind, ())]
+    return Base(
+        path,
+        fingerprint(path),
+        backbone,
+        tuple(file.absolute() for file in dictionaries),
+        subwords,
+        text_settings=next((file.absolute() for file in settings if file.is_file()), None),
+        subword_model=next((file.absolute() for file in models if file.is_file()), None),
+    )
+
+
+def _kind_of_subwords(dictionary: Path) -> str:
+    symbols = [line.partition(" ")[0] for _, line in read_rows(dictionary)]
+    marked = {
+        "sentencepiece": sum(symbol.startswith(SENTENCEPIECE_MARKER) for symbol in symbols),
+        "bpe": sum(symbol.endswith("@@") for symbol in symbols),
+    }
+    return max(marked, key=marked.__getitem__) if any(marked.values()) else "none"

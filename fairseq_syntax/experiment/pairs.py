@@ -1,0 +1,45 @@
+"""The settings of each language pair. `recipes/PAIR.sh` lists the same ones, for users to copy and change."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+CONFIGS = Path(__file__).resolve().with_name("configs")  # for Hydra
+SIZES = ("small", "paper")
+FOREST_PAPER_METHODS = "baseline,forest_soa"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Each field is the default of the option with its name."""
+
+    source: str = ""
+    target: str = ""
+    corpus: str = "own"
+    default_treebanks: str = ""
+    max_length: int = 100
+    methods: str = "baseline,sawr,tree_gru,tree_linear"
+
+
+PAIRS = {
+    "en-ja": {
+        "small": Pair("en", "ja", "tanaka", "ewt"),
+        "paper": Pair("en", "ja", "aspec", "ptb", max_length=50, methods=FOREST_PAPER_METHODS),
+    },
+    "en-vi": {
+        "small": Pair("en", "vi", "iwslt", "ewt"),
+        "paper": Pair("en", "vi", "iwslt", "ptb", max_length=150),
+    },
+    "en-zh": {
+        "small": Pair("en", "zh", "tatoeba", "ewt"),
+        "paper": Pair("en", "zh", "ldc", "ptb", max_length=50, methods=FOREST_PAPER_METHODS),
+    },
+    "zh-en": {
+        "small": Pair("zh", "en", "tatoeba", "gsd"),
+        "paper": Pair("zh", "en", "ldc", "ctb", max_length=50),
+    },
+    "own": {"small": Pair(), "paper": Pair()},
+}
+
+# By size, the flags that `preprocess` and `prepare` get before the user's.
+VOCABULARY_SIZE = {"small": "4000", "paper": "32000"}
+DICTIONARY_FLAGS = {"small": ["--thresholdsrc", "2"], "paper": ["--nwordssrc", "50000", "--nwordstgt", "32000"]}

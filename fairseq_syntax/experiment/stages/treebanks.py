@@ -1,0 +1,69 @@
+"""The treebanks that an experiment's parsers learn from."""
+
+import re
+from pathlib import Path
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.experiment.keys import fingerprint, key
+from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.experiment.running.steps import Step
+from fairseq_syntax.experiment.stages.data import preprocess_step
+from fairseq_syntax.preprocess.treebanks import TREEBANKS
+
+NAMED = re.compile(rf"({'|'.join(TREEBANKS)})(?:=(.+))?")
+WITH_BRACKETS = ("ptb", "ctb")
+CONLL, BRACKETS = ("conllu", "conllx", "conll"), ("ptb",)
+
+
+class Treebanks:
+    def __init__(self, options: ExperimentOptions) -> None:
+        self.folders: list[Path] = []
+        self.steps: list[Step] = []  # which fetch or convert those that go by a name
+        self._expected: dict[Path, str] = {}  # for each folder that is not made yet, the suffix of its files
+        for entry in filter(None, (options.treebanks or options.default_treebanks).split(",")):
+            if Path(entry).is_dir():
+                self.folders.append(Path(entry).absolute())
+            elif named := NAMED.fullmatch(entry):
+                self._add_named(named[1], Path(named[2]).absolute() if named[2] else None, options.work)
+            else:
+                raise InputError(f"{entry}: no such folder. Check --treebanks.")
+
+    def _add_named(self, name: str, copy: Path | None, work: Path) -> None:
+        content = fingerprint(copy) if copy and copy.is_dir() else str(copy or "")
+        step = preprocess_step(f"treebank {name}", work / "treebanks" / name, [name], copy, content, work)
+        self.steps.append(step)
+        self.folders.append(step.folder / "files")
+        if not step.is_done():
+            self._expected[self.folders[-1]] = "ptb" if name in WITH_BRACKETS else "conllu"
+
+    def files(self, kind: str) -> tuple[list[Path], list[Path]]:
+        """The training files of all treebanks that have trees of this kind, and the dev files of the first."""
+        # Without any brackets, a constituency parser learns converted dependency trees.
+        for suffixes in [CONLL] if kind == "dependency" else [BRACKETS, CONLL]:
+            train = [path for folder in self.folders for path in self._split_files(folder, "train", suffixes)]
+            dev = next(filter(None, (self._split_files(folder, "dev", suffixes) for folder in self.folders)), [])
+            if train and dev:
+                return train, dev
+        raise InputError(
+            f"a {kind} parser needs train.conllu and dev.conllu, and found no such pair in "
+            f"{' '.join(map(str, self.folders))}. If you have brackets, docs/corpora.md says how to convert them."
+        )
+
+    def fingerprint(self, *paths: Path) -> str:
+        return key(*paths) if self._expected else fingerprint(*paths)
+
+    def _split_files(self, folder: Path, split: str, suffixes: tuple[str, ...]) -> list[Path]:
+        """Those named as we or Universal Dependencies name them, with the first of the suffixes that any has."""
+        if folder in self._expected:
+            return [folder / f"{split}.{suffix}" for suffix in suffixes if suffix == self._expected[folder]]
+        for suffix in suffixes:
+            patterns = [
+                f"{before}{split}{part}.{suffix}{packed}"
+                for before in ("", "[!.]*[-_.]")
+                for part in ("", "-?")
+                for packed in ("", ".gz")
+            ]
+            found = [path for pattern in patterns for path in sorted(folder.glob(pattern)) if path.is_file()]
+            if found := [path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found)]:
+                return found
+        return []

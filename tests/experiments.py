@@ -1,0 +1,140 @@
+"""Ways to run experiments in tests: with programs that only record their calls, or with real ones that start fast."""
+
+import importlib
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from helpers import exit_code, fairseq, fork, run_syntax, tiny_sizes
+
+from fairseq_syntax.cli.main import main
+from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.errors import message_for
+from fairseq_syntax.experiment.running import runner
+from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
+
+RECIPES = Path(__file__).parents[1] / "recipes"
+SLOW_IMPORTS = ["torch._dynamo", "sacremoses", "fairseq_syntax.evaluation.page", "hydra._internal.hydra"]
+OWN = ["own", "--source", "en", "--target", "xx"]
+
+
+def tiny(backbone="lstm"):
+    """Flags for models that are small, and that end their translations soon."""
+    sizes = [f"--set=model.{name}={size}" for name, size in tiny_sizes(backbone).items()]
+    return [
+        *sizes,
+        "--set=dataset.num_workers=0",
+        "--set=generation.max_len_b=15",
+        "--set=lr_scheduler.warmup_updates=2",
+    ]
+
+
+def own_corpus(folder, annotated=False, **sizes):
+    write_corpus(folder, {"train": 160, "valid": 8, "test": 8} | sizes)
+    for path in [] if annotated else list(folder.glob("*.en.*")):
+        path.unlink()
+    return folder
+
+
+def steps(log, state):
+    return re.findall(rf"\| (.*): {state}$", log, re.MULTILINE)
+
+
+def experiment(*args, status=0):
+    """The summary and the log of a run in this process."""
+    found, table, log = run_syntax(["experiment", *args])
+    assert found == status, log
+    return table, log
+
+
+def start(program, *args, **options):
+    """A recipe or an installed program, as a user would run it."""
+    path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    return subprocess.Popen([program, *map(str, args)], env=os.environ | {"PATH": path}, **pipes, **options)
+
+
+def run_forked(self, command, title, environment):
+    """In place of `Runner.run_command`. A fork has torch imported already, which saves seconds for each command."""
+    program, *args = map(str, command.words)
+    for module in SLOW_IMPORTS:
+        importlib.import_module(module)
+
+    def run(output):
+        with open(command.stdout or output, "a") as sys.stdout, open(output, "a") as sys.stderr:  # noqa: PTH123
+            if program == "fairseq-syntax":
+                status = main(args)
+            elif program == "awk":
+                status = subprocess.run([program, *args], stdout=sys.stdout, check=False).returncode
+            else:
+                try:
+                    status = fairseq(program.removeprefix("fairseq-").replace("-", "_"), *args) and 0
+                except Exception as error:
+                    print(message_for(error) or repr(error), file=sys.stderr)
+                    status = 1
+        os._exit(status or 0)
+
+    if command.stdout:
+        command.stdout.write_text("")
+    with tempfile.NamedTemporaryFile("r") as output:
+        if status := exit_code(fork(run, output.name)):
+            raise runner.failure(title, command, status, output.read().splitlines()[-runner.LAST_LINES :])
+
+
+class Recorded:
+    """Experiments whose programs record their calls, and write only the files that the next stage looks for."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.calls = folder, []
+        monkeypatch.setattr(runner.Runner, "run_command", lambda _, *args: self._record(*args))
+
+    def run(self, *args, status=0):
+        """The steps that it ran, or its error."""
+        self.calls = []
+        log = experiment(*args, "--work", self.folder / "work", status=status)[1]
+        return log.splitlines()[-1] if status else steps(log, "running")
+
+    def having(self, *parts):
+        return [call for call in self.calls if all(part in call for part in parts)]
+
+    def _record(self, command, title, environment):
+        program, *args = words = list(map(str, command.words))
+        self.calls.append(" ".join([*words, f"CUDA={environment.get('CUDA_VISIBLE_DEVICES')}"]))
+        if command.stdout:
+            command.stdout.write_text("")
+        pretend(program, args)
+
+
+def pretend(program, args):
+    def value(flag):
+        return args[args.index(flag) + 1]
+
+    def write(path, text=""):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(text)
+
+    if args[0] == "preprocess" and "-s" in args:
+        local = Path(value("--local")) if "--local" in args else None
+        for split in ("train", "valid", "test-a", "test-b"):
+            text = (local / split).read_text() if local and (local / split).exists() else "a"
+            for suffix in (value("-s"), value("-t"), "ref0"):
+                write(f"{value('--out')}/{split}.{suffix}", text)
+        for annotation in local.glob("train.*.*") if local else ():
+            write(f"{value('--out')}/{annotation.name}")
+        save_pipelines(Path(value("--out"), "text.json"), Pipeline(value("-s")), Pipeline(value("-t")))
+    elif args[0] == "preprocess":
+        for split in ("train", "dev"):
+            write(f"{value('--out')}/{split}.conllu")
+    elif args[0] == "train-parser":
+        write(f"{value('--out')}/parser.json", json.dumps({"format_version": 1, "made by": args}))
+        write(f"{value('--out')}/weights.safetensors")
+        write(f"{value('--out')}/scores.txt", "dev UAS 90.00 LAS 80.50\n")
+    elif program == "fairseq-generate":
+        write(f"{value('--results-path')}/generate-{value('--gen-subset')}.txt", value("--path"))
+    elif args[0] == "compare":
+        write(value("--json"), " ".join(args))

@@ -1,0 +1,308 @@
+"""Which commands an experiment runs, with programs that only record their calls."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import asdict
+
+import pytest
+from experiments import OWN, RECIPES, experiment
+from fairseq.models import MODEL_DATACLASS_REGISTRY
+from helpers import syntax
+
+from fairseq_syntax.cli.arguments import options_from
+from fairseq_syntax.cli.main import argument_parser
+from fairseq_syntax.experiment.options import ExperimentOptions, completed
+from fairseq_syntax.experiment.pairs import PAIRS, SIZES
+from fairseq_syntax.experiment.running.local import slots_of
+from fairseq_syntax.models import registry
+from fairseq_syntax.models.registry import ARCHITECTURES
+
+
+def test_a_step_runs_again_only_when_its_inputs_changed(recorded, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    options = ["--data", data, "--methods", "baseline,sawr"]
+
+    def run(*more):
+        return {step.split(" with")[0] for step in recorded.run("en-ja", *options, *more)}
+
+    trained = {"train baseline, seed 1", "train sawr, seed 1"}
+    assert trained <= run() and not run()
+    assert "compare valid" in (other := run("--set", "sawr:+model.sawr_dropout=0.1"))
+    assert other & trained == {"train sawr, seed 1"}
+    assert not {step for step in run() if step.startswith(("train", "generate"))}  # the first model was kept
+    assert {"prepare states", "train sawr, seed 1"} == run("--parser-epochs", 3) & {"prepare states", *trained}
+    run()
+    (data / "test-b").write_text("new")
+    unchanged = {"generate test-a", *trained}  # test_experiments.py shows that the training text is not parsed again
+    assert {"data", "prepare text", "generate test-b"} <= (again := run()) and not again & unchanged
+    (data / "train").write_text("new")
+    assert trained <= (again := run()) and "dependency parser" not in again
+    assert "dependency parser" not in recorded.run("en-vi", "--methods", "tree_gru")  # once per source language
+
+
+def test_other_options_get_layers_of_their_own_and_leave_no_old_report(recorded):
+    def layers(*options):
+        recorded.run("en-ja", "--methods", "sawr,forest_soa", *options)
+        return {layer for call in recorded.calls for layer in re.findall(r"syntax_layer='(.*?)'", call)}
+
+    first, shorter, other_parser = (
+        layers(),
+        layers("--prepare", "--max-symbols=50"),
+        layers("--parser-epochs", 3, "--dev-only"),
+    )
+    assert (len(first), len(shorter), len(first | shorter | other_parser)) == (2, 1, 5)
+    assert not list(recorded.folder.glob("work/*/*/lstm/report/test*"))
+    layers("--controls", "--live-parser", "--set", "sawr-untrained:+model.sawr_dropout=0.3")
+    assert len(recorded.having("sawr_dropout")) == len(recorded.having("/sawr-untrained/", "sawr_dropout")) == 1
+    assert recorded.having("--trainpref", "--dependency-parser") and recorded.having("+model.live_parser=true")
+
+
+def test_an_ensemble_trains_only_its_members(recorded):
+    recorded.run("en-ja", "--methods", "baseline,sawr,sawr", "--seeds", "1,2,3", "--studies", "ensembles", "--dev-only")
+    assert len(recorded.having("fairseq-hydra-train")) == 6 and len(recorded.having("generate", ".pt:")) == 2
+    recorded.run("en-ja", "--methods", "baseline", "--studies", "hybrid", "--dev-only")
+    assert len(recorded.having("fairseq-hydra-train")) == 2 and len(recorded.having("generate", ".pt:")) == 1
+
+
+def test_the_studies_and_the_controls(recorded):
+    studies = "finetune,ensembles,hybrid,parser-quality,grid"
+    recorded.run("en-ja", "--studies", studies, "--seeds", "1,2,3", "--controls", "--dev-only", "--updates", 7)
+    trainings = recorded.having("fairseq-hydra-train")
+    assert len(trainings) == 3 * 23 == len(recorded.having("max_update=7", "dataset.batch_size=80 "))
+    assert len(recorded.having("/sawr-finetuned/", "+model.finetune_parser=true")) == 3
+    assert len(recorded.having("_name=forest_soe_small", "syntax_layer='constituency:random-")) == 3
+    assert recorded.having("prepare", "--layers forest:random-", "--control random --constituency-parser")
+    assert recorded.having("train-parser dependency", "--epochs 0") and recorded.having("train-parser", "--share 20")
+    ensembles = [re.findall(r"/(\w+)/seed(\d)@\w+/checkpoint", call) for call in recorded.having("generate", ".pt:")]
+    assert len(ensembles) == 5 and [("sawr", "1"), ("tree_gru", "1"), ("tree_linear", "1")] in ensembles
+    assert [("baseline", seed) for seed in "123"] in ensembles
+    pairs = ["sawr=sawr-untrained", "hybrid=baseline-x3", "forest_soa-1best=forest_soa-1best-random"]
+    assert len(recorded.having(*(f"--against {pair} " for pair in pairs), "--parser-score sawr-share10=80.50")) == 1
+    assert not recorded.having("--gen-subset test")
+
+
+@pytest.mark.parametrize("backbone", ["lstm", "transformer"])
+def test_every_architecture_can_be_chosen_and_reads_its_default_layers(recorded, backbone):
+    methods = [re.sub("^(lstm|transformer)_", "", arch) for arch in ARCHITECTURES[backbone]]
+    recorded.run("en-ja", "--backbone", backbone, "--methods", ",".join(methods), "--until", "train")
+    for arch, call in zip(ARCHITECTURES[backbone], recorded.having("fairseq-hydra-train"), strict=True):
+        defaults = {
+            name: value for name, value in vars(MODEL_DATACLASS_REGISTRY[arch]()).items() if name.endswith("_layer")
+        }
+        given = dict(re.findall(r"model\.(\w+_layer)='(\w+):", call))
+        assert f"_name={arch}_small " in call and given == {
+            n: v.replace("auto", "constituency") for n, v in defaults.items()
+        }
+
+
+OWN_METHOD = """
+from fairseq_syntax import register_method
+from fairseq_syntax.modules.methods.forest import ForestNoScore
+
+register_method(type("Mine", (ForestNoScore,), {}), "mine", None)
+"""
+
+
+def test_a_control_has_no_syntax_in_either_layer_and_own_methods_run(recorded, tmp_path, own_architectures):
+    registry.ARCHITECTURES["lstm"] += ARCHITECTURES["lstm"]
+    (package := tmp_path / "my_forests").mkdir()
+    (package / "__init__.py").write_text(OWN_METHOD)
+    own = ["--user-dir", package]
+    recorded.run("en-ja", "--methods", "sawr_tree_gru,syntax_factors,mine", *own, "--controls", "--dev-only")
+    assert recorded.having(
+        "/sawr_tree_gru-random/", "lower_layer='states:untrained-", "syntax_layer='dependency:random-"
+    )
+    assert len(recorded.having("_name=sawr_tree_gru_small", "+tuned=lstm_sawr_small")) == 2
+    assert recorded.having("/syntax_factors-random/", "tag_layer='constituency:random-")
+    assert len(recorded.having("_name=mine_small", f"user_dir='{package}'", "syntax_layer='forest:")) == 2
+    assert len(recorded.having("fairseq-generate", f"--user-dir {package}")) == 6
+    recorded.run("en-ja", "--methods", "mine", *own, "--define", "mine=constituency", "--dev-only")
+    assert recorded.having("_name=mine_small", "syntax_layer='constituency:")
+
+
+def test_factors_on_own_annotation_have_tags_only_with_brackets(recorded, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    for suffix, tags in (("conllu", "none"), ("ptb", "'constituency:")):
+        (data / f"train.en.{suffix}").touch()
+        recorded.run("own", "--source", "en", "--target", "xx", "--data", data, "--methods", "syntax_factors")
+        assert recorded.having(f"tag_layer={tags}") and not recorded.having("train-parser")
+
+
+def test_devices_share_the_sentences_of_an_update(recorded):
+    recorded.run(
+        "en-ja", "--methods", "forest_soa", "--backbone", "transformer", "--devices", "2,3", "--until", "train"
+    )
+    assert recorded.having("=transformer_forest_soa_small", "batch_size=40", "world_size=2", "CUDA=2,3")
+    assert "80 sentences do not divide among 3" in recorded.run("en-ja", "--devices", "0,1,2", status=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--methods", "baseline,sawrr"], '"sawrr" is no method'),
+        (["--methods", "sawr-chain"], 'sawr has no variant "chain"'),
+        (["--studies", "ensembles"], "need three seeds"),
+        (["--seeds", "1 2"], '--seeds cannot be "1 2"'),
+        (["--methods", "baseline-added"], 'baseline has no variant "added"'),
+        (["--methods", "pascal"], "pascal needs --backbone transformer"),
+        (["--set", "model.dropuot=0.1"], "Key 'dropuot' not in"),
+        (["--set", "model.sawr_scale=1"], "do not suit baseline"),
+        (["--set", "optimization.max_update=many"], "could not be converted to Integer"),
+        (["--set", "optimization.rate=1"], "Key 'rate' not in"),
+        (["--set", "optimisation.lr=1"], "has no group optimisation"),
+        (["--set", "model.dropout"], "Hydra says"),
+        (["--set", "model.dropout=0.1,0.2"], "has several values"),
+        (["--set", "generation.sampling=true"], "can set only generation.beam"),
+        (["--sweep", "model.dropout=0.1"], "has no values to choose from"),
+        (["--sweep", "sawr:model.dropout=0.1,0.2"], "all systems get the same trials"),
+        (["--sweep", "criterion.label_smoothing=0,0.1", "--choose-by", "loss"], "the loss cannot choose"),
+        (["--sweep", "model.dropout=0,0.1", "--set", "sawr:model.dropout=0.5"], "model.dropout is swept"),
+        (["--set", "dataset.valid_subset=test"], "would let a test set shape the model"),
+        (["--set", "common.seed=7", "--seeds", "1,2"], "Give --seeds instead"),
+        (["--set", "checkpoint.save_dir=here"], "chooses its own folders"),
+        (["--dependency-parser", "nowhere"], "nowhere holds no parser"),
+        (["--base-model", "nowhere.pt"], "nowhere.pt: no such file"),
+        (["--slurm", "time=2:00:00"], "whole minutes"),
+        (["--slurm", "--jobs", "2"], "Slurm chooses the devices"),
+        (["--devices", "0,1,2", "--jobs", "2"], "3 devices do not divide among 2 jobs"),
+        (["--treebanks", "nowhere"], "nowhere: no such folder"),
+    ],
+)
+def test_bad_options_are_named(recorded, options, message):
+    assert message in recorded.run("en-ja", *options, status=1) and not recorded.calls
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--updates"], "--updates: expected one argument"), (["--update", "5"], "unrecognized arguments: --update")],
+)
+def test_bad_flags_are_named(options, message, capsys):
+    with pytest.raises(SystemExit):
+        argument_parser(["experiment"]).parse_args(["experiment", "en-ja", *options])
+    assert message in capsys.readouterr().err
+
+
+def test_set_needs_no_plus_and_finds_the_same_model_with_one(recorded):
+    options = ["en-ja", "--methods", "baseline", "--dev-only"]
+    recorded.run(*options, "--set", "model.dropout=0.4", "--set", "optimization.lr=0.001", "--set", "+common.seed=3")
+    assert recorded.having(" +model.dropout=0.4 optimization.lr=[0.001] common.seed=3 ")
+    assert not recorded.run(
+        *options, "--set", "+model.dropout=0.4", "--set", "optimization.lr=[0.001]", "--set", "common.seed=3"
+    )
+
+
+def test_the_search_can_change_without_training_and_follows_long_sources(recorded, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (data / "test-b").write_text("word " * 67)
+    recorded.run("en-ja", "--data", data, "--methods", "baseline")
+    assert len(recorded.having("--max-len-a")) == len(recorded.having("--beam 5 --max-len-a 3 ", "subset test1")) == 1
+    ran = recorded.run("en-ja", "--data", data, "--methods", "baseline", "--beam", 2, "--set", "generation.lenpen=0.6")
+    assert len(recorded.having("--beam 2 ", "--lenpen 0.6 ")) == 3 and not any(step.startswith("train") for step in ran)
+
+
+def test_added_forms_have_controls_and_the_baselines_rate(recorded):
+    methods = "sawr,sawr-added,forest_soa-added-1best"
+    recorded.run("en-ja", "--methods", methods, "--controls", "--dev-only", "--set", "sawr-added:model.dropout=0.4")
+    assert len(recorded.having("syntax_form=added")) == 4 and not recorded.having("syntax_form", "+tuned")
+    assert recorded.having("/forest_soa-added-1best-random/", "syntax_layer='constituency:random-", "form=added")
+    assert len(recorded.having("dropout=0.4")) == 2 and recorded.having("/sawr-added-untrained/", "dropout=0.4")
+    assert recorded.having("--against sawr-added=sawr-added-untrained --against sawr-added=sawr ")
+
+
+def test_an_outside_parser_is_stored_once_and_teaches_the_forests(recorded):
+    recorded.run("en-ja", "--methods", "sawr,tree_gru,forest_soa", "--dependency-parser", "spacy:any", "--controls")
+    assert len(recorded.having("spacy:any")) == len(recorded.having("--copy-of spacy:any")) == 1
+    assert len(recorded.having("parse --parser", "/dependency-spacy@")) == 2 and not recorded.having("preprocess ewt")
+    assert recorded.having("--untrained-like", "/dependency-spacy@")
+    assert recorded.having("--layers forest:", "/constituency-small-student@", "--dependency-parser")
+    recorded.run("en-ja", "--methods", "sawr,tree_gru", "--dependency-parser", "hf:any")  # which gives no trees
+    assert recorded.having("--layers states:", "/dependency-hf@") and recorded.having("--layers dependency:", "-small@")
+    assert "needs a parser. Give --dependency-parser" in recorded.run(*OWN, "--methods", "sawr", status=1)
+
+
+def test_forest_to_string_asks_for_travatar_before_any_work(recorded, monkeypatch, tmp_path):
+    monkeypatch.delenv("TRAVATAR_DIR", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    options = ["en-ja", "--methods", "baseline,forest_to_string-1best"]
+    assert "Travatar" in recorded.run(*options, status=1) and not recorded.calls
+    script = syntax("experiment", *options, "--work", tmp_path, "--dry-run")
+    assert re.search(r"forest-to-string train \S+ --syntax-layer constituency:", script)
+
+
+def test_reliance_is_measured_for_models_with_real_syntax(recorded):
+    recorded.run("en-ja", "--methods", "baseline,sawr", "--controls", "--seeds", "1,2", "--reliance", "--dev-only")
+    assert len(recorded.having("fairseq-syntax reliance")) == len(recorded.having(" reliance ", "/sawr/seed")) == 2
+    assert re.search(r"--reliance sawr=\S+/control.out,\S+/control.out ", recorded.having(" compare ")[0])
+
+
+def test_jobs_get_separate_gpus_or_cores(recorded, monkeypatch):
+    recorded.run("en-ja", "--methods", "baseline", "--seeds", "1,2,3", "--devices", "0,1,2,3", "--jobs", 2)
+    trainings = recorded.having("batch_size=40", "world_size=2")
+    assert len(trainings) == 3 and {call.rpartition("=")[2] for call in trainings} <= {"0,1", "2,3"}
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {2, 3, 6, 7})
+    slots = slots_of(ExperimentOptions("own", devices="5", jobs=2))
+    assert [(slot.gpus, slot.cores, slot.threads) for slot in slots] == [(["5"], [2, 3], 2), (["5"], [6, 7], 2)]
+
+
+def test_a_dry_run_writes_nothing_and_names_what_is_done(recorded, tmp_path):
+    options = ["en-ja", "--methods", "baseline,sawr", "--sweep", "model.dropout=0.1,0.3", "--work", tmp_path / "work"]
+    script = syntax("experiment", *options, "--dry-run")
+    assert script.count("\nfairseq-hydra-train ") == 4 and not (tmp_path / "work").exists() and not recorded.calls
+    experiment(*options, "--until", "parser")
+    assert "# dependency parser: done already" in syntax("experiment", *options, "--dry-run")
+
+
+def test_a_sweep_scores_as_the_report_does_but_without_the_flags_that_name_systems(tmp_path):
+    options = ["en-ja", "--methods", "baseline,sawr", "--sweep", "model.dropout=0.1,0.3", "--work", tmp_path]
+    options += ["--compare", "--against=baseline=sawr", "--compare", "--tokenize", "--compare", "char", "--dry-run"]
+    commands = [
+        line for line in syntax("experiment", *options).splitlines() if line.startswith("fairseq-syntax compare")
+    ]
+    assert ["--against=baseline=sawr" in command for command in commands] == [False] * 4 + [True] * 2
+    assert all("--tokenize char" in command and "--tokenize none" not in command for command in commands)
+
+
+def test_a_pair_of_the_users_own_configs_runs(recorded, tmp_path):
+    configs = shutil.copytree(RECIPES / "configs", tmp_path / "configs")
+    shutil.copy(configs / "pair/en-ja_small.yaml", configs / "pair/en-de_small.yaml")
+    options = ["en-de", "--source", "en", "--target", "de", "--methods", "baseline"]
+    assert 'has no language pair "en-de"' in recorded.run(*options, status=1)
+    recorded.run(*options, "--configs", configs)
+    assert recorded.having(f"--config-dir {configs} ", "pair=en-de_small")
+
+
+def options_of(arguments):
+    args = argument_parser(["experiment"]).parse_args(arguments)
+    return asdict(completed(options_from(args, ExperimentOptions)))
+
+
+def arguments_of(recipe, folder, *args):
+    """Those that a recipe hands to `fairseq-syntax`."""
+    (folder / "fairseq-syntax").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    (folder / "fairseq-syntax").chmod(0o755)
+    environment = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", "name": "from the user's shell"}
+    return subprocess.check_output(["bash", recipe, *args], env=environment, text=True).splitlines()
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("pair", PAIRS)
+def test_a_recipe_lists_the_settings_that_its_pair_has_in_the_wheel(pair, size, tmp_path):
+    flags = ["--size", size, *OWN[1:] * (pair == "own")]
+    from_recipe = options_of(arguments_of(RECIPES / f"{pair}.sh", tmp_path, *flags))
+    assert from_recipe | {"without_defaults": []} == options_of(["experiment", pair, *flags])
+
+
+def test_a_recipe_that_a_user_copied_and_changed_still_works(recorded, tmp_path):
+    (tmp_path / "en-de.sh").write_text(f"""source "{RECIPES}/common/recipe.sh"
+recipe=en-ja source=en target=de
+small() {{ corpus=own methods=tree_gru controls=yes treebanks=gsd
+    preprocess+=(--lowercase); prepare=(--nwordssrc 9); }}
+paper() {{ :; }}
+run_recipe "$@"
+""")
+    recorded.run(*arguments_of(tmp_path / "en-de.sh", tmp_path, "--preprocess", "--tokenized", "--updates=3")[1:])
+    assert recorded.having("preprocess own -s en -t de --max-length 100 --target-merges 4000 --lowercase --tokenized ")
+    assert recorded.having("--subwords none --nwordssrc 9 --destdir") and recorded.having("preprocess gsd")
+    assert len(recorded.having("pair=en-ja_small", "_name=tree_gru_small", "max_update=3")) == 2
