@@ -87,7 +87,8 @@ class StoredSplit:
             needs_probabilities = not found.uncertainty and isinstance(parser, DependencyParser)
             if found.dependencies and not needs_probabilities:
                 continue
-            cutter, probabilities = self.data_bin.cutter(fingerprint), []
+            cutter = self.data_bin.cutter(fingerprint)
+            probabilities: list[list[float]] = []
             trees: list[Any] = []
             for chunk in chunks(progress(self.sentences, "parsing the source")):
                 words = [line.words for line in cutter.cut(chunk)]
