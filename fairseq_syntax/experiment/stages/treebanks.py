@@ -19,7 +19,7 @@ class Treebanks:
     def __init__(self, options: ExperimentOptions) -> None:
         self.folders: list[Path] = []
         self.steps: list[Step] = []  # which fetch or convert those that go by a name
-        self._expected: dict[Path, str] = {}  # for each folder that is not made yet, the suffix of its files
+        self._expected: dict[Path, tuple[str, ...]] = {}  # for each folder that is not made yet, its files' suffixes
         for entry in filter(None, (options.treebanks or options.default_treebanks).split(",")):
             if Path(entry).is_dir():
                 self.folders.append(Path(entry).absolute())
@@ -34,7 +34,8 @@ class Treebanks:
         self.steps.append(step)
         self.folders.append(step.folder / "files")
         if not step.is_done():
-            self._expected[self.folders[-1]] = "ptb" if name in WITH_BRACKETS else "conllu"
+            # A treebank of brackets must be written before its lack of dependencies is an error, to be converted.
+            self._expected[self.folders[-1]] = ("ptb", "conll") if name in WITH_BRACKETS else ("conllu",)
 
     def files(self, kind: str) -> tuple[list[Path], list[Path]]:
         """The training files of all treebanks that have trees of this kind, and the dev files of the first."""
@@ -55,7 +56,7 @@ class Treebanks:
     def _split_files(self, folder: Path, split: str, suffixes: tuple[str, ...]) -> list[Path]:
         """Those named as we or Universal Dependencies name them, with the first of the suffixes that any has."""
         if folder in self._expected:
-            return [folder / f"{split}.{suffix}" for suffix in suffixes if suffix == self._expected[folder]]
+            return [folder / f"{split}.{suffix}" for suffix in suffixes if suffix in self._expected[folder]]
         for suffix in suffixes:
             patterns = [
                 f"{before}{split}{part}.{suffix}{packed}"
