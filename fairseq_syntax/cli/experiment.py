@@ -80,6 +80,9 @@ def _add_data(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--target", metavar="LANG", help="the language to translate into")
     group.add_argument("--max-length", type=at_least(1), metavar="N", help="drop training pairs with more than N words")
     group.add_argument(
+        "--sample", type=at_least(0), metavar="N", help="train on a fixed random N of the pairs; 0 takes them all"
+    )
+    group.add_argument(
         "--subwords",
         choices=("bpe", "sentencepiece"),
         help="bpe cuts the tokenized target, and sentencepiece both sides of the raw text (default: bpe)",

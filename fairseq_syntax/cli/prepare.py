@@ -57,6 +57,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard-id", type=at_least(0), metavar="K", help="parse part K of the --num-shards parts, counting from 0"
     )
+    parser.add_argument(
+        "--parser-precision",
+        choices=("fp32", "bf16"),
+        default=PrepareOptions.parser_precision,
+        help="run a parser's pretrained encoder in this type; bf16 is faster on hardware that has it, and changes "
+        f"a few trees (default: {PrepareOptions.parser_precision})",
+    )
     add_subwords(parser, default=None)
     add_tag_pattern(parser)
     add_tokenizer(parser)

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    names = "\n".join(f"  {name:9}{source.about}" for name, source in (CORPORA | TREEBANKS).items())
+    names = "\n".join(f"  {name:13}{source.about}" for name, source in (CORPORA | TREEBANKS).items())
     parser.epilog, parser.formatter_class = names, argparse.RawDescriptionHelpFormatter
     parser.add_argument("name", choices=CORPORA | TREEBANKS, help="read this corpus or treebank")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="write to this new or empty folder")
@@ -95,6 +95,12 @@ def _add_corpus_arguments(parser: argparse.ArgumentParser) -> list[argparse.Acti
             metavar="R",
             help=f"drop a training pair if its lengths differ over R-fold (default: {Cleaning.max_ratio})",
         ),
+        add(
+            "--sample",
+            type=at_least(1),
+            metavar="N",
+            help="keep a random N of the training pairs, the same ones in every run, and then clean those",
+        ),
         add("--utf-8", action="store_true", help="read the LDC's releases as UTF-8, because you have converted them"),
     ]
 
@@ -123,7 +129,16 @@ def _write_corpus(args: argparse.Namespace) -> list[str]:
     tokenized, cleaning = corpus.tokenized or args.tokenized, Cleaning(args.max_length, args.max_ratio)
     with new_folder(args.out) as out:
         return Builder(
-            treatment.source, treatment.target, tokenized, cleaning, treatment.sizes, folder, out, treatment.subwords
+            treatment.source,
+            treatment.target,
+            tokenized,
+            cleaning,
+            treatment.sizes,
+            folder,
+            out,
+            treatment.subwords,
+            corpus.tokenized_languages,
+            args.sample,
         ).build(splits)
 
 

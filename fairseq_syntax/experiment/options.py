@@ -48,6 +48,7 @@ class ExperimentOptions:
     source: str = ""
     target: str = ""
     max_length: int = 0
+    sample: int | None = None
     subwords: str | None = None
     subword_model: str = ""
     preprocess: list[str] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """A Hugging Face model as a parser's encoder, through supar's transformer embedding."""
 
 import logging
+import math
 import pickle
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN, Lexicon
 
 MIXED_LAYERS, MOST_PIECES = 4, 20  # how many top layers are mixed, and how many subwords of a word are read
+MOST_PADDING = 1.4  # the longest sentence of a group has at most this many times the subwords of its shortest
 
 # supar's padding causes this warning, and users can do nothing about it.
 warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="supar")
@@ -71,7 +73,9 @@ class PretrainedEncoder(TransformerEmbedding):
 
     is_pretrained = True
     depth = 1  # it returns one layer of states
-    trains_in_bfloat16 = False  # as a parser; inside a translator, --precision decides
+    # These two hold for a parser by itself. Inside a translator, --precision decides.
+    trains_in_bfloat16 = False
+    parses_in_bfloat16 = False
 
     def __init__(self, lexicon: SubwordLexicon) -> None:
         nn.Module.__init__(self)  # supar's own __init__ would fetch the model by its name
@@ -91,10 +95,25 @@ class PretrainedEncoder(TransformerEmbedding):
     def forward(self, ids: Tensor) -> list[Tensor]:
         """Lexicon ids [batch, length, 1 + subwords] -> [[batch, length, output_dim]]"""
         with sdpa_kernel(WITHOUT_CUDNN):
-            if not (self.training and self.trains_in_bfloat16):
-                return [super().forward(ids[..., 1:])]
+            if not (self.trains_in_bfloat16 if self.training else self.parses_in_bfloat16):
+                return [self._states(ids[..., 1:])]
             with torch.autocast(ids.device.type, torch.bfloat16):
-                return [super().forward(ids[..., 1:]).to(self.scalar_mix.gamma.dtype)]
+                return [self._states(ids[..., 1:]).to(self.scalar_mix.gamma.dtype)]
+
+    def _states(self, subwords: Tensor) -> Tensor:
+        """[batch, length, subwords] -> [batch, length, output_dim]
+
+        One web address can have more subwords than a short sentence, and would pad its whole batch. A processor
+        pays for all padding, so there the sentences run in groups with similar numbers of subwords.
+        """
+        if subwords.device.type != "cpu":
+            return super().forward(subwords)
+        counts = subwords.ne(self.pad_index).sum(2)  # [batch, length]
+        lengths = counts.sum(1)  # [batch]
+        bands = ((lengths / lengths.min()).log() / math.log(MOST_PADDING)).long()  # [batch]
+        groups = [(bands == band).nonzero()[:, 0] for band in bands.unique()]
+        states = [TransformerEmbedding.forward(self, subwords[rows, :, : counts[rows].max()]) for rows in groups]
+        return torch.cat(states)[torch.cat(groups).argsort()]
 
 
 def fetch_pretrained(name: str, config: ParserConfig, given_as: str = "") -> tuple[SubwordLexicon, dict[str, Tensor]]:

@@ -12,6 +12,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.annotation import AnnotationFilter, annotation_files
 from fairseq_syntax.preprocess.cleaning import Cleaning, estimated_words
 from fairseq_syntax.preprocess.corpus import Row, Splits
+from fairseq_syntax.preprocess.sampling import NOT_DRAWN, draw
 from fairseq_syntax.preprocess.segmenting import segment, with_learned_model
 from fairseq_syntax.progress import progress
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, save_pipelines
@@ -50,6 +51,8 @@ class Builder:
     annotated: Path  # the folder in which the user's own annotation may lie
     out: Path
     subwords: str = "bpe"  # or sentencepiece
+    tokenized_languages: tuple[str, ...] = ()  # the sides that come tokenized, where not all do
+    sample: int | None = None  # how many training pairs to draw; None takes all
     _trained_on: set[int] = field(default_factory=set)  # hashes of the source sentences
 
     def build(self, splits: Splits) -> list[str]:
@@ -62,17 +65,21 @@ class Builder:
     def _write_words(self, split: str, rows: Iterator[Row]) -> str:
         source_name, target_name = (f"{split}.{side.language}" for side in (self.source, self.target))
         tally = Tally(split)
+        drawn_rows = draw(rows, self.sample if split == "train" else None)
         with _files_in(self.out) as file:
             text = self.annotated / source_name
             filters = [
                 AnnotationFilter(path, text, file(f"{source_name}.{kind}"))
                 for kind, path in annotation_files(text).items()
             ]
-            for row in progress(rows, f"tokenizing {split}"):
-                source = self.source.words(row[self.source.language][0], self.tokenized)
-                targets = [self.target.words(line, self.tokenized) for line in row[self.target.language]]
+            for row, is_drawn in progress(drawn_rows, f"tokenizing {split}"):
+                if not (is_drawn or filters):  # annotation is checked against every line, so those are tokenized
+                    tally.dropped[NOT_DRAWN] += 1
+                    continue
+                source = self._words(self.source, row[self.source.language][0])
+                targets = [self._words(self.target, line) for line in row[self.target.language]]
                 counted = self._counted(self.source, source), self._counted(self.target, targets[0])
-                fault = self.cleaning.fault(*counted) if split == "train" else None
+                fault = NOT_DRAWN if not is_drawn else self.cleaning.fault(*counted) if split == "train" else None
                 for annotation in filters:
                     annotation.take(source, None if fault else tally.kept + 1)
                 if fault:
@@ -99,6 +106,9 @@ class Builder:
         if size or side.bpe_codes or side.sentencepiece_model:
             segment(side, self.out, splits)
         return side
+
+    def _words(self, side: Pipeline, line: str) -> list[str]:
+        return side.words(line, self.tokenized or side.language in self.tokenized_languages)
 
     def _counted(self, side: Pipeline, words: list[str]) -> list[str]:
         """Return the words that cleaning counts. Raw text for SentencePiece may have no spaces between them."""

@@ -27,6 +27,7 @@ class Corpus:
     url: str | None = None
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
     mirrors: dict[str, list[str]] = field(default_factory=dict)  # other addresses, by file name
+    tokenized_languages: tuple[str, ...] = ()  # the sides that come tokenized, where not all do
 
 
 def read_parallel(files: dict[str, list[Path]]) -> Iterator[Row]:

@@ -47,7 +47,8 @@ def choose_treatment(corpus: Corpus, args: Namespace) -> Treatment:
 def _usual(corpus: Corpus, language: str, subwords: str, tokenized: bool) -> Pipeline:
     own = Pipeline(language, "none" if tokenized else usual_tokenizer(language))
     usual = next((side for side in corpus.pipelines if side.language == language), own)
-    takes_raw_text = subwords == "sentencepiece" and not (corpus.tokenized or tokenized)
+    is_tokenized = tokenized or corpus.tokenized or language in corpus.tokenized_languages
+    takes_raw_text = subwords == "sentencepiece" and not is_tokenized
     return replace(usual, tokenizer="none") if takes_raw_text else usual
 
 

@@ -24,6 +24,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.parsing.batching import WINDOW, chunks
+from fairseq_syntax.parsing.pretrained import PretrainedEncoder
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_files, fingerprint_values
 from fairseq_syntax.syntax.words import Sentence, read_sentences
@@ -39,7 +40,10 @@ class LayerMaker:
         self.cutter = cache(plan.cutter)
 
     def parser(self, fingerprint: Any) -> Any:
-        return self.plan.parser(fingerprint).to(best_device(self.options.cpu))
+        parser = self.plan.parser(fingerprint).to(best_device(self.options.cpu))
+        if isinstance(encoder := getattr(parser, "encoder", None), PretrainedEncoder):
+            encoder.parses_in_bfloat16 = self.options.parser_precision == "bf16"
+        return parser
 
     def add_words(self, split: str) -> None:
         """Make a split's `words` layer. If the words have changed, its other layers must be made again."""

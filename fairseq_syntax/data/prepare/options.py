@@ -42,6 +42,7 @@ class PrepareOptions:
     cpu: bool = False
     tag_pattern: str | None = None
     tokenizer: str = "auto"
+    parser_precision: str = "fp32"
 
     def prefixes(self) -> dict[str, str]:
         """Return each split's file prefix, under the names that fairseq gives them: train, train1, valid and so on."""

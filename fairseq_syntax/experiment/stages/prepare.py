@@ -23,8 +23,8 @@ from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 TEXT = "prepare text"  # the job's name
 STAMPS, TEXT_STAMP = "recipe", "words"  # a folder in the data-bin, and a file in that
 PREPARE = ["fairseq-syntax", "prepare"]
-# `prepare` refuses these flags where there is no forest, or no parser.
-FOREST_FLAGS, PARSER_FLAGS = ("--forest-margin", "--max-symbols"), ("--tokenizer",)
+# These flags of `prepare` go only to the layers that are forests, or that have a parser.
+FOREST_FLAGS, PARSER_FLAGS = ("--forest-margin", "--max-symbols"), ("--tokenizer", "--parser-precision")
 
 
 def prepare_jobs(experiment: Experiment) -> list[Job]:

@@ -1,11 +1,15 @@
 """One file for each parallel corpus."""
 
-from fairseq_syntax.preprocess.corpora import aspec, iwslt, kftt, ldc, tanaka, tatoeba
+from fairseq_syntax.preprocess.corpora import aspec, coursera, iwslt, kftt, ldc, structural, tanaka, tanaka_full, tatoeba
 from fairseq_syntax.preprocess.corpus import Corpus
 
 CORPORA = {
     "tanaka": tanaka.CORPUS,
+    "tanaka_full": tanaka_full.CORPUS,
     "kftt": kftt.CORPUS,
+    "kftt_raw": kftt.RAW_CORPUS,
+    "structural": structural.CORPUS,
+    "coursera": coursera.CORPUS,
     "iwslt": iwslt.CORPUS,
     "tatoeba": tatoeba.CORPUS,
     "aspec": aspec.CORPUS,

@@ -1,8 +1,9 @@
-"""The Kyoto Free Translation Task, in its own tokenization."""
+"""The Kyoto Free Translation Task, in its own tokenization or as raw text."""
 
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
@@ -11,15 +12,24 @@ from fairseq_syntax.preprocess.layout import require_one
 from fairseq_syntax.text.pipeline import Pipeline
 
 ARCHIVE, ABOUT, LANGUAGES = "kftt-data-1.0.tar.gz", "the Kyoto Free Translation Task", ("en", "ja")
+TRAINING_LENGTHS = range(5, 51)  # in English words; most shorter lines are headings
 
 
 def read(folder: Path) -> Splits:
-    return {split: _rows(folder, name) for split, name in {"train": "train", "valid": "dev", "test": "test"}.items()}
+    names = {"train": "train", "valid": "dev", "test": "test"}
+    return {split: _rows(folder, f"tok/kyoto-{name}") for split, name in names.items()}
 
 
-def _rows(folder: Path, name: str) -> Iterator[Row]:
+def read_raw(folder: Path) -> Splits:
+    """The tune set is for choosing, which leaves the dev set as a second test set."""
+    names = {"train": "train", "valid": "tune", "test": "test", "test-dev": "dev"}
+    splits = {split: _rows(folder, f"orig/kyoto-{name}") for split, name in names.items()}
+    return splits | {"train": (row for row in splits["train"] if len(row["en"][0].split()) in TRAINING_LENGTHS)}
+
+
+def _rows(folder: Path, stem: str) -> Iterator[Row]:
     """Read one split from the archive, or from its unpacked files."""
-    files = {language: f"tok/kyoto-{name}.{language}" for language in LANGUAGES}
+    files = {language: f"{stem}.{language}" for language in LANGUAGES}
     with tempfile.TemporaryDirectory() as unpacked:
         if (folder / ARCHIVE).exists():
             try:
@@ -39,4 +49,11 @@ CORPUS = Corpus(
     tokenized=True,
     url="https://www.phontron.com/kftt/download",
     checksums={ARCHIVE: "fcfcaa670d6d59aa691b0e909c0d7c393852dd2fb1d6310fda9b3282dc6d1638"},
+)
+RAW_CORPUS = replace(
+    CORPUS,
+    about=f"{ABOUT} as raw text, with training pairs of 5 to 50 English words",
+    pipelines=[Pipeline("en", "moses", lowercase=True), Pipeline("ja", "fugashi")],
+    read=read_raw,
+    tokenized=False,
 )
