@@ -73,6 +73,7 @@ setup(
         "fairseq_syntax.evaluation": ["*.html"],
         "fairseq_syntax.experiment": ["configs/**/*.yaml"],
         "fairseq_syntax.models": ["*.tsv"],
+        "fairseq_syntax.preprocess.corpora": ["*.sha256"],
     },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},

@@ -42,6 +42,7 @@ COMMANDS = Commands(
     "parse",
     "prepare",
     "check",
+    "graft",
     "linearize",
     "show",
     "compare",

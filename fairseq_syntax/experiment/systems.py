@@ -11,6 +11,7 @@ from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.models import presets, registry
 
 STOCK, FOREST_TO_STRING = "stock", "forest_to_string"
+GRAFTED = "grafted"  # the baseline, trained on more pairs that are made from the trees
 MAIN_LAYER, OPTIONAL_LAYER = "syntax_layer", "tag_layer"  # fields of a method's config
 HYBRID = ("sawr", "tree_gru", "tree_linear")
 SHARES = (60, 20, 10)  # percent of the treebank: the 30K, 10K and 5K of 50K sentences of Zhang et al.
@@ -49,6 +50,11 @@ class System:
     rate: str | None = None  # its own learning rate, if presets.tsv has one
     trials: list[Trial] = field(default_factory=lambda: [Trial()])
 
+    @property
+    def model_reads_layers(self) -> bool:
+        """Whether fairseq's model has syntax as an input."""
+        return bool(self.arch and self.layers) and self.method != GRAFTED
+
 
 def choose_systems(options: ExperimentOptions) -> list[System]:
     """Those of --methods, then those of the studies, then the controls."""
@@ -70,7 +76,7 @@ def describe(name: str, options: ExperimentOptions) -> System:
     method = name.partition("-")[0]
     arch = _architecture(method, options)
     layers = _default_layers(method, arch, options)
-    is_added = bool(layers and arch) and name.startswith(f"{method}-added")
+    is_added = bool(layers and arch) and method != GRAFTED and name.startswith(f"{method}-added")
     family = method + "-added" * is_added
     variant = name.removeprefix(family)
     match = re.fullmatch(VARIANTS[layers.get(MAIN_LAYER)], variant)
@@ -107,11 +113,11 @@ def _architecture(method: str, options: ExperimentOptions) -> str | None:
         backbone: {arch.removeprefix(f"{backbone}_"): arch for arch in architectures}
         for backbone, architectures in registry.ARCHITECTURES.items()
     }
-    if method in by_backbone[options.backbone]:
-        return by_backbone[options.backbone][method] + "_small" * (options.size == "small")
+    if (model := "baseline" if method == GRAFTED else method) in by_backbone[options.backbone]:
+        return by_backbone[options.backbone][model] + "_small" * (options.size == "small")
     for backbone in (backbone for backbone, methods in by_backbone.items() if method in methods):
         raise InputError(f"{method} needs --backbone {backbone}.")
-    known = sorted({STOCK, FOREST_TO_STRING}.union(*by_backbone.values()))
+    known = sorted({STOCK, FOREST_TO_STRING, GRAFTED}.union(*by_backbone.values()))
     raise InputError(f'"{method}" is no method. Choose from: {" ".join(known)}')
 
 
@@ -119,6 +125,8 @@ def _default_layers(method: str, arch: str | None, options: ExperimentOptions) -
     """The kinds of layer that the method's registered config names, the main one first."""
     if arch is None:
         return {MAIN_LAYER: "forest"}
+    if method == GRAFTED:
+        return {MAIN_LAYER: "dependency"}
     config_fields = fields(MODEL_DATACLASS_REGISTRY[arch]) if method != STOCK else ()
     named = {f.name: str(f.default).partition(":")[0] for f in config_fields if f.name.endswith("_layer")}
     if named.get(OPTIONAL_LAYER) == "auto":

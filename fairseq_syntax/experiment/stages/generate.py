@@ -34,7 +34,7 @@ class Entry:
 
     def has_reliance(self, experiment: Experiment) -> bool:
         system = self.members[0][0]
-        reads_syntax = bool(system.arch and system.layers) and not system.is_control
+        reads_syntax = system.model_reads_layers and not system.is_control
         return experiment.options.reliance and reads_syntax and not self.is_ensemble
 
 

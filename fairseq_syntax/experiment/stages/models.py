@@ -16,7 +16,7 @@ from fairseq_syntax.experiment.running.steps import Step
 from fairseq_syntax.experiment.stages.origins import layers_of
 from fairseq_syntax.experiment.stages.prepare import TEXT, Bin, layer_job
 from fairseq_syntax.experiment.stages.scoring import tokenizer_flags
-from fairseq_syntax.experiment.systems import MAIN_LAYER, OPTIONAL_LAYER, STOCK, System, Trial, stock_config
+from fairseq_syntax.experiment.systems import GRAFTED, MAIN_LAYER, OPTIONAL_LAYER, STOCK, System, Trial, stock_config
 
 # Methods whose first weights were mended after release e03dc62. Their models from before are trained again.
 CORRECTED = ("tree_gru", "sawr_tree_gru")
@@ -37,6 +37,7 @@ class Model:
         self.folder = versioned(self.link, self._key())
         self.checkpoints = [self.folder / BEST]
         self.title = f"{system.name}, seed {seed}"
+        self.training_bin = self.folder / "bin" if system.method == GRAFTED else self.bin.folder
 
     def _key(self) -> str:
         options, base = self.experiment.options, self.experiment.base
@@ -57,7 +58,8 @@ class Model:
             f"common.seed={self.seed}",
         ]
         overrides += [f"optimization.max_update={options.updates}"] if options.updates else []
-        overrides += [f"+model.{field}='{layer.name}'" for field, layer in reversed(self.layers.items())]
+        if self.system.model_reads_layers:
+            overrides += [f"+model.{field}='{layer.name}'" for field, layer in reversed(self.layers.items())]
         overrides += [f"+model.{OPTIONAL_LAYER}=none"] if len(self.layers) < len(self.system.layers) else []
         return [*overrides, *self.system.settings, *self.trial.overrides]
 
@@ -88,12 +90,15 @@ class Model:
         if has_finished(self.folder / LAST):  # it was killed at its very end, and fairseq would add an update
             return
         yield Write(self.folder / "commit", f"{code_version()}\n")
+        if self.system.method == GRAFTED and not self.training_bin.exists():  # it appears only when it is whole
+            flags = ["--syntax-layer", self.layers[MAIN_LAYER].name, "--seed", self.seed, "--out", self.training_bin]
+            yield Command(["fairseq-syntax", "graft", self.bin.folder, *flags], stdout=self.folder / "graft.txt")
         words, shows = (self._hydra_train(), PROGRESS_LINES) if self.system.arch else (self._forest_to_string(), "")
         yield Command(words, log=self.folder / "train.log", shows=shows, seconds=self.folder / "seconds")
 
     def _hydra_train(self) -> list[object]:
         options, base, devices = self.experiment.options, self.experiment.base, self.experiment.world_size
-        paths = {"task.data": self.bin.folder, "checkpoint.save_dir": self.folder, "hydra.run.dir": self.folder}
+        paths = {"task.data": self.training_bin, "checkpoint.save_dir": self.folder, "hydra.run.dir": self.folder}
         paths |= {"+model.base_model": base.checkpoint} if base else {}
         return [
             *("fairseq-hydra-train", "--config-dir", options.configs, "--config-name", config_name(options)),
