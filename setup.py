@@ -17,7 +17,7 @@ PARSER_EXTRAS = {
     "stanza": ["stanza>=1.15,<1.16"],  # earlier ones load pickles, and its states come from inside its parser
 }
 PARSERS = [package for packages in PARSER_EXTRAS.values() for package in packages]
-ALIGNER = ["sil-thot>=3.5.4,<4"]  # for the forest-to-string system
+ALIGNER = ["sil-thot>=3.5.4,<4"]  # for grafting and the forest-to-string system
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
 # A CUDA build of torch brings its own Triton. CTranslate2 is the peer in the decoding benchmark.
 DEVELOPMENT += ["triton; sys_platform == 'linux'", "ctranslate2"]
@@ -66,6 +66,7 @@ setup(
         **TEXT_EXTRAS,
         **PARSER_EXTRAS,
         "text": TEXT,
+        "aligner": ALIGNER,
         "forest-to-string": ALIGNER,
         "dev": TEXT + PARSERS + ALIGNER + DEVELOPMENT,
     },

@@ -1,9 +1,10 @@
-"""A row is one finished run of a recipe. It keeps each sentence's BLEU counts, so intervals need no corpus."""
+"""A row is one finished run of an experiment. It keeps each sentence's statistics, so intervals need no corpus."""
 
 import base64
 import json
+import lzma
 import re
-import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 
 from benchmarks.speed.instruments import hardware
-from fairseq_syntax.evaluation.metrics import make_metrics
+from fairseq_syntax.evaluation.metrics import Metric, make_metrics
 from fairseq_syntax.evaluation.outputs import read_output, read_text
 
 ROWS = Path(__file__).with_name("rows")
@@ -24,65 +25,112 @@ SETTINGS = {
     "lr_scheduler": ["_name", "warmup_updates"],
     "criterion": ["_name", "label_smoothing"],
 }
-COLUMNS = 11  # the source's words, then sacreBLEU's ten counts
+DEV = "valid"
+WORDS, WITHOUT_SYNTAX = "words", "BLEU without syntax"  # the two things that a row has of a sentence beside its metrics
 Row = dict[str, Any]
 
 
 def record(run: Path) -> Path:
-    """`run` is WORK/PAIR/CORPUS-SIZE/NAME/SYSTEM/seedN, or …/SYSTEM/ensemble."""
-    pair, corpus, name, system, seed = run.absolute().parts[-5:]
-    row: Row = {"corpus": corpus, "name": name, "system": system}
+    """`run` is WORK/PAIR/CORPUS-SIZE/NAME/SYSTEM/FOLDER, where FOLDER is a seed's, a trial's or an ensemble's.
+
+    A run that has decoded only the dev set is a trial. A system can have many of those, but only one run for each
+    seed that has decoded a test set.
+    """
+    run = run.resolve()
+    pair, corpus, name, system, folder = run.parts[-5:]
+    seed, _, key = folder.partition("@")
+    row: Row = {"corpus": corpus, "name": name, "system": system, "key": key}
     machine = hardware("cpu")
     del machine["threads"]  # those of this process, not of the training
     row |= {"commit": (run / "commit").read_text().strip(), "hardware": machine}
     if seed == "ensemble":
         row["members"] = (run / "members").read_text().split()
     else:
-        row |= _training(run)
+        row |= {"seed": int(seed.removeprefix("seed"))} | _training(run)
+    outputs = _outputs(run)
+    is_trial = list(outputs) == [DEV]
+    text = run.parents[2] / "data" / "files"
     row["scores"] = {
-        output.stem: _scores(output, run.absolute().parents[2] / "data" / "files", pair.partition("-")[0])
-        for output in sorted(run.glob("*.out"), reverse=True)
+        split: _scores(output, text / f"{split}.{pair.partition('-')[0]}", is_trial)
+        for split, output in outputs.items()
     }
-    path = ROWS / corpus / name / f"{system}.{seed}.json"
+    trial, final = (ROWS / corpus / name / f"{system}.{stem}.json" for stem in (folder, seed))
+    if not is_trial and final.exists() and json.loads(final.read_text())["key"] != key:
+        raise SystemExit(f"{final} is of another model, which has decoded the test set too. Delete it to replace it.")
+    trial.unlink(missing_ok=True)
+    return write(trial if is_trial else final, row)
+
+
+def write(path: Path, row: Row) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(
-        "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in row.items()) + "\n}\n"
-    )
+    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in row.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     return path
 
 
+def _outputs(run: Path) -> dict[str, Path]:
+    """Each set's translations, the dev set's first. A sweep's trial has no link to its own."""
+    found = {path.parent.name.partition("@")[0]: path for path in run.glob("outputs/*/translations.out")}
+    found |= {path.stem: path.resolve() for path in run.glob("*.out")}
+    return {split: found[split] for split in sorted(found, key=lambda split: (split != DEV, split))}
+
+
 def _training(run: Path) -> Row:
-    checkpoint = torch.load(run / "checkpoint_best.pt")
-    cfg, attempts = checkpoint["cfg"], np.loadtxt(run / "seconds", ndmin=2)
-    log = (run / "train.log").read_text()
-    losses = re.findall(r"valid on 'valid' subset \| loss (\S+)", log)
+    attempts, log = np.loadtxt(run / "seconds", ndmin=2), (run / "train.log").read_text()
     timed = len(attempts) >= log.count(" - training on ")  # an attempt that was killed leaves no time
     seconds = {"clock": round(attempts[:, 0].sum()), "processor": round(attempts[:, 1:].sum())}
-    return {
-        "seed": cfg["common"]["seed"],
-        "config": {group: {key: cfg[group][key] for key in keys or cfg[group]} for group, keys in SETTINGS.items()},
+    row: Row = {"seconds": seconds} if timed else {}
+    if not (run / "checkpoint_best.pt").exists():  # the statistical system
+        return row
+    checkpoint = torch.load(run / "checkpoint_best.pt")
+    config = {group: checkpoint["cfg"][group] for group in SETTINGS}
+    config["model"] = {key: _without_folder(value) for key, value in config["model"].items()}
+    return row | {
+        "config": {
+            group: {key: config[group][key] for key in keys or config[group]} for group, keys in SETTINGS.items()
+        },
         "chosen_update": checkpoint["optimizer_history"][-1]["num_updates"],
-        "dev_losses": list(map(float, losses)),
-    } | ({"seconds": seconds} if timed else {})
+        "dev_losses": list(map(float, re.findall(r"valid on 'valid' subset \| loss (\S+)", log))),
+    }
 
 
-def _scores(output: Path, text: Path, language: str) -> Row:
-    source = read_text(source_path := text / f"{output.stem}.{language}", "bpe")
-    references = [read_text(path, "bpe") for path in sorted(text.glob(f"{output.stem}.ref*"))]
+def _without_folder(value: Any) -> Any:
+    """A base model's path is of no use on another machine."""
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def _scores(output: Path, source_path: Path, is_trial: bool) -> Row:
+    source = read_text(source_path, "bpe")
+    references = [read_text(path, "bpe") for path in sorted(source_path.parent.glob(f"{source_path.stem}.ref*"))]
+    metrics = make_metrics(["ribes", "exact"], references, "none", lowercase=False, multi_bleu=False)
     translations = read_output(output, source, source_path, "bpe").translations
-    metrics = make_metrics(["chrf"], references, "none", lowercase=False, multi_bleu=False)
-    counts = [metric.statistics(translations) for metric in metrics]
-    table = np.column_stack([[len(line.split()) for line in source], counts[0]])
-    packed = base64.b64encode(zlib.compress(table.T.astype("<u2").tobytes(), 9)).decode()
-    scores = {m.name: round(float(m.scores(of.sum(0))), 2) for m, of in zip(metrics, counts, strict=True)}
-    return {**scores, "signature": metrics[0].signature, "counts": packed}
+    measured: list[tuple[str, Metric, Sequence[str]]] = [(metric.name, metric, translations) for metric in metrics]
+    if (control := output.with_name("control.out")).exists():
+        measured.append((WITHOUT_SYNTAX, metrics[0], read_output(control, source, source_path, "bpe").translations))
+    scores: Row = {"signature": metrics[0].signature}
+    sentences = {WORDS: np.array([[len(line.split())] for line in source])}
+    for name, metric, lines in measured:
+        sentences[name] = metric.statistics(lines)
+        scores[name] = round(float(metric.scores(sentences[name].sum(0))), 2)
+    return scores if is_trial else scores | {"sentences": {name: pack(of) for name, of in sentences.items()}}
 
 
-def counts(row: Row, split: str) -> np.ndarray:
-    """[sentences, COLUMNS]"""
-    packed = zlib.decompress(base64.b64decode(row["scores"][split]["counts"]))
-    return np.frombuffer(packed, "<u2").reshape(COLUMNS, -1).T.astype(np.float64)
+def pack(table: np.ndarray) -> list:
+    """[sentences, columns], rounded to whole numbers. Each column is stored less the one before, which packs well."""
+    steps = np.diff(table.round(), axis=1, prepend=0).T.astype("<i2")
+    return [len(table), base64.b64encode(lzma.compress(steps.tobytes())).decode()]
 
 
-def load_rows() -> list[Row]:
-    return [json.loads(path.read_text()) for path in sorted(ROWS.glob("*/*/*.json"))]
+def statistics(row: Row, splits: Sequence[str], name: str) -> np.ndarray:
+    """What `pack` was given, for these sets one after another: [sentences, columns]."""
+    tables = []
+    for split in splits:
+        sentences, packed = row["scores"][split]["sentences"][name]
+        steps = np.frombuffer(lzma.decompress(base64.b64decode(packed)), "<i2").reshape(-1, sentences)
+        tables.append(steps.T.cumsum(1))
+    return np.concatenate(tables).astype(np.float64)
+
+
+def load_rows(folder: str = "*/*") -> list[Row]:
+    """`folder` is CORPUS-SIZE/NAME."""
+    return [json.loads(path.read_text()) for path in sorted(ROWS.glob(f"{folder}/*.json"))]

@@ -30,8 +30,9 @@ from fairseq_syntax.experiment.stages.parsers import check_parsers, parser_jobs
 from fairseq_syntax.experiment.stages.prepare import prepare_jobs
 from fairseq_syntax.experiment.stages.report import SUMMARY, report_folder, report_jobs, report_lock
 from fairseq_syntax.experiment.stages.train import train_jobs
-from fairseq_syntax.experiment.systems import choose_systems
+from fairseq_syntax.experiment.systems import GRAFTED, choose_systems
 from fairseq_syntax.forest_to_string.programs import check_installed
+from fairseq_syntax.text.word_alignment import import_aligner
 
 logger = logging.getLogger(__name__)
 
@@ -73,6 +74,8 @@ def plan(options: ExperimentOptions) -> Experiment:
     add_trials(systems, options)
     if not options.dry_run and any(system.arch is None for system in systems):
         check_installed()
+    if not options.dry_run and any(system.method == GRAFTED for system in systems):
+        import_aligner()
 
     cluster = cluster_of(options) if options.slurm is not None else None
     slot = slots_of(options)[0]

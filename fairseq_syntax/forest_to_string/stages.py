@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.forest_to_string.alignment import align
 from fairseq_syntax.forest_to_string.corpus import Forests, lines_of
 from fairseq_syntax.forest_to_string.notation import as_brackets, as_line, source_words
 from fairseq_syntax.forest_to_string.programs import Command, output_of, run
 from fairseq_syntax.preprocess.layout import write_lines
 from fairseq_syntax.progress import progress
+from fairseq_syntax.text.word_alignment import align
 
 logger = logging.getLogger(__name__)
 

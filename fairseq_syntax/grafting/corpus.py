@@ -11,10 +11,10 @@ from fairseq.data import Dictionary, indexed_dataset
 from fairseq_syntax.data.binarized import load_dictionary, source_files, target_files
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.forest_to_string.alignment import align
 from fairseq_syntax.grafting.modifiers import Pair, Word, Words
 from fairseq_syntax.progress import progress
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.text.word_alignment import word_links
 
 TRAIN, GRAFTED = "train", "train1"  # fairseq trains on both
 BPE_MARKER = "@@"
@@ -43,8 +43,8 @@ class Corpus:
         if not pairs:
             raise InputError(f"no training sentence of {self.data_bin.path} can be cut at each word of its tree.")
         sources, targets = [_spelled(pair.source) for pair in pairs], [_spelled(pair.target) for pair in pairs]
-        for pair, links in zip(pairs, align(sources, targets, seed), strict=True):
-            pair.links = [(int(source), int(target)) for source, target in (link.split("-") for link in links.split())]
+        for pair, links in zip(pairs, word_links(sources, targets, seed), strict=True):
+            pair.links = links
         return pairs
 
     def _pair(self, index: int) -> Pair | None:

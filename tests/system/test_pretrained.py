@@ -11,6 +11,7 @@ from helpers import AWKWARD, generate, interactive, make_model, make_task, score
 from outside_models import write_hugging_face
 
 from fairseq_syntax import InputError
+from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.modules.methods import sawr
 from fairseq_syntax.parsing.saved_parser import load_parser
 
@@ -40,6 +41,27 @@ def test_a_state_is_the_models_mean_over_a_words_subwords(tmp_path, corpus):
         torch.testing.assert_close(torch.from_numpy(found[0]).float(), expected, atol=5e-3, rtol=0)
     assert torch.from_numpy(found[1]).isfinite().all() and (parser.lexicon.encode([["[SEP]"]])[0, 1, 1:] != 3).all()
     assert str(tmp_path) not in (tmp_path / "parser/parser.json").read_text()
+
+
+@torch.no_grad()
+def test_a_word_of_many_subwords_pads_no_other_sentence(parsers):
+    parser, shapes = load_parser(parsers["dependency"]), []
+    sentences = [["the", "the"], ["x" * 19, "the"], ["the", "the"], ["dog", "dog"]]
+    alone = [parser.states([sentence])[0] for sentence in sentences]
+    parser.encoder.bert.register_forward_pre_hook(lambda _, inputs: shapes.append(tuple(inputs[0].shape)))
+    for found, expected in zip(parser.states(sentences), alone, strict=True):
+        assert found == pytest.approx(expected, abs=5e-3)
+    assert shapes == [(2, 4), (1, 8), (1, 22)]
+
+
+def test_bfloat16_changes_the_stored_states_only_a_little(parsers, text_flags, tmp_path):
+    states = []
+    for precision in ("fp32", "bf16"):
+        flags = ["--dependency-parser", parsers["dependency"], "--parser-precision", precision]
+        syntax("prepare", *text_flags, *flags, "--layers", "states", "--destdir", tmp_path / precision)
+        store = DataBin.prepared(tmp_path / precision).store("train", "states")
+        states.append(torch.tensor(store[0]["states"]).float())
+    assert 0 < (states[0] - states[1]).norm() < 0.02 * states[0].norm()
 
 
 def test_training_moves_the_encoder_and_learns(parsers, corpus, tmp_path):

@@ -12,10 +12,10 @@ from helpers import syntax_error
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.metrics import Metric
 from fairseq_syntax.forest_to_string import programs
-from fairseq_syntax.forest_to_string.alignment import align
 from fairseq_syntax.forest_to_string.notation import as_brackets, as_egret, as_line, as_text
 from fairseq_syntax.forest_to_string.tuning import in_travatars_order
 from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node
+from fairseq_syntax.text.word_alignment import align
 
 SIGNS = [
     "(",

@@ -203,6 +203,89 @@ def test_kftt_from_its_archive(place):
     assert (place.read("train.en"), place.read("valid.ja")) == (["tok train.en"], ["tok dev.ja"])
 
 
+def test_raw_kftt_drops_headings_and_keeps_the_dev_set_for_testing(place):
+    for name in ("tune", "dev", "test"):
+        place.write(f"data/orig/kyoto-{name}.en", f"The {name}.\n")
+        place.write(f"data/orig/kyoto-{name}.ja", "京都の寺。\n")
+    place.write("data/orig/kyoto-train.en", "Summary\nIt is a temple, in Kyoto.\n" + "word " * 51 + "\n")
+    place.write("data/orig/kyoto-train.ja", "概要\n京都の寺。\n" + "寺 " * 51 + "\n")
+    place.run("kftt_raw", *EN_JA)
+    assert (place.read("train.en"), place.read("train.ja")) == (["it is a temple , in kyoto ."], ["京都 の 寺 。"])
+    found = [place.read(f"{split}.en")[0] for split in ("valid", "test", "test-dev")]
+    assert found == ["the tune .", "the test .", "the dev ."]
+
+
+def write_tanaka(place, **pairs):
+    for name in CORPORA["tanaka_full"].checksums:
+        of_file = pairs.get(name.replace("-", "_"), [])
+        place.write(f"data/tanaka/{name}", "".join(f"[10] {ja};;TID=1\r\n{en}\r\n\r\n" for en, ja in of_file))
+
+
+def test_the_whole_tanaka_corpus_tests_on_nothing_that_it_has_elsewhere(place):
+    train = [("I don't know.", "知ら ない 。"), ("It rains.", "雨 だ 。")]
+    valid = [("i dont know!", "さあ 。"), ("Rain.", "雨だ 。"), ("It's a slope.", "上り坂だ 。")]
+    test = [("It's a slope!", "坂 だ 。"), ("Thanks.", "どうも 。")]
+    write_tanaka(place, tc_002_jaen=valid, tc_003_jaen=test, tc_006_jaen=train[:1], tc_100_jaen=train[1:])
+    place.run("tanaka_full", *EN_JA)
+    assert place.read("train.en") == ["i don 't know .", "it rains ."] and place.read("test.en") == ["thanks ."]
+    assert place.read("valid.ja") == ["上り坂だ 。"]  # its own words, which a tokenizer would have cut further
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[1] 雨 。;;TID=1\n\n[2] 坂 。;;TID=2\nA slope.\n", "tc-050-jaen:1: this Japanese has no line of English"),
+        ("[1] 雨 。;;TID=1\nRain.\n\n[2] 坂 。;;TID=2\n", "tc-050-jaen:4: this Japanese has no line of English"),
+        ("[1] 雨 。;;TID=1\nRain.\nMore rain.\n", "tc-050-jaen:3: a pair must begin with"),
+    ],
+)
+def test_a_broken_pair_of_the_tanaka_corpus_is_named(place, text, message):
+    write_tanaka(place)
+    place.write("data/tanaka/tc-050-jaen", text)
+    assert message in place.error("tanaka_full", *EN_JA)
+
+
+def test_coursera_takes_the_english_that_goes_with_the_chinese(place):
+    for name in ("train", "dev", "test"):
+        place.write(f"data/Coursera_En-Ja/{name}.en.txt", "Other .\n")
+        place.write(f"data/Coursera_En-Zh/{name}.en.txt", f"Let 's {name} .\n")
+        place.write(f"data/Coursera_En-Zh/{name}.zh.txt", "让 我们看看 。\n")
+    place.run("coursera", *ZH_EN)
+    assert (place.read("valid.en"), place.read("valid.zh")) == (["let 's dev ."], ["让 我们看看 。"])
+
+
+def test_the_structural_sets_share_no_line(place):
+    for name, size in (("dev", 3), ("test", 9002), ("gen", 31)):
+        place.write(f"objpp2subjpp/{name}_en.txt", "".join(f"{name} {n} <en2jp>\n" for n in range(size)))
+        place.write(f"objpp2subjpp/{name}_ja.txt", "".join(f"{n}\n" for n in range(size)))
+    place.write("dobjpp2iobjpp/gen_en.txt", "another structure\n")
+    place.run("structural", *EN_JA)
+    train, valid = place.read("train.en"), place.read("valid.en")
+    assert (train[2:4], train[-1], valid[0], valid[-1]) == (["dev 2", "test 0"], "test 7999", "test 8000", "test 8999")
+    assert place.read("test.en") == ["test 9000", "test 9001"]
+    assert (place.read("test-new.ja"), place.read("test-newdev.ja")) == (["5", "15", "25"], ["0", "30"])
+
+
+@pytest.mark.parametrize("annotated", [False, True])
+def test_a_sample_is_part_of_any_larger_one_and_keeps_its_trees(tmp_path, annotated):
+    samples = []
+    for size in (5, 20, 99):
+        place = Place(tmp_path / str(size))
+        place.plain(en="".join(f"w{n}\n" for n in range(40)), xx="".join(f"x{n}\n" for n in range(40)))
+        if annotated:
+            place.write("train.en.ptb", "".join(f"(S (N w{n}))\n" for n in range(40)))
+        report = place.run(*OWN, "--sample", size)
+        samples.append(place.read("train.en"))
+        assert report.startswith(
+            f"train: {size} pairs, dropped {40 - size} outside" if size < 40 else "train: 40 pairs\n"
+        )
+        assert place.read("train.xx") == [line.replace("w", "x") for line in samples[-1]]
+        assert len(place.read("valid.en")) == len(place.read("test.en")) == 40
+        if annotated:
+            assert [tree.words[0] for tree in read_brackets(place.out / "train.en.ptb")] == samples[-1]
+    assert samples[0] == ["w9", "w13", "w19", "w26", "w35"] and set(samples[0]) < set(samples[1])
+
+
 def test_tatoeba_keeps_linked_pairs_in_one_split(place):
     links = [("Take", "謝謝"), ("Take", "你好"), ("Give", "你好")]
     place.write(

@@ -1,6 +1,16 @@
 """One file for each parallel corpus."""
 
-from fairseq_syntax.preprocess.corpora import aspec, coursera, iwslt, kftt, ldc, structural, tanaka, tanaka_full, tatoeba
+from fairseq_syntax.preprocess.corpora import (
+    aspec,
+    coursera,
+    iwslt,
+    kftt,
+    ldc,
+    structural,
+    tanaka,
+    tanaka_full,
+    tatoeba,
+)
 from fairseq_syntax.preprocess.corpus import Corpus
 
 CORPORA = {

@@ -7,15 +7,25 @@ from fairseq_syntax.extras import import_extra
 from fairseq_syntax.progress import progress
 
 
+def import_aligner() -> Any:
+    return import_extra("thot.alignment", "aligner")
+
+
 def align(sources: list[str], targets: list[str], seed: int) -> Iterator[str]:
-    """Each pair's links, as `0-0 2-1`. The two directions are joined by grow-diag-final-and."""
-    thot = import_extra("thot.alignment", "forest-to-string")
+    """Each pair's links, as `0-0 2-1`."""
+    for links in word_links(sources, targets, seed):
+        yield " ".join(f"{source}-{target}" for source, target in links)
+
+
+def word_links(sources: list[str], targets: list[str], seed: int) -> Iterator[list[tuple[int, int]]]:
+    """Each pair's links from a source word to a target word. The two directions are joined by grow-diag-final-and."""
+    thot = import_aligner()
     forward, backward = _trained(thot, sources, targets, seed), _trained(thot, targets, sources, seed)
     both = thot.SymmetrizedAlignmentModel(forward, backward)
     both.heuristic = thot.SymmetrizationHeuristic.GROW_DIAG_FINAL_AND
     for index in range(len(sources)):
         links = both.get_training_alignment(index)[1].to_numpy()  # [source words, target words]
-        yield " ".join(f"{source}-{target}" for source, target in zip(*links.nonzero(), strict=True))
+        yield [(int(source), int(target)) for source, target in zip(*links.nonzero(), strict=True)]
 
 
 def _trained(thot: Any, sources: list[str], targets: list[str], seed: int) -> Any:
