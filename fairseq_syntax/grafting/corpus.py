@@ -10,6 +10,7 @@ from fairseq.data import Dictionary, indexed_dataset
 
 from fairseq_syntax.data.binarized import load_dictionary, source_files, target_files
 from fairseq_syntax.data.data_bin import DataBin
+from fairseq_syntax.data.manifest import kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.grafting.modifiers import Pair, Word, Words
 from fairseq_syntax.progress import progress
@@ -24,7 +25,9 @@ class Corpus:
     """The training text of a data-bin, as the ids of its tokens."""
 
     def __init__(self, data_bin: DataBin, layer: str) -> None:
-        data_bin.layer(layer, ["dependency"])
+        if kind_of(layer) != "dependency":
+            raise InputError(f"the layer {layer} is not dependency trees. Name such a layer with --syntax-layer.")
+        data_bin.spec(layer)  # which says how to add a missing one
         data_bin.check_text(TRAIN)
         data_bin.check_pair(TRAIN)
         if GRAFTED in data_bin.manifest.splits:

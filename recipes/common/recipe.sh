@@ -4,8 +4,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 run_recipe() {
-    local values=(studies backbone seeds base_model user_dir data subwords dependency_parser constituency_parser
-        parser_epochs parser_encoder updates batch_size beam lenpen devices work name until)
+    local values=(studies backbone seeds base_model user_dir data sample subwords dependency_parser
+        constituency_parser parser_epochs parser_encoder updates batch_size beam lenpen devices work name until)
     local switches=(controls live_parser reliance dev_only) size=small before='' word
     local flags=(--without-defaults pair --configs "$root/recipes/configs")
     for word; do

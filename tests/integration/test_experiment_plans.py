@@ -231,6 +231,25 @@ def test_forest_to_string_asks_for_travatar_before_any_work(recorded, monkeypatc
     assert re.search(r"forest-to-string train \S+ --syntax-layer constituency:", script)
 
 
+def test_grafted_trains_the_baseline_on_a_data_bin_of_its_own(recorded):
+    recorded.run("en-ja", "--methods", "grafted", "--controls", "--reliance", "--seeds", 2)
+    assert len(recorded.having(" graft ", "--seed 2")) == 2 and not recorded.having("fairseq-syntax reliance")
+    assert re.search(r"layer dependency:random-\w+ .*/grafted-random/", recorded.having(" graft ")[1])
+    trainings = recorded.having("fairseq-hydra-train", "lstm_baseline_small")
+    assert [re.search(r"task.data='\S+/([\w-]+)/seed2@\w+/bin'", call)[1] for call in trainings] == [
+        "grafted",
+        "grafted-random",
+    ]
+    assert not any("syntax_layer" in call for call in trainings)
+    assert 'no variant "added"' in recorded.run("en-ja", "--methods", "grafted-added", status=1)
+
+
+def test_a_sample_and_the_parsers_precision_reach_their_commands(recorded):
+    recorded.run("en-ja", "--methods", "sawr", "--sample", 70, "--prepare", "--parser-precision=bf16", "--dev-only")
+    assert recorded.having(" preprocess ", "--sample 70")
+    assert recorded.having("--parser-precision=bf16") == recorded.having(" prepare ", "--layers states:") != []
+
+
 def test_reliance_is_measured_for_models_with_real_syntax(recorded):
     recorded.run("en-ja", "--methods", "baseline,sawr", "--controls", "--seeds", "1,2", "--reliance", "--dev-only")
     assert len(recorded.having("fairseq-syntax reliance")) == len(recorded.having(" reliance ", "/sawr/seed")) == 2

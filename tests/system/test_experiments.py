@@ -43,6 +43,17 @@ def test_corpora_that_differ_only_in_their_tests_share_models_and_decode_their_o
     assert not any(step.startswith("generate") for step in steps(experiment(*options, "--data", second)[1], "running"))
 
 
+def test_a_grafted_model_trains_on_more_pairs_and_can_be_exported(tmp_path):
+    options = [*BRIEFLY, "--data", own_corpus(tmp_path / "corpus", annotated=True), "--preprocess", "--tokenized"]
+    assert "grafted" in experiment(*options, "--methods", "grafted", "--work", tmp_path / "work")[0]
+    run = tmp_path / "work/en-xx/own-small/lstm/grafted/seed1"
+    position = torch.load(run / "checkpoint_last.pt")["extra_state"]["train_iterator"]
+    assert 80 < len(lines_of(run / "bin/grafted.en")) <= 160
+    assert position["epoch"] == 2  # four updates are one epoch of these pairs, and two of the real ones alone
+    syntax("export", run.parents[2] / "bin", "--path", run / "checkpoint_best.pt", "--out", tmp_path / "model")
+    assert (tmp_path / "model/text.json").exists()
+
+
 def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
     options = [*BRIEFLY, "--data", own_corpus(tmp_path / "corpus", annotated=True), "--preprocess", "--tokenized"]
     options += ["--set", "dataset.max_tokens=500", "--set", "dataset.batch_size=null"]

@@ -1,0 +1,119 @@
+"""A study is the runs that answer one question of docs/results.md. This file lists them, and scores their systems."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import sacrebleu
+
+from benchmarks.results.rows import DEV, WITHOUT_SYNTAX, WORDS, Row, load_rows, statistics
+from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
+from fairseq_syntax.evaluation.significance import Difference, Scored
+
+BASELINE, CONTROLS = "baseline", ("-untrained", "-random")
+BLEU = Metric("BLEU", sacrebleu.BLEU())
+METRICS = {"BLEU": BLEU, WITHOUT_SYNTAX: BLEU, "RIBES": MeanMetric("RIBES", ""), "Exact": MeanMetric("Exact", "")}
+Sets = tuple[str, ...]  # sets of sentences that are scored as one
+Claim = tuple[str, str]  # a system, and what it is compared with
+
+
+@dataclass
+class Study:
+    folders: dict[str, str]  # the folders of its rows, each with what goes before the names of its systems
+    order: str  # of the methods in its tables; those that are not named here are left out
+    metric: str = "BLEU"
+    dev: Sets = (DEV,)
+    test: Sets = ("test",)
+    published: dict[Claim, str] = field(default_factory=dict)  # these claims are tested beside the usual ones
+    _scored: dict[tuple[str, Sets, str], Scored] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> dict[str, list[Row]]:
+        """By system, with the trials."""
+        found = defaultdict(list)
+        for folder, prefix in self.folders.items():
+            for row in load_rows(folder):
+                found[prefix + row["system"]].append(row)
+        methods = self.order.split(",")
+        return {name: found[name] for method in methods for name in sorted(found) if _without_control(name) == method}
+
+    @cached_property
+    def runs(self) -> dict[str, list[Row]]:
+        """By system, the seeds that have decoded the test sets."""
+        runs = {name: [row for row in rows if self.test[0] in row["scores"]] for name, rows in self.rows.items()}
+        return {name: rows for name, rows in runs.items() if rows}
+
+    @property
+    def claims(self) -> list[Claim]:
+        """Each method against the baseline and against its control, and any other claim that is listed."""
+        claims = []
+        for name in (name for name in self.runs if not name.endswith(CONTROLS)):
+            listed = [theirs for ours, theirs in self.published if ours == name]
+            usual = [] if name == BASELINE or name.endswith("-x3") else [BASELINE, *(name + end for end in CONTROLS)]
+            claims += [(name, other) for other in dict.fromkeys([*usual, *listed]) if other in self.runs]
+        return claims
+
+    def has(self, system: str, metric: str) -> bool:
+        return all(metric in row["scores"][name] for row in self.runs[system] for name in self.test)
+
+    def scored(self, system: str, sets: Sets, metric: str = "") -> Scored:
+        key = (system, sets, metric := metric or self.metric)
+        if key not in self._scored:
+            self._scored[key] = Scored(METRICS[metric], self._statistics(system, sets, metric))
+        return self._scored[key]
+
+    def gain(self, claim: Claim, sets: Sets, metric: str = "") -> Difference:
+        return self.scored(claim[0], sets, metric).minus(self.scored(claim[1], sets, metric))
+
+    def reliance(self, system: str) -> Difference:
+        """What its BLEU on test changes by when the same models are given control syntax."""
+        return self.scored(system, self.test, WITHOUT_SYNTAX).minus(self.scored(system, self.test, "BLEU"), True)
+
+    def scored_by_length(self, system: str, shortest: float, longest: float) -> Scored:
+        """BLEU on the test sentences whose sources have this many words, both ends included."""
+        words = statistics(self.runs[system][0], self.test, WORDS)[:, 0]
+        return Scored(BLEU, self._statistics(system, self.test, "BLEU")[:, (shortest <= words) & (words <= longest)])
+
+    def _statistics(self, system: str, sets: Sets, metric: str) -> np.ndarray:
+        """[seeds, sentences, counts]"""
+        return np.stack([statistics(row, sets, metric) for row in self.runs[system]])
+
+
+def _without_control(system: str) -> str:
+    return system.rpartition("-")[0] if system.endswith(CONTROLS) else system
+
+
+MAIN = "baseline,sawr,sawr-added,tree_gru,tree_gru-added,forest_soa,forest_soa-added,forest_spans"
+SAWR_GAIN, TREE_GRU_GAIN = "+1.74 zh-en, +0.80 en-vi", "+1.32 zh-en, +0.22 en-vi"
+STUDIES = {
+    "tanaka": Study(
+        {"tanaka_full-small/lstm": ""},
+        MAIN,
+        published={
+            ("sawr", BASELINE): SAWR_GAIN,
+            ("sawr-added", BASELINE): SAWR_GAIN,
+            ("tree_gru", BASELINE): TREE_GRU_GAIN,
+            ("tree_gru-added", BASELINE): TREE_GRU_GAIN,
+            ("forest_soa", BASELINE): "+5.07 en-ja",
+        },
+    ),
+    "structural": Study(
+        {"structural-small/lstm": ""},
+        f"{MAIN},forest_to_string,grafted",
+        metric="Exact",
+        dev=("test-newdev",),
+        test=("test-new",),
+    ),
+    "older": Study(
+        {"tanaka-small/lstm": "", "tanaka-small/transformer": "transformer ", "tanaka-small/distilbert": "distilbert "},
+        "baseline,stock,sawr,distilbert sawr,tree_linear,forest_soa,forest_soa-1best,syntax_factors,tree_to_sequence,"
+        "sawr_tree_linear,baseline-x3,sawr-x3,hybrid",
+        published={
+            ("sawr", BASELINE): SAWR_GAIN,
+            ("tree_linear", BASELINE): "+1.23 zh-en, +0.64 en-vi",
+            ("sawr-x3", "baseline-x3"): "+1.36 zh-en",
+            ("hybrid", "baseline-x3"): "+1.86 zh-en",
+        },
+    ),
+}

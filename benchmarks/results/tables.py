@@ -1,0 +1,79 @@
+"""The tables that docs/results.md can show of a study."""
+
+import math
+
+import numpy as np
+
+from benchmarks.results.rows import WITHOUT_SYNTAX, Row
+from benchmarks.results.studies import CONTROLS, Study
+from fairseq_syntax.evaluation.table import Table, format_difference, format_score
+
+LONG = 20  # a source with more words than this counts as long
+NOT_TUNED = ("_name", "syntax_layer", "base_model")  # keys of a config
+
+
+def scores(study: Study) -> Table:
+    header = ["System", "Seeds", "Dev", "Test", "RIBES", "BLEU without its syntax", "Minutes"]
+    rows = []
+    for name, runs in study.runs.items():
+        main = [format_score(study.scored(name, sets).score) for sets in (study.dev, study.test)]
+        ribes = f"{study.scored(name, study.test, 'RIBES').score.mean:.1f}" if study.has(name, "RIBES") else ""
+        reliance = format_difference(study.reliance(name)) if study.has(name, WITHOUT_SYNTAX) else ""
+        rows.append([name, str(len(runs)), *main, ribes, reliance, _minutes(runs)])
+    return _without_empty_columns(header, rows)
+
+
+def gains(study: Study) -> Table:
+    rows = []
+    for claim in study.claims:
+        main = [format_difference(study.gain(claim, sets)) for sets in (study.dev, study.test)]
+        has_ribes = all(study.has(name, "RIBES") for name in claim)
+        ribes = format_difference(study.gain(claim, study.test, "RIBES")) if has_ribes else ""
+        rows.append([*claim, *main, ribes, study.published.get(claim, "")])
+    return _without_empty_columns(["System", "Against", "Dev", "Test", "RIBES", "Published"], rows)
+
+
+def lengths(study: Study) -> Table:
+    """Each gain on the short and on the long test sentences, and whether the second is larger."""
+    rows = []
+    for claim in study.claims:
+        short, long = (
+            [study.scored_by_length(name, *words) for name in claim] for words in ((0, LONG), (LONG + 1, math.inf))
+        )
+        on_short, on_long = short[0].minus(short[1]), long[0].minus(long[1])
+        resampled = (long[0].resampled - long[1].resampled) - (short[0].resampled - short[1].resampled)
+        low, high = np.percentile(resampled, [2.5, 97.5])
+        growth = f"{on_long.value - on_short.value:+.2f} ({low:+.2f} to {high:+.2f})" + " *" * (low * high > 0)
+        rows.append([*claim, format_difference(on_short), format_difference(on_long), growth])
+    return Table("", ["System", "Against", f"Up to {LONG} words", f"Over {LONG} words", "Long less short"], rows)
+
+
+def trials(study: Study) -> Table:
+    """Every run with the first seed, by the settings in which a system's runs differ, and by its rate and dropout."""
+    rows = []
+    for name, runs in study.rows.items():
+        tried = [(_settings(row), row) for row in runs if row.get("seed") == 1 and not name.endswith(CONTROLS)]
+        varied = [key for settings, _ in tried[:1] for key in settings if len({str(of[key]) for of, _ in tried}) > 1]
+        for settings, row in sorted(tried, key=lambda trial: (trial[0]["lr"], trial[0]["dropout"])):
+            shown = ", ".join(f"{key} {np.squeeze(settings[key])}" for key in dict.fromkeys(["lr", "dropout", *varied]))
+            dev = f"{row['scores'][study.dev[0]][study.metric]:.2f}"
+            rows.append([name, shown, f"{min(row['dev_losses']):.3f}", dev, "yes" * (study.test[0] in row["scores"])])
+    return _without_empty_columns(["System", "Settings", "Dev loss", f"Dev {study.metric}", "Chosen"], rows)
+
+
+def _settings(row: Row) -> dict:
+    return {key: value for group in row["config"].values() for key, value in group.items() if key not in NOT_TUNED}
+
+
+def _minutes(runs: list[Row]) -> str:
+    """The processor time of one training. A run that was interrupted has none."""
+    seconds = [row["seconds"]["processor"] for row in runs if "seconds" in row]
+    return f"{np.mean(seconds) / 60:.0f}" if seconds else ""
+
+
+def _without_empty_columns(header: list[str], rows: list[list[str]]) -> Table:
+    kept = [column for column in range(len(header)) if not rows or any(row[column] for row in rows)]
+    return Table("", [header[column] for column in kept], [[row[column] for column in kept] for row in rows])
+
+
+TABLES = {table.__name__: table for table in (scores, gains, lengths, trials)}
