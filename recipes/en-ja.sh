@@ -9,7 +9,7 @@ source=en
 target=ja
 
 small() {
-    corpus=tanaka # 50,000 short pairs, which are fetched
+    corpus=auto   # 50,000 pairs of tanaka_full, which is fetched; with --data, your copy of tanaka
     treebanks=ewt # UD English EWT, which is fetched
 }
 

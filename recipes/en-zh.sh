@@ -9,8 +9,8 @@ source=en
 target=zh
 
 small() {
-    corpus=tatoeba # name your copy with --data
-    treebanks=ewt  # UD English EWT, which is fetched
+    corpus=auto   # coursera, which is fetched; with --data, your copy of tatoeba
+    treebanks=ewt # UD English EWT, which is fetched
 }
 
 # --size paper, as Ma et al. 2018

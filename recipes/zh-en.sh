@@ -9,8 +9,8 @@ source=zh
 target=en
 
 small() {
-    corpus=tatoeba # name your copy with --data
-    treebanks=gsd  # UD Chinese GSD, which is fetched
+    corpus=auto   # coursera, which is fetched; with --data, your copy of tatoeba
+    treebanks=gsd # UD Chinese GSD, which is fetched
 }
 
 # --size paper, as Zhang et al. 2019

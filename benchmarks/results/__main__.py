@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.results.page import write_page
+from benchmarks.results.page import write_pages
 from benchmarks.results.rows import record
 
 if __name__ == "__main__":
@@ -11,4 +11,4 @@ if __name__ == "__main__":
     parser.add_argument("runs", type=Path, nargs="*", metavar="RUN", help="such as work/en-ja/*/lstm/*/seed*@*")
     for run in parser.parse_args().runs:
         print(record(run))
-    write_page()
+    write_pages()

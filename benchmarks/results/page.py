@@ -1,14 +1,19 @@
-"""Filling docs/results.md. A table stands between two comments, of which the first names its kind and its study."""
+"""Filling the manual with tables and plots.
+
+A table stands between two comments, of which the first names its kind and its study. A plot is drawn if a page shows
+a picture with its name.
+"""
 
 import re
 from pathlib import Path
 
+from benchmarks.results.plots import PLOTS
 from benchmarks.results.studies import STUDIES
 from benchmarks.results.tables import TABLES
 from fairseq_syntax.evaluation.formats import markdown_table
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs" / "results.md"
+PAGES = [ROOT / "docs" / name for name in ("results.md", "tuning.md")]
 SLOT = re.compile(r"(<!-- (?P<table>\w+) of (?P<study>\w+) -->\n).*?(?P<end><!-- end -->)", re.DOTALL)
 
 
@@ -19,5 +24,10 @@ def filled(text: str) -> str:
     return SLOT.sub(fill, text)
 
 
-def write_page() -> None:
-    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+def write_pages() -> None:
+    for page in PAGES:
+        text = filled(page.read_text(encoding="utf-8"))
+        page.write_text(text, encoding="utf-8")
+        for name, plot in PLOTS.items():
+            if f"(pictures/{name}.svg)" in text:
+                (page.parent / "pictures" / f"{name}.svg").write_text(plot(), encoding="utf-8")

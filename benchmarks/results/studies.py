@@ -1,6 +1,7 @@
 """A study is the runs that answer one question of docs/results.md. This file lists them, and scores their systems."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 import sacrebleu
 
 from benchmarks.results.rows import DEV, WITHOUT_SYNTAX, WORDS, Row, load_rows, statistics
+from fairseq_syntax.evaluation.lengths import length_groups
 from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
 from fairseq_syntax.evaluation.significance import Difference, Scored
 
@@ -70,10 +72,16 @@ class Study:
         """What its BLEU on test changes by when the same models are given control syntax."""
         return self.scored(system, self.test, WITHOUT_SYNTAX).minus(self.scored(system, self.test, "BLEU"), True)
 
-    def scored_by_length(self, system: str, shortest: float, longest: float) -> Scored:
-        """BLEU on the test sentences whose sources have this many words, both ends included."""
-        words = statistics(self.runs[system][0], self.test, WORDS)[:, 0]
-        return Scored(BLEU, self._statistics(system, self.test, "BLEU")[:, (shortest <= words) & (words <= longest)])
+    def length_groups(self, edges: Sequence[int]) -> dict[str, np.ndarray]:
+        """The test sentences, by ranges of their sources' words. An edge is the last length of its range."""
+        return length_groups(statistics(self.runs[BASELINE][0], self.test, WORDS)[:, 0].astype(int), edges)
+
+    def scored_on(self, system: str, sentences: np.ndarray) -> Scored:
+        """BLEU on these test sentences alone."""
+        return Scored(BLEU, self._statistics(system, self.test, "BLEU")[:, sentences])
+
+    def gain_on(self, claim: Claim, sentences: np.ndarray) -> Difference:
+        return self.scored_on(claim[0], sentences).minus(self.scored_on(claim[1], sentences))
 
     def _statistics(self, system: str, sets: Sets, metric: str) -> np.ndarray:
         """[seeds, sentences, counts]"""
@@ -116,4 +124,7 @@ STUDIES = {
             ("hybrid", "baseline-x3"): "+1.86 zh-en",
         },
     ),
+    "older_trials": Study({"tanaka-small/trial-*": ""}, "baseline,stock,sawr,sawr_tree_linear"),
 }
+BY_LENGTH = {"Tanaka": ("tanaka", (7, 10, 15))}  # a panel's title: its study, and the edges of its ranges of words
+BY_TRAINING_SIZE = {50_000: "tanaka"}

@@ -1,7 +1,5 @@
 """The tables that docs/results.md can show of a study."""
 
-import math
-
 import numpy as np
 
 from benchmarks.results.rows import WITHOUT_SYNTAX, Row
@@ -35,11 +33,9 @@ def gains(study: Study) -> Table:
 
 def lengths(study: Study) -> Table:
     """Each gain on the short and on the long test sentences, and whether the second is larger."""
-    rows = []
+    rows, groups = [], study.length_groups([LONG])
     for claim in study.claims:
-        short, long = (
-            [study.scored_by_length(name, *words) for name in claim] for words in ((0, LONG), (LONG + 1, math.inf))
-        )
+        short, long = ([study.scored_on(name, sentences) for name in claim] for sentences in groups.values())
         on_short, on_long = short[0].minus(short[1]), long[0].minus(long[1])
         resampled = (long[0].resampled - long[1].resampled) - (short[0].resampled - short[1].resampled)
         low, high = np.percentile(resampled, [2.5, 97.5])
@@ -58,7 +54,7 @@ def trials(study: Study) -> Table:
             shown = ", ".join(f"{key} {np.squeeze(settings[key])}" for key in dict.fromkeys(["lr", "dropout", *varied]))
             dev = f"{row['scores'][study.dev[0]][study.metric]:.2f}"
             rows.append([name, shown, f"{min(row['dev_losses']):.3f}", dev, "yes" * (study.test[0] in row["scores"])])
-    return _without_empty_columns(["System", "Settings", "Dev loss", f"Dev {study.metric}", "Chosen"], rows)
+    return _without_empty_columns(["System", "Settings", "Dev loss", f"Dev {study.metric}", "Saw test"], rows)
 
 
 def _settings(row: Row) -> dict:

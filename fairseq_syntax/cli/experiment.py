@@ -71,7 +71,9 @@ def _add_systems(group: argparse._ArgumentGroup) -> None:
 
 def _add_data(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
-        "--corpus", metavar="NAME", help="a corpus that `fairseq-syntax preprocess` knows (default: the pair's)"
+        "--corpus",
+        metavar="NAME",
+        help="a corpus that `fairseq-syntax preprocess` knows, or auto to choose by --data (default: the pair's)",
     )
     group.add_argument(
         "--data", type=Path, metavar="DIR", help="your copy of the corpus; a public one is fetched without it"

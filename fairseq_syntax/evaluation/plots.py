@@ -81,7 +81,7 @@ def plot_breakdown(report: Report, breakdown: Breakdown) -> str:
             if place >= len(pairs) - columns:
                 axes.set_xlabel(breakdown.measure.capitalize(), fontsize=9)
 
-    return _figure(draw, 3.7 * columns, 2.6 * rows - 0.7)
+    return figure_as_svg(draw, 3.7 * columns, 2.6 * rows - 0.7)
 
 
 def _draw_groups(axes: Axes, breakdown: Breakdown, pair: GroupDifferences) -> None:
@@ -115,10 +115,10 @@ def plot_parsers(report: Report) -> str:
 
 
 def _svg(draw: Callable[[Axes], None], height: float) -> str:
-    return _figure(lambda figure: draw(figure.subplots()), 7, height)
+    return figure_as_svg(lambda figure: draw(figure.subplots()), 7, height)
 
 
-def _figure(draw: Callable[[Figure], None], width: float, height: float) -> str:
+def figure_as_svg(draw: Callable[[Figure], None], width: float, height: float) -> str:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
         figure, out = Figure((width, height)), io.StringIO()

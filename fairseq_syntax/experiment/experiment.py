@@ -19,15 +19,9 @@ class Experiment:
     shards: int  # the jobs that share the parsing of one layer
 
     @property
-    def corpus_folder(self) -> Path:
-        """It holds the text and the data-bins, which all experiments on this corpus share."""
-        options = self.options
-        return options.work / f"{options.source}-{options.target}" / f"{options.corpus}-{options.size}"
-
-    @property
     def folder(self) -> Path:
         """It holds the models and the report."""
-        return self.corpus_folder / self.options.name
+        return self.options.corpus_folder / self.options.name
 
     def system(self, name: str | None) -> System | None:
         return next((system for system in self.systems if system.name == name), None)

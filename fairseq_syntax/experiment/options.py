@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.experiment.pairs import CONFIGS, PAIRS, Pair
+from fairseq_syntax.experiment.pairs import AUTO, AUTO_CORPORA, CONFIGS, PAIRS, Pair
 
 STAGES = ("data", "parser", "prepare", "train", "generate", "compare")
 STUDIES = ("finetune", "ensembles", "hybrid", "parser-quality", "grid")
@@ -90,6 +90,11 @@ class ExperimentOptions:
     def seed_list(self) -> list[int]:
         return list(dict.fromkeys(map(int, self.seeds.split(","))))
 
+    @property
+    def corpus_folder(self) -> Path:
+        """It holds the text and the data-bins, which all experiments on this corpus share."""
+        return self.work / f"{self.source}-{self.target}" / f"{self.corpus}-{self.size}"
+
     def studying(self, study: str) -> bool:
         return study in self.studies.split(",")
 
@@ -103,12 +108,24 @@ def completed(options: ExperimentOptions) -> ExperimentOptions:
     options = replace(options, **{name: value for name, value in asdict(pair).items() if not getattr(options, name)})
     options.work, options.configs = options.work.absolute(), options.configs.resolve()
     options.data = options.data and options.data.absolute()
+    if options.corpus == AUTO:
+        options = _with_auto_corpus(options)
     if options.user_dir != PLUGIN:
         if not Path(options.user_dir).is_dir():
             raise InputError(f"{options.user_dir}: no such folder. Check --user-dir.")
         options.user_dir = str(Path(options.user_dir).resolve())
     _check(options)
     return options
+
+
+def _with_auto_corpus(options: ExperimentOptions) -> ExperimentOptions:
+    """A work folder goes on with the corpus that it began with."""
+    if not (auto := AUTO_CORPORA.get(options.pair)):
+        raise InputError(f"--corpus {AUTO} is for {', '.join(AUTO_CORPORA)}. Name a corpus for {options.pair}.")
+    begun = [name for name in (auto.fetched, auto.users_copy) if replace(options, corpus=name).corpus_folder.is_dir()]
+    if options.data or begun == [auto.users_copy]:
+        return replace(options, corpus=auto.users_copy)
+    return replace(options, corpus=auto.fetched, sample=auto.sample if options.sample is None else options.sample)
 
 
 def _check(options: ExperimentOptions) -> None:

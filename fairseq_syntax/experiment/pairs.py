@@ -6,6 +6,7 @@ from pathlib import Path
 CONFIGS = Path(__file__).resolve().with_name("configs")  # for Hydra
 SIZES = ("small", "paper")
 FOREST_PAPER_METHODS = "baseline,forest_soa"
+AUTO = "auto"  # as a corpus, it is chosen from AUTO_CORPORA
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Pair:
 
 PAIRS = {
     "en-ja": {
-        "small": Pair("en", "ja", "tanaka", "ewt"),
+        "small": Pair("en", "ja", AUTO, "ewt"),
         "paper": Pair("en", "ja", "aspec", "ptb", max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "en-vi": {
@@ -30,14 +31,30 @@ PAIRS = {
         "paper": Pair("en", "vi", "iwslt", "ptb", max_length=150),
     },
     "en-zh": {
-        "small": Pair("en", "zh", "tatoeba", "ewt"),
+        "small": Pair("en", "zh", AUTO, "ewt"),
         "paper": Pair("en", "zh", "ldc", "ptb", max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "zh-en": {
-        "small": Pair("zh", "en", "tatoeba", "gsd"),
+        "small": Pair("zh", "en", AUTO, "gsd"),
         "paper": Pair("zh", "en", "ldc", "ctb", max_length=50),
     },
     "own": {"small": Pair(), "paper": Pair()},
+}
+
+
+@dataclass(frozen=True)
+class AutoCorpus:
+    """The two corpora between which `--corpus auto` chooses."""
+
+    fetched: str  # for a new experiment; its test set is large enough to show a gain of one BLEU
+    users_copy: str  # what --data alone means, in this release as in the first
+    sample: int | None = None  # of the fetched one's training pairs
+
+
+AUTO_CORPORA = {
+    "en-ja": AutoCorpus("tanaka_full", "tanaka", sample=50_000),
+    "en-zh": AutoCorpus("coursera", "tatoeba"),
+    "zh-en": AutoCorpus("coursera", "tatoeba"),
 }
 
 # By size, the flags that `preprocess` and `prepare` get before the user's.

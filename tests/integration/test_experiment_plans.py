@@ -313,6 +313,32 @@ def test_a_recipe_lists_the_settings_that_its_pair_has_in_the_wheel(pair, size, 
     assert from_recipe | {"without_defaults": []} == options_of(["experiment", pair, *flags])
 
 
+@pytest.mark.parametrize(
+    ("pair", "fetched", "of_the_first_release"),
+    [
+        ("en-ja", "tanaka_full -s en -t ja --max-length 100 --sample 50000", "tanaka -s en -t ja --max-length 100"),
+        ("zh-en", "coursera -s zh -t en --max-length 100", "tatoeba -s zh -t en --max-length 100"),
+    ],
+)
+def test_a_pair_fetches_a_large_test_set_unless_it_has_a_corpus(
+    recorded, tmp_path, pair, fetched, of_the_first_release
+):
+    def corpus_of(work, *flags):
+        arguments = arguments_of(RECIPES / f"{pair}.sh", tmp_path, "--until", "data", "--dry-run", *flags)
+        return re.search(r"preprocess (.*) --target-merges", experiment(*arguments[1:], "--work", work)[0])[1]
+
+    (copy := tmp_path / "copy").mkdir()
+    assert corpus_of(tmp_path / "work") == fetched
+    assert corpus_of(tmp_path / "work", "--data", copy) == of_the_first_release
+    recorded.run(pair, "--corpus", of_the_first_release.split()[0], "--data", copy, "--until", "data")
+    assert corpus_of(tmp_path / "work") == of_the_first_release
+    assert corpus_of(tmp_path / "new", "--sample", "9").endswith(" --sample 9")
+
+
+def test_a_pair_with_one_corpus_has_none_to_choose(recorded):
+    assert "--corpus auto is for en-ja, en-zh, zh-en" in recorded.run("en-vi", "--corpus", "auto", status=1)
+
+
 def test_a_recipe_that_a_user_copied_and_changed_still_works(recorded, tmp_path):
     (tmp_path / "en-de.sh").write_text(f"""source "{RECIPES}/common/recipe.sh"
 recipe=en-ja source=en target=de

@@ -54,7 +54,7 @@ class Corpus:
         languages = ["-s", options.source, "-t", options.target, "--max-length", str(options.max_length)]
         sample = ["--sample", str(options.sample)] if options.sample else []
         self.flags = [options.corpus, *languages, *sample, *self._subword_flags(), *options.preprocess]
-        link = experiment.corpus_folder / "data"
+        link = experiment.options.corpus_folder / "data"
         self.step = preprocess_step(DATA, link, self.flags, options.data, experiment.data_fingerprint, options.work)
         self.folder, self.is_made = self.step.folder / "files", self.step.is_done()
 

@@ -28,7 +28,7 @@ class Ensemble:
         self.members, self.title = members, f"{name}, seed {first.seed}"
         self.checkpoints = [path for member in members for path in member.checkpoints]
         self.link = experiment.folder / name / "ensemble"
-        places = (f"/{path.relative_to(experiment.corpus_folder)}" for path in self.checkpoints)
+        places = (f"/{path.relative_to(experiment.options.corpus_folder)}" for path in self.checkpoints)
         self.folder = versioned(self.link, key(*places))
 
     def records(self) -> Iterator[Action]:

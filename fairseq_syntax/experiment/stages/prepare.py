@@ -77,7 +77,7 @@ class Bin:
         text = [side(split) for split in ("train", "valid") for side in (corpus.source, corpus.target)]
         flags = (fingerprint(flag) if isinstance(flag, Path) else flag for flag in self.flags)
         self.text_key = key(*flags, corpus.fingerprint(*text))
-        self.link = experiment.corpus_folder / "bin"
+        self.link = experiment.options.corpus_folder / "bin"
         self.stem = versioned(self.link, key(self.text_key, self.live_key))
         tests = _tests_key(corpus.folder) if corpus.is_made else key(corpus.folder)
         self.folder = self.stem if self._released_folder_has(tests) else Path(f"{self.stem}-{tests}")

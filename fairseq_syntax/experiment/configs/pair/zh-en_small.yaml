@@ -1,4 +1,4 @@
 # @package _global_
-# Twelve epochs of Tatoeba.
+# Eight epochs of Coursera, or twelve of Tatoeba.
 optimization:
   max_update: 4000
