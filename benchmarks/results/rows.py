@@ -110,14 +110,14 @@ def _scores(output: Path, source_path: Path, is_trial: bool) -> Row:
     scores: Row = {"signature": metrics[0].signature}
     sentences = {WORDS: np.array([[len(line.split())] for line in source])}
     for name, metric, lines in measured:
-        sentences[name] = metric.statistics(lines)
+        sentences[name] = metric.statistics(lines).round()  # only RIBES has fractions, which average out
         scores[name] = round(float(metric.scores(sentences[name].sum(0))), 2)
     return scores if is_trial else scores | {"sentences": {name: pack(of) for name, of in sentences.items()}}
 
 
 def pack(table: np.ndarray) -> list:
-    """[sentences, columns], rounded to whole numbers. Each column is stored less the one before, which packs well."""
-    steps = np.diff(table.round(), axis=1, prepend=0).T.astype("<i2")
+    """[sentences, columns] of whole numbers. Each column is stored less the one before, which packs well."""
+    steps = np.diff(table, axis=1, prepend=0).T.astype("<i2")
     return [len(table), base64.b64encode(lzma.compress(steps.tobytes())).decode()]
 
 

@@ -48,11 +48,12 @@ class Study:
 
     @property
     def claims(self) -> list[Claim]:
-        """Each method against the baseline and against its control, and any other claim that is listed."""
+        """Each method against the baseline and its control. Ensembles and Transformers have only published claims."""
         claims = []
         for name in (name for name in self.runs if not name.endswith(CONTROLS)):
             listed = [theirs for ours, theirs in self.published if ours == name]
-            usual = [] if name == BASELINE or name.endswith("-x3") else [BASELINE, *(name + end for end in CONTROLS)]
+            is_own_class = name == BASELINE or name.startswith("transformer ") or "members" in self.runs[name][0]
+            usual = [] if is_own_class else [BASELINE, *(name + end for end in CONTROLS)]
             claims += [(name, other) for other in dict.fromkeys([*usual, *listed]) if other in self.runs]
         return claims
 
@@ -71,6 +72,11 @@ class Study:
     def reliance(self, system: str) -> Difference:
         """What its BLEU on test changes by when the same models are given control syntax."""
         return self.scored(system, self.test, WITHOUT_SYNTAX).minus(self.scored(system, self.test, "BLEU"), True)
+
+    def length_ratio(self, system: str) -> float:
+        """The words of its test translations for each word of the references. Below 1, BLEU has a penalty."""
+        translated, reference = self._statistics(system, self.test, "BLEU").sum((0, 1))[:2]
+        return translated / reference
 
     def length_groups(self, edges: Sequence[int]) -> dict[str, np.ndarray]:
         """The test sentences, by ranges of their sources' words. An edge is the last length of its range."""
@@ -115,13 +121,18 @@ STUDIES = {
     ),
     "older": Study(
         {"tanaka-small/lstm": "", "tanaka-small/transformer": "transformer ", "tanaka-small/distilbert": "distilbert "},
-        "baseline,stock,sawr,distilbert sawr,tree_linear,forest_soa,forest_soa-1best,syntax_factors,tree_to_sequence,"
-        "sawr_tree_linear,baseline-x3,sawr-x3,hybrid",
+        "baseline,stock,sawr,distilbert sawr,tree_gru,tree_linear,forest_soa,forest_soa-1best,syntax_factors,"
+        "tree_to_sequence,sawr_tree_linear,baseline-x3,sawr-x3,hybrid,transformer baseline,transformer sawr",
         published={
             ("sawr", BASELINE): SAWR_GAIN,
             ("tree_linear", BASELINE): "+1.23 zh-en, +0.64 en-vi",
             ("sawr-x3", "baseline-x3"): "+1.36 zh-en",
             ("hybrid", "baseline-x3"): "+1.86 zh-en",
+            ("tree_gru", BASELINE): TREE_GRU_GAIN,
+            ("forest_soa", BASELINE): "+5.07 en-ja",
+            ("forest_soa", "forest_soa-1best"): "+2.75 en-ja",
+            ("forest_soa-1best", BASELINE): "+2.32 en-ja",
+            ("transformer sawr", "transformer baseline"): "+1.04 zh-en",
         },
     ),
     "older_trials": Study({"tanaka-small/trial-*": ""}, "baseline,stock,sawr,sawr_tree_linear"),

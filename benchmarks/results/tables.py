@@ -1,5 +1,7 @@
 """The tables that docs/results.md can show of a study."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from benchmarks.results.rows import WITHOUT_SYNTAX, Row
@@ -11,13 +13,14 @@ NOT_TUNED = ("_name", "syntax_layer", "base_model")  # keys of a config
 
 
 def scores(study: Study) -> Table:
-    header = ["System", "Seeds", "Dev", "Test", "RIBES", "BLEU without its syntax", "Minutes"]
+    header = ["System", "Seeds", "Dev", "Test", "RIBES", "Length", "BLEU without its syntax", "Minutes"]
     rows = []
     for name, runs in study.runs.items():
         main = [format_score(study.scored(name, sets).score) for sets in (study.dev, study.test)]
         ribes = f"{study.scored(name, study.test, 'RIBES').score.mean:.1f}" if study.has(name, "RIBES") else ""
         reliance = format_difference(study.reliance(name)) if study.has(name, WITHOUT_SYNTAX) else ""
-        rows.append([name, str(len(runs)), *main, ribes, reliance, _minutes(runs)])
+        length = f"{study.length_ratio(name):.3f}" if study.metric == "BLEU" else ""
+        rows.append([name, str(len(runs)), *main, ribes, length, reliance, _minutes(runs)])
     return _without_empty_columns(header, rows)
 
 
@@ -49,7 +52,7 @@ def trials(study: Study) -> Table:
     rows = []
     for name, runs in study.rows.items():
         tried = [(_settings(row), row) for row in runs if row.get("seed") == 1 and not name.endswith(CONTROLS)]
-        varied = [key for settings, _ in tried[:1] for key in settings if len({str(of[key]) for of, _ in tried}) > 1]
+        varied = _differing([settings for settings, _ in tried])
         for settings, row in sorted(tried, key=lambda trial: (trial[0]["lr"], trial[0]["dropout"])):
             shown = ", ".join(f"{key} {np.squeeze(settings[key])}" for key in dict.fromkeys(["lr", "dropout", *varied]))
             dev = f"{row['scores'][study.dev[0]][study.metric]:.2f}"
@@ -59,6 +62,15 @@ def trials(study: Study) -> Table:
 
 def _settings(row: Row) -> dict:
     return {key: value for group in row["config"].values() for key, value in group.items() if key not in NOT_TUNED}
+
+
+def _differing(trials: list[dict]) -> list[str]:
+    """The settings that have several values. One that a trial's older code lacked does not count for that trial."""
+    values = defaultdict(set)
+    for settings in trials:
+        for key, value in settings.items():
+            values[key].add(str(value))
+    return [key for key in values if len(values[key]) > 1]
 
 
 def _minutes(runs: list[Row]) -> str:

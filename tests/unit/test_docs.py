@@ -4,11 +4,10 @@ import re
 
 import make_reference
 import pytest
-import sacrebleu
 
-from benchmarks.results.page import ROOT, Results, filled
-from benchmarks.results.rows import counts, load_rows
-from fairseq_syntax.evaluation.metrics import Metric
+from benchmarks.results.page import ROOT, filled
+from benchmarks.results.rows import load_rows, statistics
+from benchmarks.results.studies import METRICS, STUDIES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -17,17 +16,30 @@ def test_the_reference_has_every_flag():
     assert make_reference.PAGE.read_text(encoding="utf-8") == make_reference.reference()
 
 
-def test_the_results_are_those_of_the_rows():
-    rows = load_rows()
-    for row in rows:
+def test_a_rows_scores_are_those_of_its_sentences():
+    checked = set()
+    for row in load_rows():
         for split, scores in row["scores"].items():
-            bleu = Metric("BLEU", sacrebleu.BLEU()).scores(counts(row, split)[:, 1:].sum(0))
-            assert bleu == pytest.approx(scores["BLEU"], abs=0.006)
-    results = Results(rows)
-    saw_test = [(row["name"], row["system"]) for row in results.trials if list(row["scores"]) != ["valid"]]
-    assert saw_test == [("trial-scale3-lr5", "sawr_tree_linear")]  # the one exception, which results.md states
-    for page in PAGES:
-        assert filled(page.read_text(encoding="utf-8"), results) == page.read_text(encoding="utf-8")
+            for name in METRICS.keys() & scores.get("sentences", {}):
+                score = METRICS[name].scores(statistics(row, [split], name).sum(0))
+                assert score == pytest.approx(scores[name], abs=0.006)
+                checked.add(name)
+    assert checked == METRICS.keys()
+
+
+def test_every_row_is_in_a_study():
+    in_studies = [row for study in STUDIES.values() for rows in study.rows.values() for row in rows]
+    assert [row for row in load_rows() if row not in in_studies] == []
+
+
+def test_only_one_trial_saw_a_test_set():
+    trials = [row for row in load_rows("*/trial-*") if list(row["scores"]) != ["valid"]]
+    assert [(row["name"], row["system"]) for row in trials] == [("trial-scale3-lr5", "sawr_tree_linear")]  # as stated
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_tables_are_those_of_the_rows(page):
+    assert filled(page.read_text(encoding="utf-8")) == page.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

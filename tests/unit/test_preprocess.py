@@ -282,7 +282,7 @@ def test_a_sample_is_part_of_any_larger_one_and_keeps_its_trees(tmp_path, annota
         assert place.read("train.xx") == [line.replace("w", "x") for line in samples[-1]]
         assert len(place.read("valid.en")) == len(place.read("test.en")) == 40
         if annotated:
-            assert [tree.words[0] for tree in read_brackets(place.out / "train.en.ptb")] == samples[-1]
+            assert [tree.words[0] for _, tree in read_brackets(place.out / "train.en.ptb")] == samples[-1]
     assert samples[0] == ["w9", "w13", "w20", "w26", "w35"] and set(samples[0]) < set(samples[1])
 
 
