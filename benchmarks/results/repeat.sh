@@ -8,9 +8,10 @@ flags=("$@" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
 run() { .venv/bin/fairseq-syntax experiment "$@" "${flags[@]}"; }
 
-run en-ja --corpus tanaka_full --sample 50000 "${english[@]}" --methods baseline --set model.dropout=0.1
+run en-ja --corpus tanaka_full --sample 50000 "${english[@]}" --methods baseline \
+    --set 'optimization.lr=[0.008]' --set model.dropout=0.1
 
-run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,grafted --controls
+run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,grafted --reliance
 
 older() { run en-ja --corpus tanaka "$@"; }
 older --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
