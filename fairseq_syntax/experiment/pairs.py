@@ -47,7 +47,7 @@ class AutoCorpus:
     """The two corpora between which `--corpus auto` chooses."""
 
     fetched: str  # for a new experiment; its test set is large enough to show a gain of one BLEU
-    users_copy: str  # what --data alone means, in this release as in the first
+    users_copy: str  # what --data means without --corpus; users' scripts rely on it
     sample: int | None = None  # of the fetched one's training pairs
 
 

@@ -79,7 +79,9 @@ class Builder:
                 source = self._words(self.source, row[self.source.language][0])
                 targets = [self._words(self.target, line) for line in row[self.target.language]]
                 counted = self._counted(self.source, source), self._counted(self.target, targets[0])
-                fault = NOT_DRAWN if not is_drawn else self.cleaning.fault(*counted) if split == "train" else None
+                fault = self.cleaning.fault(*counted) if split == "train" else None
+                if not is_drawn:
+                    fault = NOT_DRAWN
                 for annotation in filters:
                     annotation.take(source, None if fault else tally.kept + 1)
                 if fault:
