@@ -74,7 +74,8 @@ def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
 def test_a_sweep_chooses_on_dev_and_only_then_decodes_test(tmp_path):
     options = [*OWN, *tiny(), "--updates", 30, "--data", own_corpus(tmp_path / "corpus", annotated=True)]
     options += ["--methods", "baseline,syntax_gcn", "--controls", "--seeds", "1,2", "--work", tmp_path / "work"]
-    options += ["--sweep", "optimization.lr=1e-9,1e30,0.1", "--batch-size", 40]
+    # At the second rate the logits pass float32's range. With less, some processors saturate the gates and train on.
+    options += ["--sweep", "optimization.lr=1e-9,1e37,0.1", "--batch-size", 40]
     ran = steps(experiment(*options)[1], "running")
     folder = tmp_path / "work/en-xx/own-small/lstm"
 
@@ -89,7 +90,7 @@ def test_a_sweep_chooses_on_dev_and_only_then_decodes_test(tmp_path):
         assert (folder / system / "seed1").samefile(folder / system / "trial3")
     for run in ("baseline/seed2", "syntax_gcn-random/seed1"):
         assert torch.load(folder / run / "checkpoint_best.pt")["cfg"]["optimization"]["lr"] == [0.1]
-    assert "optimization.lr=1e+30" in (folder / "report/test.md").read_text()
+    assert "optimization.lr=1e+37" in (folder / "report/test.md").read_text()
     assert not steps(experiment(*options)[1], "running")
 
     by_loss = steps(experiment(*options, "--choose-by", "loss", "--until", "train")[1], "running")
