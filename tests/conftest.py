@@ -10,6 +10,7 @@ from fairseq.models import MODEL_REGISTRY
 from helpers import AWKWARD, lines_of, syntax, train, write_lines, write_pair, write_sentencepiece
 from hypothesis import settings
 from outside_models import raw
+from places import Place
 
 from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.experiment.running.runner import Runner
@@ -128,6 +129,11 @@ def own_architectures(monkeypatch):
     monkeypatch.setattr(registry, "ARCHITECTURES", {"lstm": [], "transformer": []})
     with mock.patch.dict(MODEL_REGISTRY):
         yield
+
+
+@pytest.fixture
+def place(tmp_path):
+    return Place(tmp_path)
 
 
 @pytest.fixture

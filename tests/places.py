@@ -5,6 +5,9 @@ from contextlib import redirect_stderr, redirect_stdout
 
 from preprocess.__main__ import main
 
+ZH_EN, EN_JA = ["-s", "zh", "-t", "en"], ["-s", "en", "-t", "ja"]
+OWN = ["own", "-s", "en", "-t", "xx", "--tokenized"]
+
 
 class Place:
     """A local copy, and what `preprocess` makes of it."""

@@ -61,8 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--parser-precision",
         choices=("fp32", "bf16"),
         default=PrepareOptions.parser_precision,
-        help="run a parser's pretrained encoder in this type; bf16 is faster on hardware that has it, and changes "
-        f"a few trees (default: {PrepareOptions.parser_precision})",
+        help="run a parser's pretrained encoder in this type; bf16 is faster on hardware that has it, and its rounding "
+        f"can change a tree (default: {PrepareOptions.parser_precision})",
     )
     add_subwords(parser, default=None)
     add_tag_pattern(parser)

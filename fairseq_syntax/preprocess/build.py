@@ -110,9 +110,12 @@ class Builder:
         return side
 
     def _words(self, side: Pipeline, line: str) -> list[str]:
-        return side.words(line, self.tokenized or side.language in self.tokenized_languages)
+        return side.words(line, self._comes_tokenized(side))
+
+    def _comes_tokenized(self, side: Pipeline) -> bool:
+        return self.tokenized or side.language in self.tokenized_languages
 
     def _counted(self, side: Pipeline, words: list[str]) -> list[str]:
         """Return the words that cleaning counts. Raw text for SentencePiece may have no spaces between them."""
-        is_raw = self.subwords == "sentencepiece" and side.tokenizer == "none" and not self.tokenized
+        is_raw = self.subwords == "sentencepiece" and side.tokenizer == "none" and not self._comes_tokenized(side)
         return estimated_words(words) if is_raw else words

@@ -33,10 +33,14 @@ class Corpus:
 def read_parallel(files: dict[str, list[Path]]) -> Iterator[Row]:
     """Read files that have one line for each sentence. They are given by language."""
     paths = [path for group in files.values() for path in group]
-    for number, lines in enumerate(zip_longest(*map(read_rows, paths)), 1):
+    pairs = 0
+    for lines in zip_longest(*map(read_rows, paths)):
         if None in lines:
-            short, long = paths[lines.index(None)], next(path for path, line in zip(paths, lines, strict=True) if line)
-            raise InputError(f"{short} ends after line {number - 1}, but {long} goes on. Each needs one line per pair.")
+            if not (with_text := [path for path, line in zip(paths, lines, strict=True) if line and line[1].strip()]):
+                continue  # an empty line at the end of a file
+            short, long = paths[lines.index(None)], with_text[0]
+            raise InputError(f"{short} ends after line {pairs}, but {long} goes on. Each needs one line per pair.")
+        pairs += 1
         texts = (text for _, text in lines)
         yield {language: [next(texts) for _ in group] for language, group in files.items()}
 

@@ -36,7 +36,9 @@ def read(folder: Path) -> Splits:
 def _pairs(paths: Iterable[Path]) -> Iterator[Row]:
     """A pair is a numbered line of Japanese and a line of English. Empty lines stand between the pairs."""
     for path in paths:
-        lines = ((number, line) for number, line in read_rows(path) if line.strip())
+        if not (with_text := [(number, line) for number, line in read_rows(path) if line.strip()]):
+            raise InputError(f"{path}: it has no pair. Copy it again.")
+        lines = iter(with_text)
         for number, line in lines:
             if not (japanese := JAPANESE_LINE.fullmatch(line.strip())):
                 raise InputError(f'{path}:{number}: a pair must begin with a line like "[10] JAPANESE;;TID=1".')
