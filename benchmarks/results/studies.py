@@ -102,11 +102,12 @@ MAIN = "baseline,sawr,sawr-added,tree_gru,tree_gru-added,forest_soa,forest_soa-a
 SAWR_GAIN, TREE_GRU_GAIN = "+1.74 zh-en, +0.80 en-vi", "+1.32 zh-en, +0.22 en-vi"
 STUDIES = {
     "tanaka": Study(
-        {"tanaka_full-small/lstm": ""},
-        MAIN,
+        {"tanaka_full-small/lstm": "", "tanaka_full-small/distilbert": "distilbert "},
+        f"{MAIN},distilbert sawr-added",
         published={
             ("sawr", BASELINE): SAWR_GAIN,
             ("sawr-added", BASELINE): SAWR_GAIN,
+            ("distilbert sawr-added", BASELINE): SAWR_GAIN,
             ("tree_gru", BASELINE): TREE_GRU_GAIN,
             ("tree_gru-added", BASELINE): TREE_GRU_GAIN,
             ("forest_soa", BASELINE): "+5.07 en-ja",
