@@ -6,10 +6,15 @@ cd "$(dirname "$0")/../.."
 
 flags=("$@" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
-run() { .venv/bin/fairseq-syntax experiment "$@" "${flags[@]}"; }
+run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
-run en-ja --corpus tanaka_full --sample 50000 "${english[@]}" --methods baseline \
-    --set 'optimization.lr=[0.008]' --set model.dropout=0.1
+tanaka() {
+    run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --set model.dropout=0.1 --reliance "${@:2}"
+}
+tanaka 0.008 "${english[@]}" --methods baseline,sawr-added,tree_gru-added
+tanaka 0.005 "${english[@]}" --methods sawr
+tanaka 0.008 --methods sawr-added --parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 \
+    --treebanks ewt --name distilbert
 
 run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,grafted --reliance
 
