@@ -6,6 +6,7 @@ cd "$(dirname "$0")/../.."
 
 flags=("$@" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
+# A run's own flags come last, so that they win over the script's arguments.
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
 tanaka() {
