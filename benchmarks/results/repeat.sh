@@ -10,7 +10,7 @@ english=(--dependency-parser spacy:en_core_web_lg)
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
 tanaka() {
-    run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --set model.dropout=0.1 --reliance "${@:2}"
+    run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
 }
 tanaka 0.008 "${english[@]}" --methods baseline,sawr-added,tree_gru-added
 tanaka 0.005 "${english[@]}" --methods sawr

@@ -47,6 +47,7 @@ class System:
     control: str | None = None  # the name of the system that has its size and no syntax
     is_control: bool = False
     settings: list[str] = field(default_factory=list)  # Hydra overrides that make it this system
+    configs: list[str] = field(default_factory=list)  # the config files that those overrides choose, as GROUP/NAME
     rate: str | None = None  # its own learning rate, if presets.tsv has one
     trials: list[Trial] = field(default_factory=lambda: [Trial()])
 
@@ -148,6 +149,10 @@ def _add_settings(system: System, variant: str, options: ExperimentOptions) -> N
         system.settings.append("+model.finetune_parser=true")
     if system.method == STOCK:
         system.settings.append(("stock=" if options.backbone == "lstm" else "+stock=") + stock_config(options))
+        system.configs.append(f"stock/{stock_config(options)}")
+    elif tuned_for_corpus := corpus_config(options):
+        system.settings.append(f"+corpus={tuned_for_corpus}")
+        system.configs.append(f"corpus/{tuned_for_corpus}")
     if system.family != system.method:  # the added form starts as the baseline, so it trains at that one's rate
         system.settings.append("+model.syntax_form=added")
     elif options.backbone == "lstm" and options.size == "small" and not options.base_model:
@@ -157,6 +162,12 @@ def _add_settings(system: System, variant: str, options: ExperimentOptions) -> N
             system.settings.append(f"+tuned={_architecture(tuned, options)}")
     if options.live_parser and "states" in system.layers.values():
         system.settings.append("+model.live_parser=true")
+
+
+def corpus_config(options: ExperimentOptions) -> str | None:
+    """The file in configs/corpus with what was tuned for this corpus, backbone and size, if there is one."""
+    name = f"{options.corpus}_{options.backbone}_{options.size}"
+    return name if not options.base_model and (options.configs / "corpus" / f"{name}.yaml").is_file() else None
 
 
 def stock_config(options: ExperimentOptions) -> str:

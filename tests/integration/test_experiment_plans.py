@@ -6,11 +6,14 @@ import shutil
 
 import pytest
 from experiments import OWN, RECIPES, experiment
+from fairseq.dataclass.initialize import hydra_init
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import syntax
+from hydra.experimental import compose, initialize_config_dir
 
 from fairseq_syntax.cli.main import argument_parser
 from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.experiment.pairs import CONFIGS
 from fairseq_syntax.experiment.running.local import slots_of
 from fairseq_syntax.models import registry
 from fairseq_syntax.models.registry import ARCHITECTURES
@@ -181,12 +184,36 @@ def test_bad_flags_are_named(options, message, capsys):
 
 
 def test_set_needs_no_plus_and_finds_the_same_model_with_one(recorded):
-    options = ["en-ja", "--methods", "baseline", "--dev-only"]
+    options = ["en-vi", "--methods", "baseline", "--dev-only"]
     recorded.run(*options, "--set", "model.dropout=0.4", "--set", "optimization.lr=0.001", "--set", "+common.seed=3")
     assert recorded.having(" +model.dropout=0.4 optimization.lr=[0.001] common.seed=3 ")
     assert not recorded.run(
         *options, "--set", "+model.dropout=0.4", "--set", "optimization.lr=[0.001]", "--set", "common.seed=3"
     )
+
+
+def test_a_corpus_brings_its_tuned_dropout_unless_the_user_sets_another(recorded, tmp_path):
+    def dropouts(*flags):
+        recorded.run("en-ja", "--methods", "baseline,sawr,stock", "--dev-only", "--until", "train", *flags)
+        found = []
+        for call in recorded.having("fairseq-hydra-train"):
+            overrides = re.findall(r" (\+?(?:corpus|stock|tuned|model\.dropout)=\S+)", call)
+            with initialize_config_dir(str(CONFIGS)):
+                found.append(dict(compose("lstm_small", overrides).model).get("dropout"))
+        return found
+
+    hydra_init("lstm_small")
+    assert dropouts() == [0.1, 0.1, 0.1] and len(recorded.having("+corpus=")) == 2  # stock has a file of its own
+    assert dropouts("--set", "baseline:model.dropout=0.4") == [0.4]
+    assert dropouts("--corpus", "tanaka") == [None, None, 0.1]
+
+    shutil.copytree(CONFIGS, own := tmp_path / "configs")
+    options = ["en-ja", "--corpus", "tanaka_full", "--methods", "baseline", "--until", "train", "--configs", own]
+    recorded.run(*options)
+    (own / "corpus/tanaka_full_lstm_small.yaml").write_text("# @package _global_\nmodel:\n  dropout: 0.15\n")
+    assert recorded.run(*options) == ["train baseline, seed 1"]
+    shutil.rmtree(own / "corpus")  # as in a copy of an earlier release's configs
+    assert recorded.run(*options) == ["train baseline, seed 1"] and not recorded.having("+corpus=")
 
 
 def test_the_search_can_change_without_training_and_follows_long_sources(recorded, tmp_path):

@@ -16,7 +16,7 @@ from fairseq_syntax.experiment.running.steps import Step
 from fairseq_syntax.experiment.stages.origins import layers_of
 from fairseq_syntax.experiment.stages.prepare import TEXT, Bin, layer_job
 from fairseq_syntax.experiment.stages.scoring import tokenizer_flags
-from fairseq_syntax.experiment.systems import GRAFTED, MAIN_LAYER, OPTIONAL_LAYER, STOCK, System, Trial, stock_config
+from fairseq_syntax.experiment.systems import GRAFTED, MAIN_LAYER, OPTIONAL_LAYER, System, Trial
 
 # Methods whose first weights were mended after release e03dc62. Their models from before are trained again.
 CORRECTED = ("tree_gru", "sawr_tree_gru")
@@ -66,8 +66,7 @@ class Model:
     def _configs(self) -> str:
         """The text of its config files without their comments, and what counts as more of it."""
         options = self.experiment.options
-        names = ["base", config_name(options), f"pair/{options.pair}_{options.size}"]
-        names += [f"stock/{stock_config(options)}"] if self.system.method == STOCK else []
+        names = ["base", config_name(options), f"pair/{options.pair}_{options.size}", *self.system.configs]
         text = "".join((options.configs / f"{name}.yaml").read_text(encoding="utf-8") for name in names)
         text = re.sub(r"^#.*\n", "", text, flags=re.MULTILINE).rstrip("\n")
         text += f"\noptimization:\n  lr: [{self.system.rate}]" if self.system.rate else ""
