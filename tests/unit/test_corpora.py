@@ -61,6 +61,17 @@ def test_the_whole_tanaka_corpus_tests_on_nothing_that_it_has_elsewhere(place):
     assert place.read("valid.ja") == ["上り坂だ 。"]  # its own words, which a tokenizer would have cut further
 
 
+@pytest.mark.parametrize("flags", [[], ["--target-tokenizer", "none"]])
+def test_sentencepiece_counts_the_words_of_a_side_that_comes_tokenized(place, flags):
+    long_word = "雨降り" * 5  # raw text this long would count as several words
+    valid, test = [("A slope.", "坂 。")], [("Thanks.", "どうも 。")]
+    train = [("It pours.", f"{long_word} だ 。"), ("It rained.", "雨 が 降っ た 。")]
+    write_tanaka(place, tc_002_jaen=valid, tc_003_jaen=test, tc_006_jaen=train)
+    place.run("tanaka_full", *EN_JA, "--subwords", "sentencepiece", "--target-merges", 30, "--max-length", 4, *flags)
+    kept = {line.replace(" ", "").replace("▁", " ").strip() for line in place.read("train.ja")}
+    assert kept == {f"{long_word} だ 。", "雨 だ 。"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
