@@ -6,6 +6,7 @@ cd "$(dirname "$0")/../.."
 
 flags=("$@" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
+distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 --name distilbert)
 # A run's own flags come last, so that they win over the script's arguments.
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
@@ -14,17 +15,16 @@ tanaka() {
 }
 tanaka 0.008 "${english[@]}" --methods baseline,sawr-added,tree_gru-added
 tanaka 0.005 "${english[@]}" --methods sawr
-tanaka 0.008 --methods sawr-added --parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 \
-    --treebanks ewt --name distilbert
+tanaka 0.008 "${distilbert[@]}" --methods sawr-added --controls --treebanks ewt
+tanaka 0.008 "${distilbert[@]}" --methods forest_soa-added,forest_spans
 
-run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,grafted --reliance
+run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,grafted,grafted-random --reliance
 
 older() { run en-ja --corpus tanaka "$@"; }
 older --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
 older --methods stock,forest_soa,forest_soa-1best --studies hybrid
 older --methods syntax_factors,tree_to_sequence,sawr_tree_linear
 older --methods baseline,sawr --backbone transformer
-older --methods sawr --parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 \
-    --set model.sawr_scale=0.1 --name distilbert
+older "${distilbert[@]}" --methods sawr --set model.sawr_scale=0.1
 
 .venv/bin/python -m benchmarks.results work/*/*/*/*/seed? work/*/*/*/*/ensemble

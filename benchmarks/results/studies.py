@@ -48,12 +48,12 @@ class Study:
 
     @property
     def claims(self) -> list[Claim]:
-        """Each method against the baseline and its control. Ensembles and Transformers have only published claims."""
+        """Each method against the baseline and its control. Other systems have only the claims that are listed."""
         claims = []
-        for name in (name for name in self.runs if not name.endswith(CONTROLS)):
+        for name in self.runs:
             listed = [theirs for ours, theirs in self.published if ours == name]
             is_own_class = name == BASELINE or name.startswith("transformer ") or "members" in self.runs[name][0]
-            usual = [] if is_own_class else [BASELINE, *(name + end for end in CONTROLS)]
+            usual = [] if is_own_class or name.endswith(CONTROLS) else [BASELINE, *(name + end for end in CONTROLS)]
             claims += [(name, other) for other in dict.fromkeys([*usual, *listed]) if other in self.runs]
         return claims
 
@@ -103,14 +103,15 @@ SAWR_GAIN, TREE_GRU_GAIN = "+1.74 zh-en, +0.80 en-vi", "+1.32 zh-en, +0.22 en-vi
 STUDIES = {
     "tanaka": Study(
         {"tanaka_full-small/lstm": "", "tanaka_full-small/distilbert": "distilbert "},
-        f"{MAIN},distilbert sawr-added",
+        f"{MAIN},distilbert sawr-added,distilbert forest_soa-added,distilbert forest_spans",
         published={
             ("sawr", BASELINE): SAWR_GAIN,
             ("sawr-added", BASELINE): SAWR_GAIN,
             ("distilbert sawr-added", BASELINE): SAWR_GAIN,
+            ("distilbert sawr-added-untrained", BASELINE): "",  # what DistilBERT gives with no training as a parser
             ("tree_gru", BASELINE): TREE_GRU_GAIN,
             ("tree_gru-added", BASELINE): TREE_GRU_GAIN,
-            ("forest_soa", BASELINE): "+5.07 en-ja",
+            ("distilbert forest_soa-added", BASELINE): "+5.07 en-ja",
         },
     ),
     "structural": Study(
