@@ -19,17 +19,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.systems import System, Trial, describe
+from fairseq_syntax.experiment.systems import System, Trial, config_name, describe
 
 logger = logging.getLogger(__name__)
 
 PLACES = ("task.data", "checkpoint.save_dir", "hydra.run.dir")
 # The settings that reach decoding, and not training, each with its flag of fairseq-generate.
 SEARCH = {f"generation.{name}": "--" + name.replace("_", "-") for name in ("beam", "lenpen", "max_len_a", "max_len_b")}
-
-
-def config_name(options: ExperimentOptions) -> str:
-    return "from_base_model" if options.base_model else f"{options.backbone}_{options.size}"
 
 
 def add_trials(systems: list[System], options: ExperimentOptions) -> None:

@@ -164,10 +164,15 @@ def _add_settings(system: System, variant: str, options: ExperimentOptions) -> N
         system.settings.append("+model.live_parser=true")
 
 
+def config_name(options: ExperimentOptions) -> str:
+    """The file in configs that every system starts from."""
+    return "from_base_model" if options.base_model else f"{options.backbone}_{options.size}"
+
+
 def corpus_config(options: ExperimentOptions) -> str | None:
     """The file in configs/corpus with what was tuned for this corpus, backbone and size, if there is one."""
-    name = f"{options.corpus}_{options.backbone}_{options.size}"
-    return name if not options.base_model and (options.configs / "corpus" / f"{name}.yaml").is_file() else None
+    name = f"{options.corpus}_{config_name(options)}"
+    return name if (options.configs / "corpus" / f"{name}.yaml").is_file() else None
 
 
 def stock_config(options: ExperimentOptions) -> str:

@@ -10,13 +10,12 @@ from pathlib import Path
 from fairseq_syntax.experiment.checkpoints import BEST, LAST, has_finished
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.keys import key, versioned
-from fairseq_syntax.experiment.overrides import config_name
 from fairseq_syntax.experiment.running.actions import Action, Command, Link, Note, Write
 from fairseq_syntax.experiment.running.steps import Step
 from fairseq_syntax.experiment.stages.origins import layers_of
 from fairseq_syntax.experiment.stages.prepare import TEXT, Bin, layer_job
 from fairseq_syntax.experiment.stages.scoring import tokenizer_flags
-from fairseq_syntax.experiment.systems import GRAFTED, MAIN_LAYER, OPTIONAL_LAYER, System, Trial
+from fairseq_syntax.experiment.systems import GRAFTED, MAIN_LAYER, OPTIONAL_LAYER, System, Trial, config_name
 
 # Methods whose first weights were mended after release e03dc62. Their models from before are trained again.
 CORRECTED = ("tree_gru", "sawr_tree_gru")
