@@ -116,6 +116,17 @@ def test_codes_beside_a_base_model_cut_the_sides_that_it_reads_in_subwords(check
     assert "has the backbone lstm" in experiment(*options, "--backbone", "transformer", status=1)[1]
 
 
+def test_a_base_model_of_the_same_work_folder_and_text_keeps_its_parses(tmp_path, dependency_parser):
+    options = [*OWN, "--data", own_corpus(tmp_path / "corpus"), "--dependency-parser", dependency_parser]
+    options += ["--updates", 4, "--work", tmp_path / "work", "--until", "train"]
+    experiment(*options, *tiny(), "--methods", "baseline,sawr")
+    folder = tmp_path / "work/en-xx/own-small"
+    base = folder / "lstm/baseline/seed1/checkpoint_best.pt"
+    log = experiment(*options, "--methods", "sawr", "--base-model", base)[1]
+    assert "prepare states" in steps(log, "done already") and "train sawr, seed 1" in steps(log, "running")
+    assert len(list(folder.glob("bin@*"))) == 1
+
+
 def test_raw_text_and_spacy_give_a_stock_model_that_syntax_is_then_added_to(tmp_path, corpus):
     data = own_corpus(tmp_path / "corpus")
     for path in data.glob("*.en"):

@@ -70,26 +70,37 @@ class Bin:
         self.corpus = corpus = Corpus(experiment)
         self.forest_flags, others = take_flags(options.prepare, FOREST_FLAGS)
         self.parser_flags, others = take_flags(others, PARSER_FLAGS)
-        self.flags: list[str | Path] = [*self._subword_and_dictionary_flags(), *others]
         self.live_parser = parser_of(experiment, "states") if _has_live_parser(experiment) else None
         self.live_key = "".join([self.live_parser.fingerprint, *self.parser_flags]) if self.live_parser else ""
-        # Models depend on the training and dev text alone, so a new test set trains nothing again.
-        text = [side(split) for split in ("train", "valid") for side in (corpus.source, corpus.target)]
-        flags = (fingerprint(flag) if isinstance(flag, Path) else flag for flag in self.flags)
-        self.text_key = key(*flags, corpus.fingerprint(*text))
         self.link = experiment.options.corpus_folder / "bin"
-        self.stem = versioned(self.link, key(self.text_key, self.live_key))
+        subwords = [] if corpus.source_subwords == "bpe" else ["--subwords", corpus.source_subwords]
+        self.flags: list[str | Path] = [*subwords, *self._usual_dictionary_flags(), *others]
+        # A base model that was trained on this very data-bin stays with it, so that nothing is parsed again.
+        if (base := experiment.base) and not self._holds(base.dictionaries[0]):
+            self.flags = [*subwords, "--srcdict", base.dictionaries[0], "--tgtdict", base.dictionaries[1], *others]
         tests = _tests_key(corpus.folder) if corpus.is_made else key(corpus.folder)
         self.folder = self.stem if self._released_folder_has(tests) else Path(f"{self.stem}-{tests}")
 
-    def _subword_and_dictionary_flags(self) -> list[str | Path]:
-        options, base, subwords = self.experiment.options, self.experiment.base, self.corpus.source_subwords
-        flags: list[str | Path] = [] if subwords == "bpe" else ["--subwords", subwords]
-        if base:
-            return [*flags, "--srcdict", base.dictionaries[0], "--tgtdict", base.dictionaries[1]]
-        # The usual flags leave rare source words unknown, but every piece of a SentencePiece model is needed.
-        has_usual = "prepare" not in options.without_defaults and subwords != "sentencepiece"
-        return [*flags, *DICTIONARY_FLAGS[options.size]] if has_usual else flags
+    @property
+    def text_key(self) -> str:
+        """Models depend on the training and dev text alone, so a new test set trains nothing again."""
+        text = [side(split) for split in ("train", "valid") for side in (self.corpus.source, self.corpus.target)]
+        flags = (fingerprint(flag) if isinstance(flag, Path) else flag for flag in self.flags)
+        return key(*flags, self.corpus.fingerprint(*text))
+
+    @property
+    def stem(self) -> Path:
+        """The start of the folder's path, which data-bins share if they differ only in their test sets."""
+        return versioned(self.link, key(self.text_key, self.live_key))
+
+    def _holds(self, dictionary: Path) -> bool:
+        return str(dictionary.parent.resolve()).startswith(str(self.stem.resolve()))
+
+    def _usual_dictionary_flags(self) -> list[str]:
+        """They leave rare source words unknown, but every piece of a SentencePiece model is needed."""
+        options = self.experiment.options
+        has_usual = "prepare" not in options.without_defaults and self.corpus.source_subwords != "sentencepiece"
+        return list(DICTIONARY_FLAGS[options.size]) if has_usual else []
 
     def _released_folder_has(self, tests: str) -> bool:
         """Release e03dc62 left the test sets out of the folder's name. Its stamp says which text it holds."""
