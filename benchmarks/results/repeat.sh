@@ -18,6 +18,18 @@ tanaka 0.005 "${english[@]}" --methods sawr
 tanaka 0.008 "${distilbert[@]}" --methods sawr-added --controls --treebanks ewt
 tanaka 0.008 "${distilbert[@]}" --methods forest_soa-added,forest_spans
 
+tanaka 0.002 --backbone transformer --methods stock
+continued() {
+    tanaka "$1" "${distilbert[@]}" --name transformer-continued --updates 1250 \
+        --base-model work/en-ja/tanaka_full-small/transformer/stock/seed1/checkpoint_best.pt \
+        --set lr_scheduler._name=polynomial_decay --set lr_scheduler.warmup_updates=200 "${@:2}"
+}
+continued 0.001 --methods baseline
+continued 0.008 --set model.freeze_base=true --methods sawr --controls --treebanks ewt
+continued 0.008 --set model.freeze_base=true --methods forest_spans
+
+run zh-en --corpus coursera --set model.dropout=0.1 --methods baseline
+
 run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,grafted,grafted-random --reliance
 
 older() { run en-ja --corpus tanaka "$@"; }

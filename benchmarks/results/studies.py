@@ -28,6 +28,7 @@ class Study:
     dev: Sets = (DEV,)
     test: Sets = ("test",)
     published: dict[Claim, str] = field(default_factory=dict)  # these claims are tested beside the usual ones
+    further_claims: Sequence[Claim] = ()  # and so are these, which no paper has a figure for
     _scored: dict[tuple[str, Sets, str], Scored] = field(default_factory=dict)
 
     @cached_property
@@ -51,7 +52,7 @@ class Study:
         """Each method against the baseline and its control. Other systems have only the claims that are listed."""
         claims = []
         for name in self.runs:
-            listed = [theirs for ours, theirs in self.published if ours == name]
+            listed = [theirs for ours, theirs in [*self.published, *self.further_claims] if ours == name]
             is_own_class = name == BASELINE or name.startswith("transformer ") or "members" in self.runs[name][0]
             usual = [] if is_own_class or name.endswith(CONTROLS) else [BASELINE, *(name + end for end in CONTROLS)]
             claims += [(name, other) for other in dict.fromkeys([*usual, *listed]) if other in self.runs]
@@ -108,12 +109,18 @@ STUDIES = {
             ("sawr", BASELINE): SAWR_GAIN,
             ("sawr-added", BASELINE): SAWR_GAIN,
             ("distilbert sawr-added", BASELINE): SAWR_GAIN,
-            ("distilbert sawr-added-untrained", BASELINE): "",  # what DistilBERT gives with no training as a parser
             ("tree_gru", BASELINE): TREE_GRU_GAIN,
             ("tree_gru-added", BASELINE): TREE_GRU_GAIN,
             ("distilbert forest_soa-added", BASELINE): "+5.07 en-ja",
         },
+        further_claims=[("distilbert sawr-added-untrained", BASELINE)],  # DistilBERT with no training as a parser
     ),
+    "continued": Study(
+        {"tanaka_full-small/transformer": "transformer ", "tanaka_full-small/transformer-continued": ""},
+        "transformer stock,baseline,sawr,forest_spans",
+        further_claims=[(BASELINE, "transformer stock"), ("sawr-untrained", BASELINE)],
+    ),
+    "chinese": Study({"coursera-small/lstm": ""}, MAIN, published={("sawr", BASELINE): "+1.74"}),
     "structural": Study(
         {"structural-small/lstm": ""},
         f"{MAIN},forest_to_string,grafted",

@@ -61,7 +61,9 @@ def trials(study: Study) -> Table:
 
 
 def _settings(row: Row) -> dict:
-    return {key: value for group in row["config"].values() for key, value in group.items() if key not in NOT_TUNED}
+    config = row["config"]
+    settings = {key: value for group in config.values() for key, value in group.items() if key not in NOT_TUNED}
+    return settings | {"schedule": config["lr_scheduler"]["_name"]}
 
 
 def _differing(trials: list[dict]) -> list[str]:
