@@ -30,7 +30,7 @@ continued 0.008 --set model.freeze_base=true --methods forest_spans
 
 run zh-en --corpus coursera --set model.dropout=0.1 --methods baseline
 
-run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,grafted,grafted-random --reliance
+run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,tree_gru-added,grafted,grafted-random --reliance
 
 older() { run en-ja --corpus tanaka "$@"; }
 older --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
