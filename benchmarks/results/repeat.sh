@@ -28,7 +28,7 @@ continued 0.001 --methods baseline
 continued 0.008 --set model.freeze_base=true --methods sawr --controls --treebanks ewt
 continued 0.008 --set model.freeze_base=true --methods forest_spans
 
-run zh-en --corpus coursera --set model.dropout=0.1 --methods baseline
+run zh-en --corpus coursera --max-length 50 --set model.dropout=0.1 --methods baseline
 
 run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,tree_gru-added,grafted,grafted-random --reliance
 
