@@ -6,6 +6,9 @@ import platform
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
+# A kernel for bfloat16 holds over half a megabyte. Long sentences and trees bring new shapes without end, so the caches
+# do fill, and this many kernels take about a gigabyte.
+KEPT_KERNELS = 2048
 
 
 def tune_process() -> None:
@@ -23,6 +26,6 @@ def keep_freed_memory() -> None:
 
 
 def keep_compiled_kernels() -> None:
-    """Enlarge oneDNN's caches. It compiles a kernel for each shape, and by default keeps fewer than an epoch has."""
+    """Enlarge oneDNN's caches. It compiles a kernel for each shape of a product, and by default keeps 1,024."""
     for name in KERNEL_CACHES:
-        os.environ.setdefault(name, "16384")
+        os.environ.setdefault(name, str(KEPT_KERNELS))
