@@ -51,16 +51,21 @@ class Scored:
         scores = [self.score, other.score]
         if same_models:
             scores = [_over_seeds(np.subtract(self.score.seeds, other.score.seeds))]
-        differences = np.sort(self.resampled - other.resampled + luck_of_training(scores))
-        tail = int(RESAMPLES * LEVEL / 2)
-        against = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
-        p = min(2 * (int(against) + 1) / (RESAMPLES + 1), 1.0)  # under LEVEL just when the interval lacks zero
-        verdict = "not significant" if p >= LEVEL else "better" if value * self.metric.sign > 0 else "worse"
-        return Difference(value, float(differences[tail - 1]), float(differences[-tail]), p, verdict)
+        return tested(value, self.resampled - other.resampled + luck_of_training(scores), self.metric)
 
     def mean_on(self, sentences: np.ndarray) -> float:
         """Score these sentences alone, and return the mean over the seeds."""
         return float(self.metric.scores(self.statistics[:, sentences].sum(1)).mean())
+
+
+def tested(value: float, resampled: np.ndarray, metric: Metric) -> Difference:
+    """Give a difference the interval and the verdict of its values in the resamples."""
+    differences = np.sort(resampled)
+    tail = int(RESAMPLES * LEVEL / 2)
+    against = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
+    p = min(2 * (int(against) + 1) / (RESAMPLES + 1), 1.0)  # under LEVEL just when the interval lacks zero
+    verdict = "not significant" if p >= LEVEL else "better" if value * metric.sign > 0 else "worse"
+    return Difference(value, float(differences[tail - 1]), float(differences[-tail]), p, verdict)
 
 
 def _over_seeds(seeds: np.ndarray) -> Score:
