@@ -115,6 +115,17 @@ STUDIES = {
         },
         further_claims=[("distilbert sawr-added-untrained", BASELINE)],  # DistilBERT with no training as a parser
     ),
+    "kftt": Study(
+        {"kftt_raw-small/lstm": ""},
+        "baseline,sawr,sawr-added,tree_gru-added,forest_soa-added-1best,forest_spans",
+        test=("test", "test-dev"),
+        published={
+            ("sawr", BASELINE): SAWR_GAIN,
+            ("sawr-added", BASELINE): SAWR_GAIN,
+            ("tree_gru-added", BASELINE): TREE_GRU_GAIN,
+            ("forest_soa-added-1best", BASELINE): "+2.32 en-ja",
+        },
+    ),
     "continued": Study(
         {"tanaka_full-small/transformer": "transformer ", "tanaka_full-small/transformer-continued": ""},
         "transformer stock,baseline,sawr,forest_spans",
@@ -146,5 +157,6 @@ STUDIES = {
     ),
     "older_trials": Study({"tanaka-small/trial-*": ""}, "baseline,stock,sawr,sawr_tree_linear"),
 }
-BY_LENGTH = {"Tanaka": ("tanaka", (7, 10, 15))}  # a panel's title: its study, and the edges of its ranges of words
+# A panel's title: its study, and the edges of its ranges of words.
+BY_LENGTH = {"Tanaka": ("tanaka", (7, 10, 15)), "KFTT": ("kftt", (10, 20, 30, 50))}
 BY_TRAINING_SIZE = {50_000: "tanaka"}
