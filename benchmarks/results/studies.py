@@ -101,6 +101,7 @@ def _without_control(system: str) -> str:
 
 MAIN = "baseline,sawr,sawr-added,tree_gru,tree_gru-added,forest_soa,forest_soa-added,forest_spans"
 SAWR_GAIN, TREE_GRU_GAIN = "+1.74 zh-en, +0.80 en-vi", "+1.32 zh-en, +0.22 en-vi"
+ONE_BEST_GAIN = "+2.32 en-ja"
 STUDIES = {
     "tanaka": Study(
         {"tanaka_full-small/lstm": "", "tanaka_full-small/distilbert": "distilbert "},
@@ -123,7 +124,7 @@ STUDIES = {
             ("sawr", BASELINE): SAWR_GAIN,
             ("sawr-added", BASELINE): SAWR_GAIN,
             ("tree_gru-added", BASELINE): TREE_GRU_GAIN,
-            ("forest_soa-added-1best", BASELINE): "+2.32 en-ja",
+            ("forest_soa-added-1best", BASELINE): ONE_BEST_GAIN,
         },
     ),
     "continued": Study(
@@ -151,7 +152,7 @@ STUDIES = {
             ("tree_gru", BASELINE): TREE_GRU_GAIN,
             ("forest_soa", BASELINE): "+5.07 en-ja",
             ("forest_soa", "forest_soa-1best"): "+2.75 en-ja",
-            ("forest_soa-1best", BASELINE): "+2.32 en-ja",
+            ("forest_soa-1best", BASELINE): ONE_BEST_GAIN,
             ("transformer sawr", "transformer baseline"): "+1.04 zh-en",
         },
     ),
