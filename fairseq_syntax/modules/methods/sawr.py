@@ -160,3 +160,12 @@ class Sawr(Method[StateBatch | WordBatch]):
         states = cast(StateBatch, batch)["states"] if self.parser is None else self.parser(**batch)
         syntax = self.projection(self.dropout(states.to(embeddings.dtype) * self.scale))  # [batch, tokens, sawr_dim]
         return EncoderInput(torch.cat([embeddings, syntax], -1), lengths)
+
+    def start_in_place_of(self, embedding_size: Tensor) -> None:
+        """Start the projection at zero, so that the model first reads the words alone.
+
+        A parser's states tell more about the whole sentence than untrained embeddings do. Given them from the start,
+        the decoder can settle on one position as a summary of a long sentence, and never learn to align.
+        """
+        nn.init.zeros_(self.projection.weight)
+        nn.init.zeros_(self.projection.bias)
