@@ -133,9 +133,11 @@ def test_backbone_equals_its_equations(data_bin, arch, options):
         torch.testing.assert_close(batched, expected, atol=1e-4, rtol=1e-4)
 
 
-def test_recurrent_weights_start_as_the_papers_do(data_bin, dependency_parser):
+def test_recurrent_weights_start_as_the_papers_do_and_sawrs_projection_at_zero(data_bin, dependency_parser):
     model = make_task(data_bin).build_model(OmegaConf.create({"_name": "lstm_sawr_small", "finetune_parser": True}))
-    for name, weight in model.named_parameters():
+    weights = dict(model.named_parameters())
+    assert not any(weights.pop(f"encoder.method.projection.{name}").any() for name in ("weight", "bias"))
+    for name, weight in weights.items():
         assert ".parser." in name or 0.09 < weight.abs().max() <= 0.1, name
     expected = load_parser(dependency_parser).encoder.state_dict()
     torch.testing.assert_close(model.encoder.method.parser.encoder.state_dict(), expected)
