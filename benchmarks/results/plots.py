@@ -17,6 +17,7 @@ def gain_by_length() -> str:
     """One panel for each corpus."""
 
     def draw(figure: Figure) -> None:
+        styles: dict[str, str] = {}
         panels = figure.subplots(len(BY_LENGTH), squeeze=False, gridspec_kw={"hspace": 0.7})[:, 0]
         for axes, (title, (name, edges)) in zip(panels, BY_LENGTH.items(), strict=True):
             study = STUDIES[name]
@@ -26,7 +27,8 @@ def gain_by_length() -> str:
                 for system in study.runs
                 if system != BASELINE and not system.endswith(CONTROLS)
             }
-            _draw_gains(axes, gains, [f"{words}\n({len(sentences):,})" for words, sentences in groups.items()])
+            ticks = [f"{words}\n({len(sentences):,})" for words, sentences in groups.items()]
+            _draw_gains(axes, gains, ticks, styles)
             axes.set_title(title, loc="left", fontsize=10)
         panels[-1].set_xlabel("Words in the source (sentences)")
 
@@ -44,18 +46,19 @@ def gain_by_training_size() -> str:
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        _draw_gains(axes, gains, [f"{pairs:,}" for pairs in BY_TRAINING_SIZE])
+        _draw_gains(axes, gains, [f"{pairs:,}" for pairs in BY_TRAINING_SIZE], styles={})
         axes.set_xlabel("Training pairs")
 
     return figure_as_svg(draw, 7, 3)
 
 
-def _draw_gains(axes: Axes, gains: dict[str, list[Difference]], ticks: Sequence[str]) -> None:
-    """`gains` has one difference for each tick."""
+def _draw_gains(axes: Axes, gains: dict[str, list[Difference]], ticks: Sequence[str], styles: dict[str, str]) -> None:
+    """`gains` has one difference for each tick. New systems are added to `styles`, so panels can share their looks."""
     axes.axhline(0, color="black", linewidth=0.8)
     for index, (system, differences) in enumerate(gains.items()):
         places = np.arange(len(ticks)) + GROUP_WIDTH * ((index + 0.5) / len(gains) - 0.5)
-        (points,) = axes.plot(places, [gain.value for gain in differences], MARKERS[index % len(MARKERS)], label=system)
+        style = styles.setdefault(system, f"C{len(styles)}{MARKERS[len(styles) % len(MARKERS)]}")  # colour and marker
+        (points,) = axes.plot(places, [gain.value for gain in differences], style, label=system)
         lows, highs = [gain.low for gain in differences], [gain.high for gain in differences]
         axes.vlines(places, lows, highs, color=points.get_color(), linewidth=1)
     axes.set_xticks(range(len(ticks)), ticks)

@@ -33,7 +33,7 @@ class Scored:
     def __init__(self, metric: Metric, statistics: np.ndarray) -> None:
         """Score and resample `statistics`, whose shape is [seeds, sentences, counts]."""
         self.metric, self.statistics = metric, statistics
-        self.score = _over_seeds(metric.scores(statistics.sum(1)))
+        self.score = over_seeds(metric.scores(statistics.sum(1)))
         generator, sentences = np.random.default_rng(SEED), statistics.shape[1]
         even = np.full(sentences, 1 / sentences)
         sums = [generator.multinomial(sentences, even, AT_ONCE) @ statistics for _ in range(RESAMPLES // AT_ONCE)]
@@ -50,7 +50,7 @@ class Scored:
         value = self.score.mean - other.score.mean
         scores = [self.score, other.score]
         if same_models:
-            scores = [_over_seeds(np.subtract(self.score.seeds, other.score.seeds))]
+            scores = [over_seeds(np.subtract(self.score.seeds, other.score.seeds))]
         return tested(value, self.resampled - other.resampled + luck_of_training(scores), self.metric)
 
     def mean_on(self, sentences: np.ndarray) -> float:
@@ -68,7 +68,7 @@ def tested(value: float, resampled: np.ndarray, metric: Metric) -> Difference:
     return Difference(value, float(differences[tail - 1]), float(differences[-tail]), p, verdict)
 
 
-def _over_seeds(seeds: np.ndarray) -> Score:
+def over_seeds(seeds: np.ndarray) -> Score:
     return Score(float(seeds.mean()), float(seeds.std(ddof=1)) if len(seeds) > 1 else None, seeds.tolist())
 
 
