@@ -22,8 +22,7 @@ kftt() {
     run en-ja --corpus kftt_raw --sample 100000 "${english[@]}" --updates 4000 --set model.dropout=0.1 \
         --preprocess --source-merges --preprocess 8000 --prepare --thresholdtgt --prepare 5 "$@"
 }
-kftt --methods sawr --dev-only
-kftt --methods baseline,sawr-added,tree_gru-added,tree_gru-added-random,forest_soa-added-1best,forest_spans --reliance
+kftt --methods baseline,sawr,sawr-added,tree_gru-added,tree_gru-added-random,forest_soa-added-1best,forest_spans --reliance
 
 tanaka 0.002 --backbone transformer --methods stock
 continued() {
