@@ -132,9 +132,14 @@ STUDIES = {
         "transformer stock,baseline,sawr,forest_spans",
         further_claims=[(BASELINE, "transformer stock"), ("sawr-untrained", BASELINE)],
     ),
-    "chinese": Study({"coursera-small/lstm": ""}, MAIN, published={("sawr", BASELINE): "+1.74"}),
+    "chinese": Study(
+        {"coursera-small/lstm": ""},
+        MAIN,
+        published={("sawr", BASELINE): "+1.74", ("sawr-added", BASELINE): "+1.74"},
+        further_claims=[("sawr-untrained", BASELINE)],
+    ),
     "structural": Study(
-        {"structural-small/lstm": ""},
+        {"structural-small/lstm": "", "structural-small/distilbert": ""},
         f"{MAIN},forest_to_string,grafted",
         metric="Exact",
         dev=("test-newdev",),
