@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains, decodes and records the systems of docs/results.md. It needs spaCy's en_core_web_lg.
+# Trains, decodes and records the systems of docs/results.md. It needs Travatar, and spaCy's en_core_web_lg and zh_core_web_md.
 # Its arguments go to every experiment, as in: --treebanks ewt,gum-open,gum-restricted --jobs 2
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -22,7 +22,8 @@ kftt() {
     run en-ja --corpus kftt_raw --sample 100000 "${english[@]}" --updates 4000 --set model.dropout=0.1 \
         --preprocess --source-merges --preprocess 8000 --prepare --thresholdtgt --prepare 5 "$@"
 }
-kftt --methods baseline,sawr,sawr-added,tree_gru-added,tree_gru-added-random,forest_soa-added-1best,forest_spans --reliance
+kftt --methods baseline,sawr,sawr-added,tree_gru-added,tree_gru-added-random,forest_spans --reliance
+kftt --methods forest_soa-added-1best --controls --reliance
 
 tanaka 0.002 --backbone transformer --methods stock
 continued() {
@@ -34,9 +35,16 @@ continued 0.001 --methods baseline
 continued 0.008 --set model.freeze_base=true --methods sawr --controls --treebanks ewt
 continued 0.008 --set model.freeze_base=true --methods forest_spans
 
-run zh-en --corpus coursera --max-length 50 --set model.dropout=0.1 --methods baseline
+chinese() {
+    run zh-en --corpus coursera --max-length 50 --set model.dropout=0.1 --dependency-parser spacy:zh_core_web_md --reliance "$@"
+}
+chinese --methods baseline,sawr --controls --seeds 1,2
+chinese --methods sawr-added
 
-run en-ja --corpus structural "${english[@]}" --updates 2000 --methods baseline,sawr-added,tree_gru-added,grafted,grafted-random --reliance
+structural() { run en-ja --corpus structural --updates 2000 "$@"; }
+structural "${english[@]}" --methods baseline,sawr-added,tree_gru-added,grafted,grafted-random --reliance
+structural "${distilbert[@]}" --methods forest_soa-added,forest_spans --reliance
+structural "${distilbert[@]}" --methods forest_to_string
 
 older() { run en-ja --corpus tanaka "$@"; }
 older --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
