@@ -145,7 +145,7 @@ def test_stored_live_and_exported_models_agree_without_the_original(models, raw_
     shutil.rmtree(copy)
     assert "words: a queen feeds the boy near a camera ." in syntax("show", data, "--index", 0)
     architectures = ["lstm_sawr_small"] + ["tree_gru_small"] * (library != "hf")
-    path = ":".join(str(train(data, arch, tmp_path / arch, updates=120, dim=32)) for arch in architectures)
+    path = ":".join(str(train(data, arch, tmp_path / arch, updates=240, dim=32)) for arch in architectures)
     stored = generate(data, path)
     assert len(set(translations(stored))) > 3
     live = generate(data, path, "--model-overrides", "{'live_parser': True}")
