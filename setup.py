@@ -21,6 +21,7 @@ ALIGNER = ["sil-thot>=3.5.4,<4"]  # for grafting and the forest-to-string system
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
 # A CUDA build of torch brings its own Triton. CTranslate2 is the peer in the decoding benchmark.
 DEVELOPMENT += ["triton; sys_platform == 'linux'", "ctranslate2"]
+DEVELOPMENT += ["joblib>=1.3"]  # the GPU check compares several models at once
 
 
 class BuildWithHook(build_py):

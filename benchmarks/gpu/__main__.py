@@ -13,14 +13,17 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from joblib import Parallel, cpu_count, delayed
 
 from benchmarks.generated import generate_data_bin
-from benchmarks.gpu.agreement import HALF_PRECISIONS, VARIANTS, compare_model, compare_parser, failures
+from benchmarks.gpu.agreement import HALF_PRECISIONS, VARIANTS, compare_model, compare_parser, failures, run_check
 from benchmarks.speed.__main__ import main as benchmark
 from benchmarks.speed.contenders import MAIN_MODELS
+from fairseq_syntax.cli.arguments import at_least
 from fairseq_syntax.progress import progress
 
 VOCABULARY = 32_000
+MOST_JOBS = 8  # by default
 NARROW = "--encoder-embed-dim 32 --decoder-embed-dim 32"
 REHEARSAL_SIZES = {
     "lstm": f"{NARROW} --encoder-hidden-size 32 --decoder-hidden-size 32 --decoder-out-embed-dim 32",
@@ -33,11 +36,17 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--data", type=Path, metavar="BIN", help="with all four layers (default: generated data)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the benchmark's figures here")
     parser.add_argument("--quick", action="store_true", help=f"only {', '.join(MAIN_MODELS)}, and fewer timings")
+    parser.add_argument(
+        "--jobs",
+        type=at_least(1),
+        default=min(max(cpu_count() // 2, 1), MOST_JOBS),
+        help="compare this many models at once, in about 2 GB of the GPU each (default here: %(default)s)",
+    )
     parser.add_argument("--rehearse", action="store_true", help="run the steps briefly on the CPU, to try an install")
     return parser.parse_args(argv)
 
 
-def agreement(data: Path, device: str, quick: bool = False) -> list[str]:
+def agreement(data: Path, device: str, quick: bool = False, jobs: int = 1) -> list[str]:
     """Print the errors, and return what is out of tolerance. One crash does not hide the others."""
     precisions = list(HALF_PRECISIONS) if device == "cuda" else ["bf16"]
     checks = [] if quick else [partial(compare_parser, kind, data, device) for kind in ("dependency", "constituency")]
@@ -46,18 +55,14 @@ def agreement(data: Path, device: str, quick: bool = False) -> list[str]:
         checks.append(partial(compare_model, arch, flags, data, device, precisions, sizes))
     failed = []
     print(f"Relative errors of {device} against the plain path on the CPU:", flush=True)
-    # By default cuDNN rounds float32 to ten bits.
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        for check in progress(checks, "comparing"):
-            try:
-                row = check()
-            except Exception:
-                failed.append(f"{check.args[:2]}: crashed")
-                logging.exception(failed[-1])
-                continue
-            (_, subject), *figures = row.items()
-            failed += [f"{subject}: {name}" for name in failures(row)]
-            print(f"{subject}: " + ", ".join(f"{name} {value:.2g}" for name, value in figures), flush=True)
+    rows = Parallel(jobs, return_as="generator")(delayed(run_check)(check) for check in checks)
+    for check, row in zip(progress(checks, "comparing"), rows, strict=True):
+        if row is None:
+            failed.append(f"{check.args[:2]}: crashed")
+            continue
+        (_, subject), *figures = row.items()
+        failed += [f"{subject}: {name}" for name in failures(row)]
+        print(f"{subject}: " + ", ".join(f"{name} {value:.2g}" for name, value in figures), flush=True)
     return failed
 
 
@@ -86,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         sizes = (100, 8, "small") if args.rehearse else (1000 if args.quick else 4000, VOCABULARY, "paper")
         data = args.data or generate_data_bin(Path(folder), *sizes)
-        failed = agreement(data, "cpu" if args.rehearse else "cuda", args.quick)
+        failed = agreement(data, "cpu" if args.rehearse else "cuda", args.quick, args.jobs)
         try:
             benchmark(benchmark_arguments(args, data))
         except Exception:

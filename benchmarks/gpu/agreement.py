@@ -1,8 +1,12 @@
 """The same weights and sentences on the CPU and on another device. Each figure is a relative error."""
 
+import logging
+import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from fairseq import utils
@@ -13,21 +17,44 @@ from benchmarks.speed.contenders import ARCHITECTURES, ours
 from benchmarks.speed.training import typical_batches
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.kernels import graphs
+from fairseq_syntax.kernels.choice import enable_graphs
 from fairseq_syntax.modules.records import unpack_strings
 
 UPDATES = 10  # so that each input matters to the output
 SENTENCES = 16
 HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
+HALF_PRECISIONS |= {f"{name} with graphs": f"{HALF_PRECISIONS[name]} --cuda-graphs" for name in ("bf16", "fp16")}
 TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02}
+TOLERANCES |= {"waits": 0, "graphs": 1e-3, "graphs with dropout": 1e-3}
 # Of the weights' change. Adam magnifies the noise in small gradients, and no change at all would score 1.
 TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.02}
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
     ("lstm_baseline", "--rnn-cell gru"),
+    ("lstm_baseline", "--decoder-layers 2"),
     ("lstm_baseline", "--no-input-feeding"),
     ("lstm_sawr", "--live-parser --mix-parser-layers"),
     ("tree_gru", "--syntax-form added"),
     ("transformer_forest_soa", "--syntax-form added --encoder-normalize-before --decoder-normalize-before"),
 ]
+
+
+def run_check(check: partial) -> dict[str, Any] | None:
+    """Return the check's row, or None if it crashed. This may be a new process, with a log of its own to quieten."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        # By default cuDNN rounds float32 to ten bits.
+        with (
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            warnings.catch_warnings(action="ignore", category=FutureWarning),
+        ):
+            return check()
+    except Exception:
+        logging.exception("%s crashed", check.args[:2])
+        return None
+    finally:
+        logging.disable(disabled)
 
 
 def failures(row: dict[str, Any]) -> list[str]:
@@ -53,8 +80,10 @@ def compare_model(
     best, cpu_best = _translate(tested, moved), _translate(reference, samples[-1])
     row["translations"] = max(_error(a["score"], b["score"]) for a, b in zip(best, cpu_best, strict=True))
     row["other words"] = sum(a["tokens"].tolist() != b["tokens"].tolist() for a, b in zip(best, cpu_best, strict=True))
-    torch.nn.Module.train(tested.get_model())
-    _differentiate(tested, moved)  # dropout must not wait for the device either
+    if device == "cuda":
+        torch.nn.Module.train(tested.get_model())  # with dropout, which must not wait for the device either
+        row["waits"] = _count_waits(tested, moved)
+        row |= _compare_graphs(tested, moved, cpu_gradients)
     for name in precisions:
         half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
         trainer = _without_dropout(half.trainer(data, device))
@@ -64,6 +93,30 @@ def compare_model(
             pairs = zip(_translate(trainer, moved), cpu_best, strict=True)
             row["fp16 translations"] = max(_error(a["score"], b["score"]) for a, b in pairs)
     return row
+
+
+def _compare_graphs(trainer: Any, sample: dict[str, Any], cpu_gradients: torch.Tensor) -> dict[str, float]:
+    """A replay must give the CPU's gradients, and with dropout those of the same pass without a graph.
+
+    Each graph is recorded with other weights and another seed than it is replayed with, so that it can keep neither.
+    """
+    model = trainer.get_model().train()
+    weights = {name: weight.detach().clone() for name, weight in model.named_parameters()}
+
+    def gradients(scale: float, seed: int) -> torch.Tensor:
+        for name, weight in model.named_parameters():
+            weight.detach().copy_(weights[name] * scale)
+        torch.manual_seed(seed)
+        return _differentiate(trainer, sample)[1]
+
+    enable_graphs(model, sample["target"].device)
+    gradients(scale=0.5, seed=1)
+    errors = {"graphs": _error(gradients(scale=1, seed=2), cpu_gradients)}
+    torch.nn.Module.train(model)  # with dropout
+    with mock.patch.object(graphs, "MOST_SHAPES", 0):
+        unrecorded = gradients(scale=1, seed=2).cpu()
+    gradients(scale=0.5, seed=1)
+    return errors | {"graphs with dropout": _error(gradients(scale=1, seed=2), unrecorded)}
 
 
 def compare_parser(kind: str, data: Path, device: str) -> dict[str, Any]:
@@ -101,16 +154,23 @@ def _train(trainer: Any, samples: list[dict[str, Any]]) -> torch.Tensor:
 
 
 def _differentiate(trainer: Any, sample: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
-    """On a GPU, a pass that waits for the device is an error."""
-    watch = torch.cuda.set_sync_debug_mode if sample["target"].is_cuda else lambda mode: None
     weights = [weight for weight in trainer.model.parameters() if weight.requires_grad]
-    watch("error")
-    try:
-        loss = trainer.criterion(trainer.model, sample)[0]
-        gradients = torch.autograd.grad(loss, weights)
-    finally:
-        watch("default")
-    return loss.detach(), torch.cat([gradient.flatten() for gradient in gradients])
+    loss = trainer.criterion(trainer.model, sample)[0]
+    return loss.detach(), torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, weights)])
+
+
+def _count_waits(trainer: Any, sample: dict[str, Any]) -> int:
+    """How often a forward and a backward pass make the host wait for the GPU. The log says where."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            _differentiate(trainer, sample)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    waits = [warning for warning in caught if "called a synchronizing" in str(warning.message)]
+    for wait in waits:
+        logging.warning("the host waits for the GPU at %s:%d", wait.filename, wait.lineno)
+    return len(waits)
 
 
 def _translate(trainer: Any, sample: dict[str, Any]) -> list[dict[str, torch.Tensor]]:

@@ -14,6 +14,7 @@ import torch
 from benchmarks.speed.instruments import hardware
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
 from fairseq_syntax.evaluation.outputs import read_output, read_text
+from fairseq_syntax.modules.hardware import best_device
 
 ROWS = Path(__file__).with_name("rows")
 SETTINGS = {
@@ -40,7 +41,7 @@ def record(run: Path) -> Path:
     pair, corpus, name, system, folder = run.parts[-5:]
     seed, _, key = folder.partition("@")
     row: Row = {"corpus": corpus, "name": name, "system": system, "key": key}
-    machine = hardware("cpu")
+    machine = hardware(best_device().type)
     del machine["threads"]  # those of this process, not of the training
     row |= {"commit": (run / "commit").read_text().strip(), "hardware": machine}
     if seed == "ensemble":
