@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fairseq import utils
 from fairseq.criterions import register_criterion
 from fairseq.criterions.label_smoothed_cross_entropy import (
     LabelSmoothedCrossEntropyCriterion,
@@ -54,3 +55,8 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
         size = len(target) if self.sentence_avg else tokens
         counts = {"ntokens": tokens, "nsentences": len(target), "sample_size": size}
         return loss, size, {"loss": loss.detach(), "nll_loss": cross_entropy.detach(), **counts}
+
+    @classmethod
+    def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
+        """Keep the log's averages on the host, since on a GPU they take dozens of launches in each step."""
+        super().reduce_metrics(utils.move_to_cpu(logging_outputs))

@@ -52,9 +52,10 @@ class FusedAdam(FairseqAdam):
 
     def clip_grad_norm(self, max_norm: float, aggregate_norm_fn: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         norm = nn.utils.get_total_norm(self._gradients(), foreach=True)
-        norm = aggregate_norm_fn(norm) if aggregate_norm_fn else norm
-        if max_norm > 0:
-            self.multiply_grads((max_norm / (norm + 1e-6)).clamp(max=1))
+        # The trainer checks and logs the norm next. On a GPU, each of those steps would be a launch or another wait.
+        norm = (aggregate_norm_fn(norm) if aggregate_norm_fn else norm).cpu()
+        if max_norm > 0 and (factor := max_norm / (norm + 1e-6)) < 1:
+            self.multiply_grads(factor.item())
         return norm
 
     def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
