@@ -1,10 +1,13 @@
 """How many operations a training step launches. `pytest -s` prints the table of docs/performance.md."""
 
 import pytest
+from fairseq.logging import metrics
 from helpers import make_batch, make_model, make_task, syntax, write_pair
 
+from benchmarks.speed.contenders import ours
 from cuda.passes import moved, train_step
 from cuda.simulated.machine import simulated_gpu, skip
+from cuda.simulated.tensors import WAITS
 
 SENTENCES, TOKENS, LEVELS = 80, 50, 12
 MOST = {"lstm_baseline": 600, "tree_gru": 950}
@@ -41,3 +44,14 @@ def test_the_fused_path_launches_fewer(long_bin, arch):
         plain, fused = (train_step(task, *moved(model, batch), "bf16", fused).operations for fused in (False, True))
     print(f"\n{arch}: {plain} operations on the plain path, {fused} on the fused one")
     assert fused < plain and fused <= MOST.get(arch, plain)
+
+
+def test_a_whole_update_waits_only_for_the_norm_and_the_two_losses(data_bin):
+    with simulated_gpu(skip):
+        trainer = ours("lstm_baseline_small", "--precision bf16 --kernels plain").trainer(data_bin, "cuda")
+        dataset = trainer.task.dataset("train")
+        for _ in range(2):  # the first update also sets up the optimizer
+            WAITS.clear()
+            with metrics.aggregate("train_inner"):
+                trainer.train_step([dataset.collater([dataset[0]])])
+    assert WAITS.total() == 3
