@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 from fairseq import utils
@@ -17,16 +16,12 @@ from benchmarks.speed.contenders import ARCHITECTURES, ours
 from benchmarks.speed.training import typical_batches
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS
-from fairseq_syntax.kernels import graphs
-from fairseq_syntax.kernels.choice import enable_graphs
 from fairseq_syntax.modules.records import unpack_strings
 
 UPDATES = 10  # so that each input matters to the output
 SENTENCES = 16
 HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
-HALF_PRECISIONS |= {f"{name} with graphs": f"{HALF_PRECISIONS[name]} --cuda-graphs" for name in ("bf16", "fp16")}
-TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02}
-TOLERANCES |= {"waits": 0, "graphs": 1e-3, "graphs with dropout": 1e-3}
+TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02, "waits": 0}
 # Of the weights' change. Adam magnifies the noise in small gradients, and no change at all would score 1.
 TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.02}
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
@@ -83,7 +78,6 @@ def compare_model(
     if device == "cuda":
         torch.nn.Module.train(tested.get_model())  # with dropout, which must not wait for the device either
         row["waits"] = _count_waits(tested, moved)
-        row |= _compare_graphs(tested, moved, cpu_gradients)
     for name in precisions:
         half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
         trainer = _without_dropout(half.trainer(data, device))
@@ -93,30 +87,6 @@ def compare_model(
             pairs = zip(_translate(trainer, moved), cpu_best, strict=True)
             row["fp16 translations"] = max(_error(a["score"], b["score"]) for a, b in pairs)
     return row
-
-
-def _compare_graphs(trainer: Any, sample: dict[str, Any], cpu_gradients: torch.Tensor) -> dict[str, float]:
-    """A replay must give the CPU's gradients, and with dropout those of the same pass without a graph.
-
-    Each graph is recorded with other weights and another seed than it is replayed with, so that it can keep neither.
-    """
-    model = trainer.get_model().train()
-    weights = {name: weight.detach().clone() for name, weight in model.named_parameters()}
-
-    def gradients(scale: float, seed: int) -> torch.Tensor:
-        for name, weight in model.named_parameters():
-            weight.detach().copy_(weights[name] * scale)
-        torch.manual_seed(seed)
-        return _differentiate(trainer, sample)[1]
-
-    enable_graphs(model, sample["target"].device)
-    gradients(scale=0.5, seed=1)
-    errors = {"graphs": _error(gradients(scale=1, seed=2), cpu_gradients)}
-    torch.nn.Module.train(model)  # with dropout
-    with mock.patch.object(graphs, "MOST_SHAPES", 0):
-        unrecorded = gradients(scale=1, seed=2).cpu()
-    gradients(scale=0.5, seed=1)
-    return errors | {"graphs with dropout": _error(gradients(scale=1, seed=2), unrecorded)}
 
 
 def compare_parser(kind: str, data: Path, device: str) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Who is compared with whom, and the flags of each."""
 
-import gc
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +33,6 @@ class Contender:
 
     def trainer(self, data: Path, device: str) -> Trainer:
         """What fairseq-train builds, with its training data loaded."""
-        gc.collect()  # an earlier model's CUDA graphs must not be freed while this one records its own
         cfg = self.config(data, device)
         utils.set_torch_seed(1)
         task = tasks.setup_task(cfg.task)
@@ -69,7 +67,6 @@ def against_stock(backbone: str, small: bool, device: str) -> list[Contender]:
         found += [ours(arch, "--precision auto")]
     if device == "cuda":
         found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16")]
-        found += [ours(arch, f"{precision} --cuda-graphs") for precision in ("--precision auto", "--fp16")]
     return found
 
 

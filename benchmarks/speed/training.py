@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -14,7 +13,6 @@ from fairseq.logging import metrics
 
 from benchmarks.speed.contenders import Contender
 from benchmarks.speed.instruments import count_flops, matrix_peak, now, peak_bytes, seconds, spread
-from fairseq_syntax.kernels.graphs import Graphs
 from fairseq_syntax.progress import progress
 
 MAX_TOKENS = 51  # Zhang et al. train on pairs of up to 50 words
@@ -42,12 +40,9 @@ class Run:
         samples = [self.dataset.collater([self.dataset[index] for index in batch]) for batch in batches]
         self.steps, self.tokens = len(samples), sum(sample["ntokens"] for sample in samples)
         self.update(samples[0])  # which also checks the kernels
-        with mock.patch.object(Graphs, "is_active", False):  # neither counter can see into a graph
-            self.flops = sum(count_flops(partial(self.update, sample)) for sample in samples)
-            self.trainer.zero_grad()
-            self.peak = peak_bytes(partial(self.update, samples[-1]), self.device)
-        for sample in samples if self.device == "cuda" else ():  # this records any graphs, and settles a loss scale
-            self.update(sample)
+        self.flops = sum(count_flops(partial(self.update, sample)) for sample in samples)
+        self.trainer.zero_grad()
+        self.peak = peak_bytes(partial(self.update, samples[-1]), self.device)
         # A worker on a CPU would run during the others' turns. Without one, all of the loader's work is waiting.
         workers = 2 if self.device == "cuda" else 0
         epoch = iterators.EpochBatchIterator(self.dataset, self.dataset.collater, batches * rounds, num_workers=workers)

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.base import Kernel, Setting, at_least_float32
-from fairseq_syntax.kernels.graphs import Graphs
 
 logger = logging.getLogger(__name__)
 
@@ -35,18 +34,6 @@ def choose_kernels(modules: Iterable[nn.Module], mode: str, setting: Setting) ->
             kernel.fused = mode != "plain" and not fault
     fused = dict.fromkeys(name for (name, _), kernels in alike.items() if kernels[0].fused)
     logger.info("--kernels %s: fused are %s", mode, ", ".join(fused) or "none")
-
-
-def enable_graphs(model: nn.Module, device: torch.device) -> None:
-    """Switch on the CUDA graphs of every part of the model that can have them."""
-    found = {name: module for name, module in model.named_modules() if isinstance(module, Graphs)}
-    if device.type != "cuda" or not found:
-        reason = "no part of this model can have them" if device.type == "cuda" else "training is not on a GPU"
-        logger.warning("--cuda-graphs does nothing, because %s", reason)
-        return
-    for graphs in found.values():
-        graphs.enabled = True
-    logger.info("--cuda-graphs: on for %s", ", ".join(name.removesuffix(".graphs") for name in found))
 
 
 def find_fault(kernel: Kernel, setting: Setting) -> str | None:

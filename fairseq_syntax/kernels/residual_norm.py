@@ -11,9 +11,9 @@ from fairseq_syntax.kernels.base import Kernel, Setting, triton_programs
 EPSILON = 1e-5  # the same as in nn.LayerNorm
 
 
-def draw_seed(device: torch.device) -> Tensor:
-    """The seed is drawn on the device and stays there, so that each replay of a CUDA graph gets a new one."""
-    return torch.randint(2**31 - 1, (), dtype=torch.int32, device=device)
+def draw_seed() -> int:
+    """Draw a seed from the host's generator, which fairseq seeds for each update and checkpointing restores."""
+    return int(torch.randint(2**31 - 1, ()))
 
 
 class ResidualNorm(Kernel):
@@ -25,13 +25,13 @@ class ResidualNorm(Kernel):
         self.dim = dim
 
     def forward(
-        self, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: Tensor
+        self, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int
     ) -> tuple[Tensor, Tensor]:
         """Return `residual + dropout(x)` and its layer norm, both [..., dim] and in the type of the norm's weights."""
         return _ResidualNorm.apply(residual.contiguous(), x.contiguous(), weight, bias, rate, seed)
 
     def reference(  # type: ignore[override]
-        self, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: Tensor
+        self, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int
     ) -> tuple[Tensor, Tensor]:
         """Take the mask from the fused form, which alone knows what a seed drops, and check that its share is right."""
         kept = self(torch.zeros_like(x), torch.ones_like(x), weight, bias, rate, seed)[0] > 0
@@ -42,8 +42,7 @@ class ResidualNorm(Kernel):
 
     def example(self, setting: Setting) -> tuple[Any, ...]:
         weight, bias = (setting.random(self.dim, dtype=setting.weights) for _ in range(2))
-        residual, x = setting.random(19, self.dim, dtype=setting.weights), setting.random(19, self.dim)
-        return residual, x, weight, bias, 0.25, draw_seed(torch.device("cpu")).to(setting.device)
+        return setting.random(19, self.dim, dtype=setting.weights), setting.random(19, self.dim), weight, bias, 0.25, 7
 
 
 class _ResidualNorm(torch.autograd.Function):
@@ -51,7 +50,7 @@ class _ResidualNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: Tensor
+        ctx: Any, residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int
     ) -> tuple[Tensor, Tensor]:
         ctx.programs, ctx.dropout = triton_programs("residual_norm", x), (rate, seed)
         ctx.dtypes = residual.dtype, x.dtype

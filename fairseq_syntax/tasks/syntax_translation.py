@@ -30,7 +30,7 @@ from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.data.new_text import NewText, check_scores
 from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.kernels.choice import MODES, choose_kernels, enable_graphs
+from fairseq_syntax.kernels.choice import MODES, choose_kernels
 from fairseq_syntax.kernels.packing import Packing
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
 from fairseq_syntax.models.options import ModelConfig, update
@@ -72,9 +72,6 @@ class SyntaxTranslationConfig(TranslationConfig):
         "auto",
         "choose auto to train with each fused kernel that passes its check, fused to make a failed check an error,"
         " or plain to use none",
-    )
-    cuda_graphs: bool = option(
-        False, "on a GPU, replay the encoder's and the decoder's training passes from CUDA graphs, to launch less"
     )
     # The default is 1, because fairseq's -1 crashes.
     upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")
@@ -215,8 +212,6 @@ class SyntaxTranslationTask(TranslationTask):
         if device.type == "cpu":
             tune_process()
         choose_kernels([model, criterion], self.cfg.kernels, training_setting(self.cfg, device, self.bfloat16))
-        if self.cfg.cuda_graphs:
-            enable_graphs(model, device)
         self._in_training.add(model)
 
     def valid_step(self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion) -> Any:

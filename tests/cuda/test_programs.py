@@ -44,8 +44,7 @@ def test_a_program_equals_its_reference(monkeypatch, kernel, setting, tolerance)
 def test_dropout_follows_its_seed_and_drops_each_number_on_its_own():
     with simulated_gpu():
         zeros, weight = torch.zeros(8, 2048, device=DEVICE), torch.ones(2048, device=DEVICE)
-        seeds = (torch.tensor(seed, dtype=torch.int32, device=DEVICE) for seed in (1, 1, 2))
-        first, again, other = (ResidualNorm(2048)(zeros, zeros + 1, weight, weight, 0.2, s)[0].cpu() for s in seeds)
+        first, again, other = (ResidualNorm(2048)(zeros, zeros + 1, weight, weight, 0.2, s)[0].cpu() for s in (1, 1, 2))
     assert torch.equal(first, again) and first.unique().tolist() == [0, 1.25]
     assert first.mean().item() == pytest.approx(1, abs=0.015)
     torch.testing.assert_close(torch.cat([first, other]).corrcoef(), torch.eye(16), atol=0.09, rtol=0)

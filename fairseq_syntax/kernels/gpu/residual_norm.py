@@ -12,9 +12,7 @@ from fairseq_syntax.kernels.residual_norm import EPSILON
 BACKWARD_ROWS = 16  # each program sums the gradients of the norm's weights over this many rows
 
 
-def forward(
-    residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: Tensor
-) -> tuple[Tensor, Tensor]:
+def forward(residual: Tensor, x: Tensor, weight: Tensor, bias: Tensor, rate: float, seed: int) -> tuple[Tensor, Tensor]:
     total, normalized = (torch.empty_like(x, dtype=weight.dtype) for _ in range(2))
     arguments = residual, x, weight, bias, total, normalized, float(rate), seed
     common.launch(_forward, (x.numel() // len(weight),), *arguments, **_constants(weight))
@@ -29,7 +27,7 @@ def backward(
     residual_dtype: torch.dtype,
     x_dtype: torch.dtype,
     rate: float,
-    seed: Tensor,
+    seed: int,
 ) -> tuple[Tensor, ...]:
     """Return the gradients of the residual, of x, and of the norm's weight and bias."""
     rows = total.numel() // len(weight)
@@ -48,8 +46,8 @@ def _constants(weight: Tensor) -> dict[str, float]:
 
 
 @triton.jit
-def _dropout(x: tl.tensor, places: tl.tensor, rate: float, seed: tl.tensor) -> tl.tensor:
-    return tl.where(tl.rand(tl.load(seed), places.to(tl.int32)) >= rate, x / (1 - rate), 0.0)
+def _dropout(x: tl.tensor, places: tl.tensor, rate: float, seed: int) -> tl.tensor:
+    return tl.where(tl.rand(seed, places.to(tl.int32)) >= rate, x / (1 - rate), 0.0)
 
 
 @triton.jit
@@ -69,7 +67,7 @@ def _forward(
     total: tl.tensor,
     normalized: tl.tensor,
     rate: float,
-    seed: tl.tensor,
+    seed: int,
     DIM: tl.constexpr,
     BLOCK: tl.constexpr,
     EPS: tl.constexpr,
@@ -92,7 +90,7 @@ def _backward(
     to_x: tl.tensor,
     partial_sums: tl.tensor,
     rate: float,
-    seed: tl.tensor,
+    seed: int,
     rows: int,
     to_total_rows: int,
     ROWS: tl.constexpr,

@@ -11,7 +11,6 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.cells import gru_update, lstm_update
 from fairseq_syntax.kernels.decoder import DecoderSteps
 from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.kernels.graphs import Graphs, round_up
 from fairseq_syntax.kernels.packing import PackableLinear
 from fairseq_syntax.kernels.products import differentiable_linear
 from fairseq_syntax.kernels.steps import StepProducts
@@ -94,8 +93,6 @@ class RecurrentDecoder(Decoder):
         )
         has_kernel = self.feeding and config.decoder_layers == 1 and not self.coverage
         self.kernel = DecoderSteps(hidden, self.context_dim, self.is_lstm) if has_kernel else None
-        # cuDNN launches a whole sequence by itself, and coverage has inputs of the method's own.
-        self.graphs = Graphs() if self.feeding and not self.coverage else None
         self.dropout = Dropout(config.dropout, owner="LSTMDecoder")
         self.output_dim = config.decoder_out_embed_dim
         self.output = nn.Sequential(
@@ -105,19 +102,6 @@ class RecurrentDecoder(Decoder):
         )
 
     def forward(
-        self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        if self.graphs and self.graphs.is_active and state is None and not need_attention:
-            keys, values, bias = round_up(memory["keys"], 1), round_up(memory["values"], 1), memory["bias"]
-            inputs = round_up(embeddings, 1), keys, values, round_up(bias, 2, -torch.inf), memory["initial"]
-            return self.graphs(self, self._features, *inputs)[:, : embeddings.size(1)], None
-        return self._decode(embeddings, memory, state, need_attention)
-
-    def _features(self, embeddings: Tensor, keys: Tensor, values: Tensor, bias: Tensor, initial: Tensor) -> Tensor:
-        memory = {"keys": keys, "values": values, "bias": bias, "initial": initial}
-        return self._decode(embeddings, memory, state=None, need_attention=False)[0]
-
-    def _decode(
         self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
         if self.kernel and self.kernel.fused and state is None and not need_attention:

@@ -14,7 +14,6 @@ from torch.utils.checkpoint import checkpoint
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.attention import attend
 from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.kernels.graphs import Graphs, round_up
 from fairseq_syntax.kernels.packing import PackableLinear
 from fairseq_syntax.kernels.residual_norm import ResidualNorm, draw_seed
 from fairseq_syntax.modules.backbones.base import (
@@ -147,8 +146,9 @@ class Layer(nn.Module):
         return x
 
     def _add_and_normalize(self, index: int, residual: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        norm = self.norms[index]
-        return self.kernel(residual, x, norm.weight, norm.bias, self.dropout.rate, draw_seed(x.device))
+        return self.kernel(
+            residual, x, self.norms[index].weight, self.norms[index].bias, self.dropout.rate, draw_seed()
+        )
 
     def block(self, index: int, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
         norm = self.norms[index]
@@ -207,10 +207,6 @@ class Layers(nn.ModuleList):
         super().__init__(layer_class(config, side) for _ in range(getattr(config, f"{side}_layers")))
         self.layerdrop, self.recomputes = getattr(config, f"{side}_layerdrop"), config.checkpoint_activations
 
-    def make_graphs(self) -> Graphs | None:
-        """Layer drop and recomputing need the host in each pass, so a graph cannot hold them."""
-        return None if self.layerdrop or self.recomputes else Graphs()
-
     def to_run(self) -> Iterator[tuple[int, Callable]]:
         """Yield the number of each layer that this pass runs, and the function that runs it."""
         for index, layer in enumerate(self):
@@ -232,7 +228,6 @@ class TransformerEncoder(Encoder):
         self.embedding_norm = nn.LayerNorm(dim) if config.layernorm_embedding else nn.Identity()
         self.dropout = Dropout(config.dropout, owner="TransformerEncoder")
         self.layers = Layers(config, "encoder")
-        self.graphs = self.layers.make_graphs()
         self.norm = nn.LayerNorm(dim) if config.encoder_normalize_before else nn.Identity()
         # One product makes the cross-attention keys of all decoder layers, and another makes their values.
         self.shape = (config.decoder_layers, config.decoder_attention_heads)
@@ -244,16 +239,10 @@ class TransformerEncoder(Encoder):
         return config.encoder_embed_dim
 
     def encode(self, source: EncoderInput) -> Tensor:
-        if self.graphs and self.graphs.is_active and source.self_weights is None:
-            states = self.graphs(self, self._encode, round_up(source.vectors, 1), source.lengths)
-            return states[:, : source.vectors.size(1)]
-        return self._encode(source.vectors, source.lengths, source.self_weights)
-
-    def _encode(self, vectors: Tensor, lengths: Tensor, self_weights: Tensor | None = None) -> Tensor:
-        x = self.dropout(self.embedding_norm(self.add_positions(self.to_width(vectors), 0)))
-        mask = length_mask(lengths, x.size(1))[:, None, None]
+        x = self.dropout(self.embedding_norm(self.add_positions(self.to_width(source.vectors), 0)))
+        mask = length_mask(source.lengths, x.size(1))[:, None, None]
         for index, layer in self.layers.to_run():
-            x = layer(x, mask, None if index else self_weights)
+            x = layer(x, mask, None if index else source.self_weights)
         return self.norm(x)
 
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
@@ -276,23 +265,12 @@ class TransformerDecoder(Decoder):
         self.embedding_norm = nn.LayerNorm(self.output_dim) if config.layernorm_embedding else nn.Identity()
         self.dropout = Dropout(config.dropout, owner="TransformerDecoder")
         self.layers = Layers(config, "decoder")
-        self.graphs = self.layers.make_graphs()
         self.norm = nn.LayerNorm(self.output_dim) if config.decoder_normalize_before else nn.Identity()
 
     def forward(
         self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
-        if self.graphs and self.graphs.is_active and state is None and not need_attention:
-            padded = (round_up(memory[name], 3) for name in ("keys", "values", "mask"))
-            return self.graphs(self, self._features, round_up(embeddings, 1), *padded)[:, : embeddings.size(1)], None
-        return self._decode(embeddings, memory, {} if state is None else state, need_attention)
-
-    def _features(self, embeddings: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-        return self._decode(embeddings, {"keys": keys, "values": values, "mask": mask}, {}, need_attention=False)[0]
-
-    def _decode(
-        self, embeddings: Tensor, memory: Memory, state: DecoderState, need_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
+        state = {} if state is None else state
         steps_so_far = state["past0"].size(3) if state else 0
         x = self.dropout(self.embedding_norm(self.add_positions(embeddings * self.embedding_scale, steps_so_far)))
         keys, values = memory["keys"].unbind(1), memory["values"].unbind(1)

@@ -1,6 +1,6 @@
 """What else a machine with a GPU has: torch's answers about it, cuDNN's recurrent layers, and Triton's launches."""
 
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
 from unittest import mock
@@ -8,8 +8,7 @@ from unittest import mock
 import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from cuda.simulated import graphs
-from cuda.simulated.tensors import OPERATIONS, RECORDING, Allocator, OnDevice, held, inside_the_device
+from cuda.simulated.tensors import OPERATIONS, Allocator, OnDevice, held, inside_the_device
 from fairseq_syntax.kernels.gpu import common
 
 ANSWERS = {
@@ -22,9 +21,6 @@ ANSWERS = {
     "get_device_capability": (9, 0),
     "get_device_properties": SimpleNamespace(name="simulated", major=9, minor=0, total_memory=2**33),
     "max_memory_allocated": 0,
-    "Stream": SimpleNamespace(wait_stream=lambda other: None),
-    "current_stream": None,
-    "stream": nullcontext(),
     "get_rng_state": torch.zeros(1),
 } | dict.fromkeys(
     ["_lazy_init", "set_device", "set_rng_state", "synchronize", "reset_peak_memory_stats", "set_sync_debug_mode"]
@@ -46,11 +42,8 @@ def simulated_gpu(run_program=interpret):
             assert isinstance(tensor, OnDevice), f"{program} was given a tensor on the host"
             assert tensor.is_contiguous(), f"{program} was given a tensor with gaps"
         OPERATIONS["triton"] += 1
-        run = partial(run_program, program, grid, held(arguments), constants)
-        if RECORDING:
-            RECORDING[-1].append(run)
         with inside_the_device():
-            run()
+            run_program(program, grid, held(arguments), constants)
 
     patches = [(torch.cuda, name, lambda *_, answer=answer, **__: answer) for name, answer in ANSWERS.items()]
     patches += [(torch._VF, name, partial(_recurrent_layer, getattr(torch, name))) for name in ("lstm", "gru")]
@@ -60,7 +53,6 @@ def simulated_gpu(run_program=interpret):
         (torch.Tensor, "new_tensor", lambda self, data: torch.tensor(data, dtype=self.dtype, device=self.device))
     ]
     patches += [(torch.Tensor, "pin_memory", lambda self, *_: self)]
-    patches += [(torch.cuda, "CUDAGraph", graphs.Graph), (torch.cuda, "graph", graphs.record)]
     with ExitStack() as stack:
         for patch in patches:
             stack.enter_context(mock.patch.object(*patch))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import contextmanager
-from functools import partial
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, return_and_correct_aliasing
@@ -13,7 +12,6 @@ from cuda.simulated.cuda_only import REPLACEMENTS
 aten = torch.ops.aten
 DEVICE = torch.device("cuda", 0)
 OPERATIONS, WAITS = Counter(), Counter()
-RECORDING = []  # while a graph is recorded, this holds its list of launches
 
 LAUNCH_NOTHING = {"detach", "lift_fresh", "_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"}
 LAUNCH_NOTHING |= {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
@@ -82,28 +80,18 @@ def run(operation, args, kwargs):
         from_device, to_device = isinstance(args[1], OnDevice), isinstance(args[0], OnDevice)
     if _waits(name, args, kwargs, tensors, from_device, to_device):
         WAITS[name] += 1
-    launches = not operation.is_view and name not in LAUNCH_NOTHING
-    if launches:
+    if not operation.is_view and name not in LAUNCH_NOTHING:
         OPERATIONS[name] += 1
 
     on_host = {"device": torch.device("cpu")} if "device" in kwargs else {}
-    compute = partial(REPLACEMENTS.get(operation, operation), *held(args), **held(kwargs) | on_host)
     with torch._C._DisableAutocast():
-        result = compute()
-    if launches and RECORDING:
-        RECORDING[-1].append(partial(_compute_into, result, compute))
+        result = REPLACEMENTS.get(operation, operation)(*held(args), **held(kwargs) | on_host)
     if name == "copy_":
         return args[0]
     if not to_device or result is None:
         return result
     result = tree_map_only(torch.Tensor, OnDevice, result)
     return return_and_correct_aliasing(operation, args, kwargs, result) if from_device else result
-
-
-def _compute_into(places, compute):
-    for place, result in zip(tree_leaves(places), tree_leaves(compute()), strict=True):
-        if torch.is_tensor(place):
-            place.copy_(result)
 
 
 def _waits(name, args, kwargs, tensors, from_device, to_device):
