@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, delayed
 
 from benchmarks.generated import generate_data_bin
 from benchmarks.gpu.agreement import HALF_PRECISIONS, VARIANTS, compare_model, compare_parser, failures, run_check
@@ -23,7 +23,6 @@ from fairseq_syntax.cli.arguments import at_least
 from fairseq_syntax.progress import progress
 
 VOCABULARY = 32_000
-MOST_JOBS = 8  # by default
 NARROW = "--encoder-embed-dim 32 --decoder-embed-dim 32"
 REHEARSAL_SIZES = {
     "lstm": f"{NARROW} --encoder-hidden-size 32 --decoder-hidden-size 32 --decoder-out-embed-dim 32",
@@ -36,12 +35,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--data", type=Path, metavar="BIN", help="with all four layers (default: generated data)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the benchmark's figures here")
     parser.add_argument("--quick", action="store_true", help=f"only {', '.join(MAIN_MODELS)}, and fewer timings")
-    parser.add_argument(
-        "--jobs",
-        type=at_least(1),
-        default=min(max(cpu_count() // 2, 1), MOST_JOBS),
-        help="compare this many models at once, in about 2 GB of the GPU each (default here: %(default)s)",
-    )
+    parser.add_argument("--jobs", type=at_least(1), default=1, help="compare this many models at once (default: 1)")
     parser.add_argument("--rehearse", action="store_true", help="run the steps briefly on the CPU, to try an install")
     return parser.parse_args(argv)
 

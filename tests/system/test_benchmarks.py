@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from benchmarks.gpu import __main__ as gpu_check
 from benchmarks.gpu import agreement
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import decoding
-from benchmarks.speed.contenders import ARCHITECTURES, against_stock, methods
+from benchmarks.speed.contenders import ARCHITECTURES, MAIN_MODELS, against_stock, methods
 from benchmarks.speed.instruments import count_flops
 from benchmarks.speed.whole_runs import compare_runs
 
@@ -99,6 +100,22 @@ def test_the_gpu_check_notices_a_device_that_computes_otherwise(data_bin, monkey
         "translations",
     ]
     assert agreement.failures({"fp16": math.nan}) == ["fp16"]
+
+
+def test_the_gpu_checks_jobs_report_each_crash_and_go_on(tmp_path):
+    failed = gpu_check.agreement(tmp_path / "no data-bin", "cpu", quick=True, jobs=2)
+    assert failed == [f"{(arch, '')}: crashed" for arch in MAIN_MODELS]
+
+
+def test_the_gpu_check_counts_torchs_warnings_of_waits(monkeypatch):
+    def differentiate(*_):
+        for message in ("called a synchronizing CUDA operation", "another warning") * 2:
+            warnings.warn(message, stacklevel=1)
+
+    monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: None)
+    monkeypatch.setattr(agreement, "_differentiate", differentiate)
+    row = {"waits": agreement._count_waits(None, None)}
+    assert row == {"waits": 2} and agreement.failures(row) == ["waits"]
 
 
 def test_the_fuzzer_shows_the_input_that_crashed_a_reader(monkeypatch):
