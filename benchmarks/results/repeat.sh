@@ -13,10 +13,15 @@ run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
 }
-tanaka 0.008 "${english[@]}" --methods baseline,sawr-added,tree_gru-added
+tanaka 0.008 --methods baseline --seeds 1,2,3
+tanaka 0.008 "${english[@]}" --methods sawr-added,tree_gru-added
 tanaka 0.005 "${english[@]}" --methods sawr
-tanaka 0.008 "${distilbert[@]}" --methods sawr-added --controls --treebanks ewt
+tanaka 0.008 "${distilbert[@]}" --methods sawr-added --controls --treebanks ewt --seeds 1,2,3
 tanaka 0.008 "${distilbert[@]}" --methods forest_soa-added,forest_spans
+
+less_data() { tanaka 0.008 --sample 10000 --updates 2000 --set model.dropout=0.5 "$@"; }
+less_data --methods baseline --name 10k
+less_data "${distilbert[@]}" --name 10k-distilbert --methods sawr-added --controls --treebanks ewt
 
 kftt() {
     run en-ja --corpus kftt_raw --sample 100000 "${english[@]}" --updates 4000 --set model.dropout=0.1 \
@@ -47,10 +52,9 @@ structural "${distilbert[@]}" --methods forest_soa-added,forest_spans --reliance
 structural "${distilbert[@]}" --methods forest_to_string
 
 older() { run en-ja --corpus tanaka "$@"; }
-older --methods baseline,sawr --controls --seeds 1,2,3 --studies ensembles
+older --methods baseline,sawr --seeds 1,2,3 --studies ensembles
 older --methods stock,forest_soa,forest_soa-1best --studies hybrid
 older --methods syntax_factors,tree_to_sequence,sawr_tree_linear
 older --methods baseline,sawr --backbone transformer
-older "${distilbert[@]}" --methods sawr --set model.sawr_scale=0.1
 
 .venv/bin/python -m benchmarks.results work/*/*/*/*/seed? work/*/*/*/*/ensemble

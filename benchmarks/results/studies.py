@@ -145,16 +145,19 @@ STUDIES = {
         dev=("test-newdev",),
         test=("test-new",),
     ),
+    "less_data": Study(
+        {"tanaka_full-small/10k": "", "tanaka_full-small/10k-distilbert": "distilbert "},
+        "baseline,distilbert sawr-added",
+        further_claims=[("distilbert sawr-added-untrained", BASELINE)],
+    ),
     "older": Study(
-        {"tanaka-small/lstm": "", "tanaka-small/transformer": "transformer ", "tanaka-small/distilbert": "distilbert "},
-        "baseline,stock,sawr,distilbert sawr,tree_gru,tree_linear,forest_soa,forest_soa-1best,syntax_factors,"
+        {"tanaka-small/lstm": "", "tanaka-small/transformer": "transformer "},
+        "baseline,stock,tree_linear,forest_soa,forest_soa-1best,syntax_factors,"
         "tree_to_sequence,sawr_tree_linear,baseline-x3,sawr-x3,hybrid,transformer baseline,transformer sawr",
         published={
-            ("sawr", BASELINE): SAWR_GAIN,
             ("tree_linear", BASELINE): "+1.23 zh-en, +0.64 en-vi",
             ("sawr-x3", "baseline-x3"): "+1.36 zh-en",
             ("hybrid", "baseline-x3"): "+1.86 zh-en",
-            ("tree_gru", BASELINE): TREE_GRU_GAIN,
             ("forest_soa", BASELINE): "+5.07 en-ja",
             ("forest_soa", "forest_soa-1best"): "+2.75 en-ja",
             ("forest_soa-1best", BASELINE): ONE_BEST_GAIN,
@@ -165,4 +168,4 @@ STUDIES = {
 }
 # A panel's title: its study, and the edges of its ranges of words.
 BY_LENGTH = {"Tanaka": ("tanaka", (7, 10, 15)), "KFTT": ("kftt", (10, 20, 30, 50))}
-BY_TRAINING_SIZE = {50_000: "tanaka"}
+BY_TRAINING_SIZE = {10_000: "less_data", 50_000: "tanaka"}

@@ -21,7 +21,7 @@ def scores(study: Study) -> Table:
         ribes = f"{study.scored(name, study.test, 'RIBES').score.mean:.1f}" if study.has(name, "RIBES") else ""
         reliance = format_difference(study.reliance(name)) if study.has(name, WITHOUT_SYNTAX) else ""
         length = f"{study.length_ratio(name):.3f}" if study.metric == "BLEU" else ""
-        rows.append([name, str(len(runs)), *main, ribes, length, reliance, _minutes(runs)])
+        rows.append([name, str(len(runs)), *main, ribes, length, reliance, _minutes(runs[0])])
     return _without_empty_columns(header, rows)
 
 
@@ -76,10 +76,9 @@ def _differing(trials: list[dict]) -> list[str]:
     return [key for key in values if len(values[key]) > 1]
 
 
-def _minutes(runs: list[Row]) -> str:
-    """The processor time of one training. A run that was interrupted has none."""
-    seconds = [row["seconds"]["processor"] for row in runs if "seconds" in row]
-    return f"{np.mean(seconds) / 60:.0f}" if seconds else ""
+def _minutes(run: Row) -> str:
+    """The processor time of its training. A run that was interrupted has none."""
+    return f"{run['seconds']['processor'] / 60:.0f}" if "seconds" in run else ""
 
 
 def _without_empty_columns(header: list[str], rows: list[list[str]]) -> Table:
