@@ -67,6 +67,8 @@ def against_stock(backbone: str, small: bool, device: str) -> list[Contender]:
         found += [ours(arch, "--precision auto")]
     if device == "cuda":
         found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16")]
+        if backbone == "transformer":  # the default leaves out one of its kernels
+            found += [ours(arch, "--kernels auto"), ours(arch, "--kernels auto --fp16")]
     return found
 
 

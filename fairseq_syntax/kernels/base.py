@@ -30,7 +30,8 @@ class Kernel(nn.Module, ABC):
     """
 
     name: ClassVar[str]  # for the log
-    devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # those on which the fused form is the faster one
+    devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # those that have a fused form
+    only_on_request: ClassVar[bool] = False  # if set, `--kernels fused` switches it on and `--kernels auto` does not
 
     def __init__(self, *sizes: int) -> None:
         """Kernels of one class with equal `sizes` share their compiled programs, and so their check."""

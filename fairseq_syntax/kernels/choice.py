@@ -19,19 +19,20 @@ TOLERANCES = {torch.float64: 1e-8, torch.float32: 3e-3, torch.float16: 1e-2, tor
 
 
 def choose_kernels(modules: Iterable[nn.Module], mode: str, setting: Setting) -> None:
-    """Switch on the fused form of each kernel in these modules that passes its check."""
+    """Switch on the fused form of each kernel in these modules that the mode asks for and that passes its check."""
     alike: dict[tuple[str, tuple[int, ...]], list[Kernel]] = defaultdict(list)
     for module in (part for whole in modules for part in whole.modules()):
         if isinstance(module, Kernel) and setting.device.type in module.devices:
             alike[module.name, module.sizes].append(module)
     for (name, _), kernels in alike.items():
-        fault = None if mode == "plain" else find_fault(kernels[0], setting)
+        wanted = mode == "fused" or (mode == "auto" and not kernels[0].only_on_request)
+        fault = find_fault(kernels[0], setting) if wanted else None
         if fault and mode == "fused":
             raise InputError(f"the fused {name} {fault}. Give --kernels auto or plain.")
         if fault:
             logger.warning("the fused %s %s, so it takes the plain path", name, fault)
         for kernel in kernels:
-            kernel.fused = mode != "plain" and not fault
+            kernel.fused = wanted and not fault
     fused = dict.fromkeys(name for (name, _), kernels in alike.items() if kernels[0].fused)
     logger.info("--kernels %s: fused are %s", mode, ", ".join(fused) or "none")
 

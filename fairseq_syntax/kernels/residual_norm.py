@@ -19,6 +19,8 @@ def draw_seed() -> int:
 class ResidualNorm(Kernel):
     name = "dropout, residual and norm"
     devices = ("cuda",)
+    # A fast GPU waits for the host, on which one launch of Triton costs more than torch's own three operations.
+    only_on_request = True
 
     def __init__(self, dim: int) -> None:
         super().__init__(dim)

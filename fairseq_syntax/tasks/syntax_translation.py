@@ -70,8 +70,8 @@ class SyntaxTranslationConfig(TranslationConfig):
     )
     kernels: str = option(
         "auto",
-        "choose auto to train with each fused kernel that passes its check, fused to make a failed check an error,"
-        " or plain to use none",
+        "choose auto to train with each fused kernel that passes its check, except the Transformer's residual norm;"
+        " fused to use that too and make a failed check an error; or plain to use none",
     )
     # The default is 1, because fairseq's -1 crashes.
     upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")

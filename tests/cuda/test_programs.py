@@ -13,7 +13,7 @@ from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import DEVICE, OPERATIONS
 from fairseq_syntax.kernels import loss
 from fairseq_syntax.kernels.base import Setting
-from fairseq_syntax.kernels.choice import find_fault, relative_error
+from fairseq_syntax.kernels.choice import choose_kernels, find_fault, relative_error
 from fairseq_syntax.kernels.decoder import DecoderSteps
 from fairseq_syntax.kernels.gpu import residual_norm
 from fairseq_syntax.kernels.loss import SmoothedLoss
@@ -55,6 +55,16 @@ def test_the_check_notices_a_backward_pass_with_another_mask(monkeypatch):
     monkeypatch.setattr(residual_norm, "backward", lambda *arguments: backward(*arguments[:-1], arguments[-1] + 1))
     with simulated_gpu():
         assert "differs from its reference" in find_fault(ResidualNorm(16), Setting(DEVICE))
+
+
+@pytest.mark.parametrize(
+    ("mode", "fused"), [("plain", [False, False]), ("auto", [True, False]), ("fused", [True, True])]
+)
+def test_the_residual_norm_is_fused_only_on_request(mode, fused):
+    kernels = [SmoothedLoss(16), ResidualNorm(16)]
+    with simulated_gpu():
+        choose_kernels(kernels, mode, Setting(DEVICE))
+    assert [kernel.fused for kernel in kernels] == fused
 
 
 def test_every_program_compiles_for_sm80_and_sm90_once_whatever_the_lengths(data_bin, tmp_path):
