@@ -21,7 +21,7 @@ def scores(study: Study) -> Table:
         ribes = f"{study.scored(name, study.test, 'RIBES').score.mean:.1f}" if study.has(name, "RIBES") else ""
         reliance = format_difference(study.reliance(name)) if study.has(name, WITHOUT_SYNTAX) else ""
         length = f"{study.length_ratio(name):.3f}" if study.metric == "BLEU" else ""
-        rows.append([name, str(len(runs)), *main, ribes, length, reliance, _minutes(runs[0])])
+        rows.append([name, str(len(runs)), *main, ribes, length, reliance, _minutes(runs[-1])])
     return _without_empty_columns(header, rows)
 
 
