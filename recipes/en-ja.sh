@@ -11,6 +11,8 @@ target=ja
 small() {
     corpus=auto   # 50,000 pairs of tanaka_full, which is fetched; with --data, your copy of tanaka
     treebanks=ewt # UD English EWT, which is fetched
+    # For the system that gains most in docs/results.md, with its control, remove the next line's #.
+    # methods=baseline,sawr-added controls=yes parser_encoder=distilbert/distilbert-base-uncased parser_epochs=1
 }
 
 # --size paper, as Ma et al. 2018

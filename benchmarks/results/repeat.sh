@@ -14,10 +14,11 @@ tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
 }
 tanaka 0.008 --methods baseline --seeds 1,2,3
-tanaka 0.008 "${english[@]}" --methods sawr-added,tree_gru-added
+tanaka 0.008 "${english[@]}" --methods sawr-added
+tanaka 0.008 "${english[@]}" --methods tree_gru-added --controls --seeds 1,2,3
 tanaka 0.005 "${english[@]}" --methods sawr
 tanaka 0.008 "${distilbert[@]}" --methods sawr-added --controls --treebanks ewt --seeds 1,2,3
-tanaka 0.008 "${distilbert[@]}" --methods forest_soa-added,forest_spans
+tanaka 0.008 "${distilbert[@]}" --methods forest_soa-added,forest_spans --controls --seeds 1,2,3
 
 less_data() { tanaka 0.008 --sample 10000 --updates 2000 --set model.dropout=0.5 "$@"; }
 less_data --methods baseline --name 10k
