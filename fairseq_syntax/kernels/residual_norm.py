@@ -19,7 +19,7 @@ def draw_seed() -> int:
 class ResidualNorm(Kernel):
     name = "dropout, residual and norm"
     devices = ("cuda",)
-    # A fast GPU waits for the host, on which one launch of Triton costs more than torch's own three operations.
+    # On an H100 the fused Transformer is slower than the plain one, and this kernel has most of its Triton launches.
     only_on_request = True
 
     def __init__(self, dim: int) -> None:
