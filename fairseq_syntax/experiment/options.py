@@ -1,11 +1,14 @@
 """What an experiment is asked to do, and the checks that need no file."""
 
+import logging
 import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.pairs import AUTO, AUTO_CORPORA, CONFIGS, PAIRS, Pair
+
+logger = logging.getLogger(__name__)
 
 STAGES = ("data", "parser", "prepare", "train", "generate", "compare")
 STUDIES = ("finetune", "ensembles", "hybrid", "parser-quality", "grid")
@@ -119,11 +122,14 @@ def completed(options: ExperimentOptions) -> ExperimentOptions:
 
 
 def _with_auto_corpus(options: ExperimentOptions) -> ExperimentOptions:
-    """A work folder goes on with the corpus that it began with."""
+    """A work folder goes on with the corpus that it holds. A data stage that failed leaves it none."""
     if not (auto := AUTO_CORPORA.get(options.pair)):
         raise InputError(f"--corpus {AUTO} is for {', '.join(AUTO_CORPORA)}. Name a corpus for {options.pair}.")
-    begun = [name for name in (auto.fetched, auto.users_copy) if replace(options, corpus=name).corpus_folder.is_dir()]
-    if options.data or begun == [auto.users_copy]:
+    fetched, users_copy = (replace(options, corpus=name).corpus_folder for name in (auto.fetched, auto.users_copy))
+    if options.data or (any(users_copy.glob("data@*/done")) and not fetched.is_dir()):
+        reason = "--data is given" if options.data else f"{users_copy} holds it"
+        flags = f"--corpus {auto.fetched}" + (f" --sample {auto.sample}" if auto.sample else "")
+        logger.info("The corpus is %s, since %s. For larger test sets, add %s", auto.users_copy, reason, flags)
         return replace(options, corpus=auto.users_copy)
     return replace(options, corpus=auto.fetched, sample=auto.sample if options.sample is None else options.sample)
 

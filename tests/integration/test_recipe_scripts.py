@@ -57,6 +57,16 @@ def test_a_pair_fetches_a_large_test_set_unless_it_has_a_corpus(
     assert corpus_of(tmp_path / "new", "--sample", "9").endswith(" --sample 9")
 
 
+def test_a_failed_data_stage_does_not_choose_the_corpus(tmp_path, scripts_on_path):
+    (copy := tmp_path / "copy").mkdir()
+    options = ["en-ja", "--methods", "baseline", "--until", "data", "--work", tmp_path / "work"]
+    log = experiment(*options, "--data", copy, status=1)[1]
+    assert "is tanaka, since --data is given. For larger test sets, add --corpus tanaka_full --sample 50000" in log
+    assert (tmp_path / "work/en-ja/tanaka-small").is_dir()
+    commands, log = experiment(*options, "--dry-run")
+    assert "preprocess tanaka_full " in commands and "The corpus is" not in log
+
+
 def test_a_pair_with_one_corpus_has_none_to_choose(recorded):
     assert "--corpus auto is for en-ja, en-zh, zh-en" in recorded.run("en-vi", "--corpus", "auto", status=1)
 

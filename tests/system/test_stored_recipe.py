@@ -19,8 +19,8 @@ def test_only_a_corrected_model_trains_again_and_the_log_says_why(tmp_path, scri
     runs = tmp_path / "folder/en-xx/own-small/lstm"
     stored = contents(runs, "*/seed1@*/*")
 
-    def run():
-        command = [TESTS.parent / "recipes/own.sh", *(tmp_path / "options").read_text().split()]
+    def run(*flags):
+        command = [TESTS.parent / "recipes/own.sh", *(tmp_path / "options").read_text().split(), *flags]
         command += ["--data", "corpus", "--dependency-parser", TESTS / "stored/1/dependency", "--work", "folder"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stderr
@@ -33,3 +33,7 @@ def test_only_a_corrected_model_trains_again_and_the_log_says_why(tmp_path, scri
     assert len(stored) > 20 and stored.items() <= contents(runs, "*/seed1@*/*").items()
     log, steps = run()
     assert not steps and "trains again" not in log
+
+    log, steps = run("--methods", "sawr", "--seeds", "1,2,3", "--until", "train")
+    assert steps == {"train sawr, seed 2", "train sawr, seed 3"}
+    assert re.findall(r"but that of \S+/lstm/(\S+) started at random", log) == ["sawr/seed1", "sawr/seed1"]

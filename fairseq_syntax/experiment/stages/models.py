@@ -19,6 +19,8 @@ from fairseq_syntax.experiment.systems import GRAFTED, MAIN_LAYER, OPTIONAL_LAYE
 
 # Methods whose first weights were mended after release e03dc62. Their models from before are trained again.
 CORRECTED = ("tree_gru", "sawr_tree_gru")
+# A file beside each SAWR model whose projection started at zero. Those of that release started at random, and are kept.
+ZERO_START = "zero-start"
 PROGRESS_LINES = r"\]\[(train_inner|valid)\]"
 
 
@@ -87,12 +89,24 @@ class Model:
                 )
         if has_finished(self.folder / LAST):  # it was killed at its very end, and fairseq would add an update
             return
+        if self.system.method.startswith("sawr") and not (self.folder / LAST).exists():
+            yield Write(self.folder / ZERO_START, "")
+            yield from self._notes_on_random_starts()
         yield Write(self.folder / "commit", f"{code_version()}\n")
         if self.system.method == GRAFTED and not self.training_bin.exists():  # it appears only when it is whole
             flags = ["--syntax-layer", self.layers[MAIN_LAYER].name, "--seed", self.seed, "--out", self.training_bin]
             yield Command(["fairseq-syntax", "graft", self.bin.folder, *flags], stdout=self.folder / "graft.txt")
         words, shows = (self._hydra_train(), PROGRESS_LINES) if self.system.arch else (self._forest_to_string(), "")
         yield Command(words, log=self.folder / "train.log", shows=shows, seconds=self.folder / "seconds")
+
+    def _notes_on_random_starts(self) -> Iterator[Note]:
+        """One for each SAWR model of this experiment that the report would take for this one's equal."""
+        for link in sorted(self.experiment.folder.glob("sawr*/seed*")):
+            if link.is_symlink() and (link / LAST).exists() and not (link / ZERO_START).exists():
+                yield Note(
+                    f"{self.title}: its projection starts at zero, but that of {link} started at random. "
+                    "To compare like with like, train both under a new --name."
+                )
 
     def _hydra_train(self) -> list[object]:
         options, base, devices = self.experiment.options, self.experiment.base, self.experiment.world_size
