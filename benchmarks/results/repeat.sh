@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# Trains, decodes and records the systems of docs/results.md. It needs Travatar, and spaCy's en_core_web_lg and zh_core_web_md.
-# Its arguments go to every experiment, as in: --treebanks ewt,gum-open,gum-restricted --jobs 2
+# Trains and decodes the systems of docs/results.md, and records them in place of the rows that are there.
+#     benchmarks/results/repeat.sh GUM [FLAG…]
+# GUM is a folder with that treebank's train.conllu, train.ptb, dev.conllu and dev.ptb, as docs/measurements.md describes.
+# The flags, such as --jobs 2, go to every experiment. It needs Travatar, and spaCy's en_core_web_lg and zh_core_web_md.
 set -euo pipefail
+gum=$(realpath --canonicalize-existing "${1:?name the folder of the GUM treebank}")
 cd "$(dirname "$0")/../.."
 
-flags=("$@" --work work --until generate)
+flags=(--treebanks "ewt,$gum" "${@:2}" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
 distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 --name distilbert)
 # A run's own flags come last, so that they win over the script's arguments.
@@ -37,9 +40,9 @@ continued() {
         --base-model work/en-ja/tanaka_full-small/transformer/stock/seed1/checkpoint_best.pt \
         --set lr_scheduler._name=polynomial_decay --set lr_scheduler.warmup_updates=200 "${@:2}"
 }
-continued 0.001 --methods baseline
-continued 0.008 --set model.freeze_base=true --methods sawr --controls --treebanks ewt
-continued 0.008 --set model.freeze_base=true --methods forest_spans
+continued 0.001 --methods baseline --seeds 1,2,3
+continued 0.008 --set model.freeze_base=true --methods sawr --controls --treebanks ewt --seeds 1,2,3
+continued 0.008 --set model.freeze_base=true --methods forest_spans --seeds 1,2,3
 
 chinese() {
     run zh-en --corpus coursera --max-length 50 --set model.dropout=0.1 --dependency-parser spacy:zh_core_web_md --reliance "$@"
@@ -58,4 +61,4 @@ older --methods stock,forest_soa,forest_soa-1best --studies hybrid
 older --methods syntax_factors,tree_to_sequence,sawr_tree_linear
 older --methods baseline,sawr --backbone transformer
 
-.venv/bin/python -m benchmarks.results work/*/*/*/*/seed? work/*/*/*/*/ensemble
+.venv/bin/python -m benchmarks.results --replace work/*/*/*/*/seed? work/*/*/*/*/ensemble

@@ -31,11 +31,11 @@ WORDS, WITHOUT_SYNTAX = "words", "BLEU without syntax"  # the two things that a 
 Row = dict[str, Any]
 
 
-def record(run: Path) -> Path:
+def record(run: Path, replace: bool = False) -> Path:
     """`run` is WORK/PAIR/CORPUS-SIZE/NAME/SYSTEM/FOLDER, where FOLDER is a seed's, a trial's or an ensemble's.
 
     A run that has decoded only the dev set is a trial. A system can have many of those, but only one run for each
-    seed that has decoded a test set.
+    seed that has decoded a test set. With `replace`, this run takes the place of such a run.
     """
     run = run.resolve()
     pair, corpus, name, system, folder = run.parts[-5:]
@@ -56,8 +56,8 @@ def record(run: Path) -> Path:
         for split, output in outputs.items()
     }
     trial, final = (ROWS / corpus / name / f"{system}.{stem}.json" for stem in (folder, seed))
-    if not is_trial and final.exists() and json.loads(final.read_text())["key"] != key:
-        raise SystemExit(f"{final} is of another model, which has decoded the test set too. Delete it to replace it.")
+    if not (is_trial or replace) and final.exists() and json.loads(final.read_text())["key"] != key:
+        raise SystemExit(f"{final} is of another model, which has decoded the test set too. --replace overwrites it.")
     trial.unlink(missing_ok=True)
     return write(trial if is_trial else final, row)
 

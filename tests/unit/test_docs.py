@@ -32,9 +32,15 @@ def test_every_row_is_in_a_study():
     assert [row for row in load_rows() if row not in in_studies] == []
 
 
-def test_only_one_trial_saw_a_test_set():
-    trials = [row for row in load_rows("*/trial-*") if list(row["scores"]) != ["valid"]]
-    assert [(row["name"], row["system"]) for row in trials] == [("trial-scale3-lr5", "sawr_tree_linear")]  # as stated
+def test_a_trial_saw_a_test_set_only_if_it_won_on_dev():
+    losers = []
+    for study in STUDIES.values():
+        for system, rows in study.rows.items():
+            trials = [row for row in rows if row.get("seed") == 1]
+            on_dev = [row["scores"][study.dev[0]][study.metric] for row in trials]
+            saw_test = [(row, dev) for row, dev in zip(trials, on_dev, strict=True) if study.test[0] in row["scores"]]
+            losers += [(row["name"], system) for row, dev in saw_test if dev < max(on_dev)]
+    assert losers == [("trial-scale3-lr5", "sawr_tree_linear")]  # as docs/tuning.md states
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
