@@ -17,7 +17,7 @@ tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
 }
 tanaka 0.008 --methods baseline --seeds 1,2,3
-tanaka 0.008 "${english[@]}" --methods sawr-added
+tanaka 0.008 "${english[@]}" --methods sawr-added,grafted
 tanaka 0.008 "${english[@]}" --methods tree_gru-added --controls --seeds 1,2,3
 tanaka 0.005 "${english[@]}" --methods sawr
 tanaka 0.008 "${distilbert[@]}" --methods sawr-added --controls --treebanks ewt --seeds 1,2,3
@@ -36,13 +36,12 @@ kftt --methods forest_soa-added-1best --controls --reliance
 
 tanaka 0.002 --backbone transformer --methods stock
 continued() {
-    tanaka "$1" "${distilbert[@]}" --name transformer-continued --updates 1250 \
+    tanaka 0.001 "${distilbert[@]}" --name transformer-continued --updates 1250 --seeds 1,2,3 \
         --base-model work/en-ja/tanaka_full-small/transformer/stock/seed1/checkpoint_best.pt \
-        --set lr_scheduler._name=polynomial_decay --set lr_scheduler.warmup_updates=200 "${@:2}"
+        --set lr_scheduler._name=polynomial_decay --set lr_scheduler.warmup_updates=200 "$@"
 }
-continued 0.001 --methods baseline --seeds 1,2,3
-continued 0.008 --set model.freeze_base=true --methods sawr --controls --treebanks ewt --seeds 1,2,3
-continued 0.008 --set model.freeze_base=true --methods forest_spans --seeds 1,2,3
+continued --methods baseline,sawr --controls --treebanks ewt
+continued --methods forest_spans
 
 chinese() {
     run zh-en --corpus coursera --max-length 50 --set model.dropout=0.1 --dependency-parser spacy:zh_core_web_md --reliance "$@"

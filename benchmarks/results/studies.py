@@ -105,7 +105,7 @@ ONE_BEST_GAIN = "+2.32 en-ja"
 STUDIES = {
     "tanaka": Study(
         {"tanaka_full-small/lstm": "", "tanaka_full-small/distilbert": "distilbert "},
-        f"{MAIN},distilbert sawr-added,distilbert forest_soa-added,distilbert forest_spans",
+        f"{MAIN},grafted,distilbert sawr-added,distilbert forest_soa-added,distilbert forest_spans",
         published={
             ("sawr", BASELINE): SAWR_GAIN,
             ("sawr-added", BASELINE): SAWR_GAIN,
