@@ -32,6 +32,11 @@ def test_every_row_is_in_a_study():
     assert [row for row in load_rows() if row not in in_studies] == []
 
 
+def test_only_one_trial_saw_a_test_set():
+    trials = [row for row in load_rows("*/trial-*") if list(row["scores"]) != ["valid"]]
+    assert [(row["name"], row["system"]) for row in trials] == [("trial-scale3-lr5", "sawr_tree_linear")]  # as stated
+
+
 def test_a_trial_saw_a_test_set_only_if_it_won_on_dev():
     losers = []
     for study in STUDIES.values():
