@@ -100,7 +100,7 @@ class Model:
         yield Command(words, log=self.folder / "train.log", shows=shows, seconds=self.folder / "seconds")
 
     def _notes_on_random_starts(self) -> Iterator[Note]:
-        """One for each SAWR model of this experiment that the report would take for this one's equal."""
+        """A note for each SAWR model of this experiment whose projection started at random."""
         for link in sorted(self.experiment.folder.glob("sawr*/seed*")):
             if link.is_symlink() and (link / LAST).exists() and not (link / ZERO_START).exists():
                 yield Note(
