@@ -6,7 +6,6 @@ import platform
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fairseq_syntax.kernels.products import HAS_TWO_LIBRARIES, linear
 from fairseq_syntax.progress import progress
+from fairseq_syntax.training.machine import processor_name
 
 aten = torch.ops.aten
 
@@ -107,9 +107,6 @@ def matrix_peak(device: str, dtype: torch.dtype) -> float:
 
 
 def hardware(device: str) -> dict[str, Any]:
-    cpu_info = Path("/proc/cpuinfo")
-    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
-    processor = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
-    found = {"processor": processor, "instructions": torch.backends.cpu.get_cpu_capability()}
+    found = {"processor": processor_name(), "instructions": torch.backends.cpu.get_cpu_capability()}
     found |= {"gpu": torch.cuda.get_device_name()} if device == "cuda" else {}
     return found | {"threads": torch.get_num_threads(), "torch": torch.__version__, "python": platform.python_version()}

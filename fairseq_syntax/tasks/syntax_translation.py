@@ -15,6 +15,7 @@ import torch
 from fairseq import checkpoint_utils, utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import ConcatDataset, Dictionary, FairseqDataset, LanguagePairDataset
+from fairseq.distributed.utils import get_global_world_size
 from fairseq.models import BaseFairseqModel
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
@@ -34,6 +35,7 @@ from fairseq_syntax.kernels.choice import MODES, choose_kernels
 from fairseq_syntax.kernels.packing import Packing
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
 from fairseq_syntax.models.options import ModelConfig, update
+from fairseq_syntax.models.provenance import fingerprint_dictionaries
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.method import Feed, option
 from fairseq_syntax.modules.sequences import pad_on_the_right
@@ -52,7 +54,8 @@ from fairseq_syntax.tasks.lengths import keep_every_line
 from fairseq_syntax.tasks.resuming import check_checkpoint
 from fairseq_syntax.tasks.starting import start_model
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
-from fairseq_syntax.training.precision import decoding_precision, training_setting, uses_bfloat16
+from fairseq_syntax.training.machine import Machine, this_machine
+from fairseq_syntax.training.precision import decoding_precision, precision_name, training_setting, uses_bfloat16
 from fairseq_syntax.training.process import tune_process
 
 logger = logging.getLogger(__name__)
@@ -120,6 +123,7 @@ class SyntaxTranslationTask(TranslationTask):
         if cfg.kernels not in MODES:
             raise InputError(f"--kernels {cfg.kernels} is unknown. Choose from {', '.join(MODES)}.")
         self._in_training: WeakSet[BaseFairseqModel] = WeakSet()
+        self._machines: list[Machine] = []  # one for each kind of attempt that this run has had
         self._packing = Packing(decoding_precision(cfg, self.bfloat16))
         # The task may tune the process in fairseq's decoding commands, but not as a library in another program.
         self.owns_process = bool(cfg.path)
@@ -155,10 +159,19 @@ class SyntaxTranslationTask(TranslationTask):
         return model
 
     def check_checkpoint(self, trainer: Trainer, path: str, reset_optimizer: bool) -> None:
-        """Check a checkpoint before the trainer loads it. The workaround `let_tasks_check_checkpoints` calls this."""
+        """Check a checkpoint before the trainer loads it. The workaround `let_tasks_check_checkpoints` calls this.
+
+        The trainer does not restore a task's state, so a run that resumes takes its earlier machines here.
+        """
+        checkpoint = checkpoint_utils.load_checkpoint_to_cpu(path)
         if isinstance(model := trainer.get_model(), SyntaxModel):
-            checkpoint = checkpoint_utils.load_checkpoint_to_cpu(path)
             check_checkpoint(model, trainer.cfg.model, checkpoint, path, resumes=not reset_optimizer)
+        if not reset_optimizer:
+            self._machines = checkpoint.get("task_state", {}).get("machines", [])
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return what a checkpoint holds as its `task_state`, for our models and for stock ones."""
+        return {"machines": self._machines, "dictionaries": fingerprint_dictionaries([self.src_dict, self.tgt_dict])}
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
         shard = self.shards[(epoch - 1) % len(self.shards) if split == self.cfg.train_subset else 0]
@@ -204,14 +217,17 @@ class SyntaxTranslationTask(TranslationTask):
         return super().train_step(sample, model, criterion, *args, **kwargs)
 
     def _begin_training(self, model: BaseFairseqModel, criterion: FairseqCriterion) -> None:
-        """Tune the process and choose the kernels.
+        """Tune the process, choose the kernels and record the machine.
 
         This waits for the first step, since only then is the model on its device.
         """
         device = next(model.parameters()).device
         if device.type == "cpu":
             tune_process()
-        choose_kernels([model, criterion], self.cfg.kernels, training_setting(self.cfg, device, self.bfloat16))
+        setting = training_setting(self.cfg, device, self.bfloat16)
+        choose_kernels([model, criterion], self.cfg.kernels, setting)
+        if (machine := this_machine(device, precision_name(setting), get_global_world_size())) not in self._machines:
+            self._machines.append(machine)
         self._in_training.add(model)
 
     def valid_step(self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion) -> Any:

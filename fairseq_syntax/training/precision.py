@@ -47,6 +47,13 @@ def training_setting(cfg: Any, device: torch.device, bfloat16: bool) -> Setting:
     return Setting(device, torch.float16 if cfg.amp and device.type == "cuda" else torch.float32)
 
 
+def precision_name(setting: Setting) -> str:
+    """Name the precision that training really has. On a CPU, for example, --amp does nothing."""
+    if setting.weights == torch.float16:
+        return "fp16"
+    return {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "amp"}[setting.products]
+
+
 def decoding_precision(cfg: Any, bfloat16: bool) -> str:
     """Return the precision to decode in.
 
