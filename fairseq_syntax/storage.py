@@ -1,5 +1,6 @@
-"""Writing our own files so that no interruption leaves one half written, and knowing them again."""
+"""Writing files so that no interruption leaves one half written, and knowing them again."""
 
+import errno
 import hashlib
 import itertools
 import json
@@ -27,9 +28,37 @@ def write_atomically(path: Path, content: bytes) -> None:
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
         append(partial, content)
+        with suppress(OSError):  # the file may be new, and some file systems have no permissions
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace_file(path: Path, text: str) -> None:
+    """Write an output that the user named. A file is replaced whole or not at all, and a link to it stays a link."""
+    content = text.encode()
+    try:
+        if not path.exists():
+            write_atomically(Path(os.path.realpath(path)), content)
+        elif (descriptor := _descriptor(path)) is not None:
+            with open(descriptor, "wb", closefd=False) as stream:
+                stream.write(content)
+        elif not path.is_file():  # a pipe or a device, which has nothing to replace
+            path.write_bytes(content)
+        elif os.access(path, os.W_OK):
+            write_atomically(path.resolve(), content)
+        else:  # renaming would ignore that the user has protected it
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    except OSError as error:  # it would name our unfinished file
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout stands for. Replacing it would lose what else is printed there."""
+    if path.parent.resolve() == Path("/dev/fd").resolve() and path.name.isdigit():
+        return int(path.name)
+    return _descriptor(path.parent / path.readlink()) if path.is_symlink() else None
 
 
 def append(path: Path, content: bytes) -> None:

@@ -11,6 +11,7 @@ from benchmarks.results.plots import PLOTS
 from benchmarks.results.studies import STUDIES
 from benchmarks.results.tables import TABLES
 from fairseq_syntax.evaluation.formats import markdown_table
+from fairseq_syntax.storage import replace_file
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "docs" / name for name in ("results.md", "tuning.md")]
@@ -27,7 +28,7 @@ def filled(text: str) -> str:
 def write_pages() -> None:
     for page in PAGES:
         text = filled(page.read_text(encoding="utf-8"))
-        page.write_text(text, encoding="utf-8")
+        replace_file(page, text)
         for name, plot in PLOTS.items():
             if f"(pictures/{name}.svg)" in text:
-                (page.parent / "pictures" / f"{name}.svg").write_text(plot(), encoding="utf-8")
+                replace_file(page.parent / "pictures" / f"{name}.svg", plot())

@@ -15,6 +15,7 @@ from benchmarks.speed.instruments import hardware
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
 from fairseq_syntax.evaluation.outputs import read_output, read_text
 from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.storage import replace_file
 
 ROWS = Path(__file__).with_name("rows")
 SETTINGS = {
@@ -65,7 +66,7 @@ def record(run: Path, replace: bool = False) -> Path:
 def write(path: Path, row: Row) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in row.items())
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    replace_file(path, "{\n" + ",\n".join(lines) + "\n}\n")
     return path
 
 

@@ -22,6 +22,7 @@ from benchmarks.speed.whole_runs import compare_runs
 from benchmarks.tables import table
 from fairseq_syntax.cli.arguments import add_cpu, at_least
 from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.storage import replace_file
 
 BATCHES = {"small": 16, "paper": 6}
 UPDATES = {"small": 300, "paper": 30}
@@ -74,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             results[title] = compare()
             print(table(title, results[title]), flush=True)
             if args.json:
-                args.json.write_text(json.dumps(results, indent=1))
+                replace_file(args.json, json.dumps(results, indent=1))
 
 
 if __name__ == "__main__":

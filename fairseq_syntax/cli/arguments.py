@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairseq_syntax.parsing import tokenizing
+from fairseq_syntax.storage import replace_file
 from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS
 from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
 
@@ -100,7 +101,7 @@ def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
 
     for path, formatted in ((args.markdown, as_markdown), (args.latex, as_latex)):
         if path:
-            path.write_text(formatted(tables), encoding="utf-8")
+            replace_file(path, formatted(tables))
 
 
 def add_user_dir(parser: argparse.ArgumentParser) -> None:

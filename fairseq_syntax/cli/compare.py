@@ -11,6 +11,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.options import DEFAULT_METRICS, EXAMPLES, METRICS, CompareOptions
 from fairseq_syntax.evaluation.overwriting import check_destinations
 from fairseq_syntax.evaluation.texts import lines_of
+from fairseq_syntax.storage import replace_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -168,7 +169,7 @@ def run(args: argparse.Namespace) -> None:
     formats = (result.as_html, result.as_json, result.as_markdown, result.as_latex)
     for path, formatted in zip(destinations, formats, strict=True):
         if path:
-            path.write_text(formatted(), encoding="utf-8")
+            replace_file(path, formatted())
     print(result.as_text(), end="")
 
 

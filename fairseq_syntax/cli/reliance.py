@@ -15,7 +15,7 @@ from fairseq_syntax.portable.search_options import OPTIONS, search_config
 from fairseq_syntax.reliance.decoding import decode_with_controls, joined_target, load_model, stored_targets
 from fairseq_syntax.reliance.scores import METRICS, reliance_tables
 from fairseq_syntax.reliance.stand_ins import CONTROL
-from fairseq_syntax.storage import write_atomically
+from fairseq_syntax.storage import replace_file
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.tasks import SyntaxTranslationTask
 from fairseq_syntax.text.tokenizers import lacks_spaces
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
     results = decode_with_controls(task, model, args.split, search, args.batch_size, args.control)
     if args.control_output:
         text = "".join(f"{line}\n" for line in results[CONTROL].translations)
-        write_atomically(args.control_output.resolve(), text.encode())
+        replace_file(args.control_output, text)
     print(as_terminal(reliance_tables(results, metrics)), end="")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fairseq_syntax.display.example import describe, read_example
 from fairseq_syntax.display.svg import draw_example
+from fairseq_syntax.storage import replace_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,5 +30,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     example = read_example(args.data_bin, args.split, args.index)
     if args.svg:
-        args.svg.write_text(draw_example(example), encoding="utf-8")
+        replace_file(args.svg, draw_example(example))
     print(describe(example))

@@ -25,6 +25,7 @@ class Details:
     trials: list[Trial] = field(default_factory=list)
     chosen_by: str | None = None  # what the trials' dev scores are
     seconds: list[float | None] = field(default_factory=list)  # each seed's training time, where it is known
+    machine: list[str] = field(default_factory=list)  # each distinct way in which its seeds were trained
     parser: str | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -58,6 +59,7 @@ SYSTEM_KEYS: Keys = {
     "trials": ("a list of objects", _list_of(lambda trial: isinstance(trial, Mapping))),
     "chosen_by": ("a string", _is_text),
     "seconds": ("a list with a number or null for each seed", _list_of(lambda time: time is None or _is_amount(time))),
+    "machine": STRINGS,
     "parser": ("a string", _is_text),
     "warnings": STRINGS,
 }

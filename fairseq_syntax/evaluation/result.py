@@ -11,6 +11,7 @@ from fairseq_syntax.evaluation.overwriting import check_destinations
 from fairseq_syntax.evaluation.report import Report
 from fairseq_syntax.evaluation.tables import report_tables
 from fairseq_syntax.evaluation.trees import Trees
+from fairseq_syntax.storage import replace_file
 from fairseq_syntax.syntax.words import Sentence
 
 
@@ -52,7 +53,7 @@ class Result(Report):
         if file.suffix.lower() not in writers:
             raise InputError(f"{file} names no format. End it in one of {', '.join(writers)}.")
         check_destinations([file], self._inputs)
-        file.write_text(writers[file.suffix.lower()](), encoding="utf-8")
+        replace_file(file, writers[file.suffix.lower()]())
 
     def __repr__(self) -> str:
         return self.as_text()

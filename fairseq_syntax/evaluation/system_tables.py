@@ -23,14 +23,23 @@ def system_table(report: Report) -> Table:
     if shared:
         whose = "all systems" if len(settings) == len(details) else ", ".join(settings)
         notes.append(f"Settings of {whose}: {' '.join(shared)}")
-    users = defaultdict(list)
-    for name, known in details.items():
-        users[known.parser].append(name)
-    notes += [f"Parser of {', '.join(names)}: {parser}" for parser, names in users.items() if parser]
+    machines = _users({name: known.machine for name, known in details.items()})
+    notes += [f"Training of {names}: {machine}" for machine, names in machines.items()]
+    parsers = _users({name: [known.parser] for name, known in details.items() if known.parser})
+    notes += [f"Parser of {names}: {parser}" for parser, names in parsers.items()]
     if not columns:
         return Table("Systems", [], [], notes)
     rows = [list(row) for row in zip(details, *columns.values(), strict=True)]
     return Table("Systems", ["System", *columns], rows, notes, holds_sentences="Own settings" in columns)
+
+
+def _users(used: dict[str, list[str]]) -> dict[str, str]:
+    """Turn what each system has used into the names of the systems that have used each thing."""
+    users = defaultdict(list)
+    for name, things in used.items():
+        for thing in dict.fromkeys(things):
+            users[thing].append(name)
+    return {thing: ", ".join(names) for thing, names in users.items()}
 
 
 def trial_table(report: Report) -> Table:

@@ -68,6 +68,16 @@ def test_details_reliance_and_warnings_reach_every_format_and_the_summary(files)
     assert r"\<b\>small\</b\> \| parser" in (folder / "test.markdown").read_text()
 
 
+def test_every_format_says_once_what_each_system_was_trained_on(files):
+    gpu, cpu = "bf16, 2 x NVIDIA H100", "fp32, 8 threads"
+    systems, details = dict.fromkeys("abc", files.reference), {"a": {"machine": [gpu]}, "b": {"machine": [cpu, gpu]}}
+    report = fairseq_syntax.compare(files.source, files.reference, systems, details=details, **QUICK)
+    for written in (report.as_text(), report.as_markdown(), report.as_latex(), report.as_html()):
+        assert f"Training of a, b: {gpu}" in written and f"Training of b: {cpu}" in written
+        assert written.count("Training of") == 2
+    assert [s["details"]["machine"] for s in json.loads(report.as_json())["systems"]] == [[gpu], [cpu, gpu], []]
+
+
 def test_a_model_whose_translations_do_not_change_ignores_syntax(files):
     seeds = [garbled(files.reference, 0.2, seed) for seed in (1, 2)]
     report = fairseq_syntax.compare(files.source, files.reference, {"a": seeds}, reliance={"a": seeds}, **QUICK)
