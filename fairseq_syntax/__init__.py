@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from fairseq_syntax.modules.method import EncoderInput as EncoderInput
     from fairseq_syntax.modules.method import Feed as Feed
     from fairseq_syntax.modules.method import Method as Method
-    from fairseq_syntax.modules.method import option as option
     from fairseq_syntax.modules.methods.combined import combine as combine
     from fairseq_syntax.modules.methods.sawr import Sawr as Sawr
+    from fairseq_syntax.modules.option import Role as Role
+    from fairseq_syntax.modules.option import option as option
     from fairseq_syntax.modules.records import pad_rows as pad_rows
     from fairseq_syntax.modules.records import token_words as token_words
     from fairseq_syntax.notebook import TextParser as TextParser
@@ -40,6 +41,7 @@ _MODULE_OF = {
     "Hypothesis": "portable.hypothesis",
     "LabelEmbedding": "modules.labels",
     "Method": "modules.method",
+    "Role": "modules.option",
     "Sawr": "modules.methods.sawr",
     "TextParser": "notebook",
     "Translator": "portable.translator",
@@ -47,7 +49,7 @@ _MODULE_OF = {
     "compare": "evaluation.api",
     "load": "portable.translator",
     "load_parser": "notebook",
-    "option": "modules.method",
+    "option": "modules.option",
     "pad_rows": "modules.records",
     "register_method": "models",
     "token_words": "modules.records",

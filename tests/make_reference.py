@@ -10,9 +10,9 @@ from fairseq.tasks.translation import TranslationConfig
 from fairseq_syntax.cli.main import COMMANDS
 from fairseq_syntax.evaluation.formats import markdown_table
 from fairseq_syntax.evaluation.tables import Table
-from fairseq_syntax.models import presets
 from fairseq_syntax.models.model import SyntaxModel
 from fairseq_syntax.models.options import ModelOptions
+from fairseq_syntax.models.registry import small_recurrent_defaults
 from fairseq_syntax.modules.backbones.recurrent import RECURRENT
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig
@@ -90,7 +90,7 @@ def training_sections():
                 "and [a lower scale](methods.md#combined-methods) in the small recurrent preset.\n"
             )
         elif fields(config):
-            tuned = presets.small_recurrent(method)
+            tuned = small_recurrent_defaults(method)
             yield config_section(", ".join(names), fields(config), tuned, "Small recurrent")
 
 

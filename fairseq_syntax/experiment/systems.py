@@ -8,7 +8,7 @@ from fairseq.models import MODEL_DATACLASS_REGISTRY
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.models import presets, registry
+from fairseq_syntax.models import registry
 
 STOCK, FOREST_TO_STRING = "stock", "forest_to_string"
 GRAFTED = "grafted"  # the baseline, trained on more pairs that are made from the trees
@@ -48,7 +48,7 @@ class System:
     is_control: bool = False
     settings: list[str] = field(default_factory=list)  # Hydra overrides that make it this system
     configs: list[str] = field(default_factory=list)  # the config files that those overrides choose, as GROUP/NAME
-    rate: str | None = None  # its own learning rate, if presets.tsv has one
+    rate: str | None = None  # its own learning rate, if its method has one
     trials: list[Trial] = field(default_factory=lambda: [Trial()])
 
     @property
@@ -157,8 +157,8 @@ def _add_settings(system: System, variant: str, options: ExperimentOptions) -> N
         system.settings.append("+model.syntax_form=added")
     elif options.backbone == "lstm" and options.size == "small" and not options.base_model:
         tuned = "sawr" if system.method.startswith("sawr_") else system.method  # a combined method has SAWR's rate
-        if rate := presets.tuned_rate(tuned):
-            system.rate = rate
+        if rate := registry.tuned_rate(_architecture(tuned, options) or ""):
+            system.rate = str(rate)
             system.settings.append(f"+tuned={_architecture(tuned, options)}")
     if options.live_parser and "states" in system.layers.values():
         system.settings.append("+model.live_parser=true")

@@ -1,6 +1,5 @@
 """The fairseq model behind every architecture, which joins one method to one backbone."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, ClassVar, cast
 
@@ -9,10 +8,18 @@ from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models import presets
 from fairseq_syntax.models.decoder import SyntaxDecoder
 from fairseq_syntax.models.encoder import SyntaxEncoder
-from fairseq_syntax.models.options import FORMS, ModelConfig, as_flag, setting, update, was_given
+from fairseq_syntax.models.options import (
+    FORMS,
+    ModelConfig,
+    architecture,
+    as_flag,
+    defaults_of,
+    setting,
+    update,
+    was_given,
+)
 from fairseq_syntax.models.provenance import Provenance
 from fairseq_syntax.modules.added.form import AddedForm
 from fairseq_syntax.modules.backbones.base import Backbone
@@ -22,7 +29,6 @@ from fairseq_syntax.modules.method import Feed, LayerBatch, Method, SyntaxSource
 class SyntaxModel(FairseqEncoderDecoderModel):
     method_class: ClassVar[type[Method]]
     backbone: ClassVar[Backbone]
-    shadowed: ClassVar[dict[str, Any]] = {}  # the defaults of our options whose names the method has taken
     # The criterion looks for this attribute, because fairseq's distributed wrappers hide the class.
     takes_loss = True
 
@@ -41,26 +47,19 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         return not name.startswith(("encoder.method.", "provenance."))
 
     @classmethod
-    def own_setting(cls, config: ModelConfig, name: str) -> Any:
-        """Return the value of one of this package's options, even if the method has an option of the same name."""
-        return cls.shadowed[name] if name in cls.shadowed else setting(config, name)
-
-    @classmethod
     def build_model(cls, cfg: Any, task: FairseqTask) -> "SyntaxModel":
         source = getattr(task, "data_bin", None)
         if source is None:
             cls._check_stock_task(cfg)
         resolved = cls._resolve(cfg, task)
         update(cfg, resolved)
-        plain_cfg = copy.deepcopy(cfg) if cls.shadowed else cfg
-        update(plain_cfg, cls.shadowed)
         sizes = (cfg.encoder_embed_dim, cls.backbone.encoder.state_dim(cfg), cast(SyntaxSource, source))
-        if plain_cfg.syntax_form == "added" and cls.method_class is not Method:
+        if cfg.syntax_form == "added" and cls.method_class is not Method:
             # The plain model comes first, so that a seed gives it the same weights as it gives the baseline.
-            encoder, decoder = cls._build_halves(plain_cfg, task, Method(cfg, *sizes))
-            encoder.method = AddedForm(cfg, *sizes, cls.method_class, cls.backbone, plain_cfg.addition_dropout)
+            encoder, decoder = cls._build_halves(cfg, task, Method(cfg, *sizes))
+            encoder.method = AddedForm(cfg, *sizes, cls.method_class, cls.backbone, cfg.addition_dropout)
         else:
-            encoder, decoder = cls._build_halves(plain_cfg, task, cls.method_class(cfg, *sizes))
+            encoder, decoder = cls._build_halves(cfg, task, cls.method_class(cfg, *sizes))
             encoder.start_method()
         model = cls(encoder, decoder)
         model.resolved = resolved | encoder.method.resolved
@@ -80,11 +79,13 @@ class SyntaxModel(FairseqEncoderDecoderModel):
     @classmethod
     def _resolve(cls, cfg: ModelConfig, task: FairseqTask) -> dict[str, Any]:
         """Check the options, and return the defaults that depend on other options."""
-        if (form := cls.own_setting(cfg, "syntax_form")) not in FORMS:
+        if (form := setting(cfg, "syntax_form")) not in FORMS:
             raise InputError(f"--syntax-form {form} is unknown. Choose {' or '.join(FORMS)}.")
-        if not 0 <= (rate := cls.own_setting(cfg, "addition_dropout")) < 1:
+        if not 0 <= (rate := setting(cfg, "addition_dropout")) < 1:
             raise InputError(f"--addition-dropout {rate} is no share. Give a number from 0 to below 1.")
-        defaults = presets.added_form(cls.method_class) if form == "added" else {}
+        defaults = {
+            name: value for name, value in defaults_of(architecture(cfg), form).items() if value != setting(cfg, name)
+        }
         resolved: dict[str, Any] = {name: value for name, value in defaults.items() if not was_given(cfg, name)}
         for side, language in (("encoder", "source"), ("decoder", "target")):
             if getattr(cfg, f"{side}_learned_pos", False) and not setting(cfg, f"{side}_positions"):

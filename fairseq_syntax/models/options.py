@@ -1,17 +1,18 @@
-"""The options that every architecture has, and how to tell the ones that the user gave from defaults."""
+"""The options that every architecture has, an architecture's defaults, and which options the user gave."""
 
 import argparse
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import MISSING, Field, dataclass, fields, is_dataclass
 from typing import Any, Optional
 
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from omegaconf import DictConfig, open_dict
 
-from fairseq_syntax.modules.method import option
+from fairseq_syntax.modules.option import Role, option, role_of
 
 FORMS = ("paper", "added")
 ModelConfig = DictConfig | argparse.Namespace  # as fairseq hands it to a task, and saves it in a checkpoint
+BOOKKEEPING = ("_name", "given_options")  # fields of a config that are no options
 
 
 @dataclass
@@ -20,18 +21,48 @@ class ModelOptions:
         "paper",
         "choose paper for the method as published, or added to start as the plain model and add the method to it",
     )
-    addition_dropout: float = option(0.3, "apply this much dropout to what the added form adds")
+    addition_dropout: float = option(0.3, "apply this much dropout to what the added form adds", role=Role.TRAINING)
     base_model: Optional[str] = option(
-        None, "take the backbone, its sizes and its weights from this trained baseline or stock Transformer"
+        None,
+        "take the backbone, its sizes and its weights from this trained baseline or stock Transformer",
+        role=Role.PATH,
     )
     freeze_base: bool = option(False, "leave the weights of --base-model as they are, and train the addition alone")
     encoder_embed_path: Optional[str] = option(
-        None, "start the source embeddings from this word2vec, fastText or GloVe text file"
+        None, "start the source embeddings from this word2vec, fastText or GloVe text file", role=Role.PATH
     )
     decoder_embed_path: Optional[str] = option(
-        None, "start the target embeddings from this word2vec, fastText or GloVe text file"
+        None, "start the target embeddings from this word2vec, fastText or GloVe text file", role=Role.PATH
     )
     given_options: str = option("", argparse.SUPPRESS)  # the names on the command line; see `note_given_options`
+
+
+def _options(arch: str) -> list[Field]:
+    """Return the fields of an architecture's options. A stock model has none here."""
+    config_class = MODEL_DATACLASS_REGISTRY.get(arch, object)
+    is_ours = issubclass(config_class, ModelOptions)
+    return [field for field in fields(config_class) if field.name not in BOOKKEEPING] if is_ours else []
+
+
+def defaults_of(arch: str, form: str | None) -> dict[str, Any]:
+    """Return each option's value when the user gives nothing but this --syntax-form. None is the architecture's own."""
+    options = _options(arch)
+    defaults = {field.name: _default(field) for field in options}
+    if form and options:
+        defaults["syntax_form"] = form
+    if defaults.get("syntax_form") == "added":
+        defaults |= {field.name: added for field in options if (added := field.metadata.get("added")) is not None}
+    return defaults
+
+
+def options_with_role(arch: str, role: Role) -> dict[str, Any]:
+    """Return the name and the default of each of an architecture's options that has this role."""
+    defaults = defaults_of(arch, None)
+    return {field.name: defaults[field.name] for field in _options(arch) if role_of(field) is role}
+
+
+def _default(field: Field) -> Any:
+    return field.default if field.default_factory is MISSING else field.default_factory()
 
 
 def note_given_options(args: argparse.Namespace) -> None:
@@ -50,7 +81,7 @@ def architecture(config: Any) -> str:
 def default(config: Any, name: str) -> Any:
     """Return the default that the config's architecture has for an option."""
     config_class = config if is_dataclass(config) else MODEL_DATACLASS_REGISTRY[architecture(config)]
-    return config_class.__dataclass_fields__[name].default
+    return _default(config_class.__dataclass_fields__[name])
 
 
 def setting(config: Any, name: str) -> Any:

@@ -1,24 +1,23 @@
 """Registers a method on both backbones, at full size and as `_small` presets."""
 
 from dataclasses import fields, make_dataclass
-from typing import Any, get_type_hints
+from typing import Any, Optional, get_type_hints
 
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import ARCH_CONFIG_REGISTRY, ARCH_MODEL_REGISTRY, register_model
 from hydra.core.config_store import ConfigStore
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models import presets
 from fairseq_syntax.models.model import SyntaxModel
 from fairseq_syntax.models.options import ModelConfig, ModelOptions, architecture, note_given_options
 from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.backbones.recurrent import RECURRENT
-from fairseq_syntax.modules.backbones.transformer import TRANSFORMER, TransformerVariants
-from fairseq_syntax.modules.method import Method, option
+from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
+from fairseq_syntax.modules.method import Method
+from fairseq_syntax.modules.option import Role, declared_again, role_of
 
 ARCHITECTURES: dict[str, list[str]] = {"lstm": [], "transformer": []}  # at full size, by backbone
-# A method that was written before these options existed may have one of their names. It keeps that flag.
-YIELDING = {field.name for config in (ModelOptions, TransformerVariants) for field in fields(config)}
+_TUNED_RATES: dict[str, float | None] = {}
 
 
 def register_method(method: type[Method], recurrent: str | None, transformer: str | None) -> None:
@@ -26,40 +25,52 @@ def register_method(method: type[Method], recurrent: str | None, transformer: st
 
     `recurrent` and `transformer` are the architectures' names. Give None for a backbone that the method cannot use.
     """
-    tuned = presets.small_recurrent(method)
-    rate = tuned.pop(presets.RATE, None)
+    _check_names(method, [backbone for name, backbone in ((recurrent, RECURRENT), (transformer, TRANSFORMER)) if name])
+    tuned = small_recurrent_defaults(method)
     for name, kind, backbone in ((recurrent, "lstm", RECURRENT), (transformer, "transformer", TRANSFORMER)):
         if name:
             ARCHITECTURES[kind].append(name)
             form = {"syntax_form": "added"} if method.default_form == "added" else {}
             _register(name, method, backbone, form)
             _register(f"{name}_small", method, backbone, form | backbone.small | (tuned if kind == "lstm" else {}))
-    # Hydra's +tuned=ARCH sets the tuned learning rate.
     if recurrent:
+        rate = _TUNED_RATES[f"{recurrent}_small"] = method.small_recurrent_rate
         node = {"optimization": {"lr": [rate]}} if rate else {}
         ConfigStore.instance().store(f"{recurrent}_small", node, group="tuned", package="_global_")
+
+
+def small_recurrent_defaults(method: type[Method]) -> dict[str, Any]:
+    """Return the defaults of a method's own options that its recurrent `_small` preset changes."""
+    values = {field.name: field.metadata.get("small_recurrent") for field in fields(method.Config)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def tuned_rate(arch: str) -> float | None:
+    """Return the learning rate that Hydra's `+tuned=ARCH` sets. Only a recurrent `_small` preset can have one."""
+    return _TUNED_RATES.get(arch)
+
+
+def _check_names(method: type[Method], backbones: list[Backbone]) -> None:
+    own = {field.name for field in fields(method.Config)}
+    owners = [(ModelOptions, "every architecture's"), *((backbone.config, "the backbone's") for backbone in backbones)]
+    for config, owner in owners:
+        if clashing := own & {field.name for field in fields(config)}:
+            raise InputError(f"{method.__name__}.Config has {min(clashing)}, which is {owner}. Give it another name.")
 
 
 def _register(name: str, method: type[Method], backbone: Backbone, defaults: dict[str, Any]) -> None:
     # Hydra knows only models with a dataclass, so each preset is a model with its own.
     title = name.title().replace("_", "")
-    ours = {field.name: field for field in (*fields(ModelOptions), *fields(backbone.config))}
-    own = {field.name: field for field in fields(method.Config)}
-    if clashing := (ours.keys() & own.keys()) - YIELDING:
-        raise ValueError(
-            f"{method.__name__}.Config has {min(clashing)}, which is the backbone's. Give it another name."
-        )
-    shadowed = {option_name: ours[option_name].default for option_name in ours.keys() & own.keys()}
     bases = (method.Config, ModelOptions, backbone.config)
-    # fairseq cannot read annotations in quotes, so those fields are declared again too.
-    types = {key: hint for base in bases[::-1] for key, hint in get_type_hints(base).items()}
-    changed = [
-        (field.name, types[field.name], option(defaults.get(field.name, field.default), field.metadata.get("help", "")))
-        for field in (ours | own).values()
-        if field.name in defaults or isinstance(field.type, str)
-    ]
-    config = make_dataclass(f"{title}Config", changed, bases=(*bases, FairseqDataclass))
-    model = type(f"{title}Model", (SyntaxModel,), {"method_class": method, "backbone": backbone, "shadowed": shadowed})
+    declared = []
+    for base in bases[::-1]:
+        types = get_type_hints(base)  # fairseq cannot read annotations in quotes
+        for field in map(declared_again, fields(base)):
+            field.default = defaults.get(field.name, field.default)
+            is_erased = role_of(field) is Role.PATH  # by an export
+            declared.append((field.name, Optional[types[field.name]] if is_erased else types[field.name], field))
+    config = make_dataclass(f"{title}Config", declared, bases=(*bases, FairseqDataclass))
+    model = type(f"{title}Model", (SyntaxModel,), {"method_class": method, "backbone": backbone})
     for made in (config, model):  # so that pickle finds them
         made.__module__ = __name__
         globals()[made.__name__] = made

@@ -18,16 +18,6 @@ Batch = TypeVar("Batch", bound=Mapping[str, object])
 Batches = TypeVarTuple("Batches")  # a method's batches, one for each of its feeds
 
 
-def option(default: Any, help: str, small_recurrent: Any = None, small_below: Any = None) -> Any:
-    """A config field that is also a command-line flag. A bool must default to False, or its flag would clear it.
-
-    `small_recurrent` gives a method of your own another default in its recurrent `_small` preset, and `small_below`
-    gives it one for when it is the lower part of a combined method there. Ours are in `models/presets.tsv`.
-    """
-    metadata = {"help": help, "small_recurrent": small_recurrent, "small_below": small_below}
-    return field(default=default, metadata=metadata)
-
-
 @dataclass(frozen=True)
 class LayerInfo:
     name: str
@@ -118,6 +108,8 @@ class Method(nn.Module, Generic[*Batches]):
     # The method ends with one state for each token, so its added form needs no attention.
     one_state_per_token = False
     default_form = "paper"  # the default of --syntax-form
+    # The learning rate of its recurrent `_small` preset in the paper form, if the backbone's rate does not suit it.
+    small_recurrent_rate: float | None = None
 
     def __init__(self, config: Any, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         """`state_dim` is the width of the encoder's states."""

@@ -1,21 +1,17 @@
 """Checks that the checkpoint that training is about to load belongs to the model that it has built."""
 
-from dataclasses import fields
 from typing import Any
 
 from torch import Tensor
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
-from fairseq_syntax.models.options import ModelConfig, architecture, as_flag, setting
-from fairseq_syntax.models.start.base_model import TRAINING_OPTIONS, backbone_settings
+from fairseq_syntax.models.options import ModelConfig, architecture, as_flag, options_with_role, setting
+from fairseq_syntax.models.start.base_model import backbone_settings
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import Method
+from fairseq_syntax.modules.option import Role
 
-# These decide which of a parser's weights the checkpoint and its optimizer hold.
-PARSER_OPTIONS = ("finetune_parser", "mix_parser_layers")
-# A method's options with these endings change what it computes, though not the shape of any weight.
-DEFINING_OPTIONS = ("_layer", "_scale", "pascal_heads", "pascal_variance", *PARSER_OPTIONS)
 RESUME_FIX = "Give the same options to go on with it, or another --save-dir to start anew."
 FINETUNE_FIX = (
     "Give the --arch and options that it was trained with. "
@@ -72,12 +68,13 @@ def _difference(model: SyntaxModel, config: ModelConfig, saved: ModelConfig) -> 
 
 
 def _definition(model: SyntaxModel, config: ModelConfig) -> dict[str, Any]:
-    own = [field.name for field in fields(model.method_class.Config)]
-    sizes = {name: value for name, value in backbone_settings(config, model.backbone).items() if name not in own}
-    names = [name for name in own if name.endswith(DEFINING_OPTIONS)]
-    names += ["syntax_form", "freeze_base"] * (model.method_class is not Method)
-    definition = sizes | {name: setting(config, name) for name in names}
-    return {name: value for name, value in definition.items() if not name.endswith(TRAINING_OPTIONS)}
+    """Return the options that make a model what it is. One that an older checkpoint lacks has its default."""
+    arch = architecture(config)
+    names = options_with_role(arch, Role.MODEL) | options_with_role(arch, Role.LAYER)
+    if model.method_class is Method:  # a baseline is the same in either form
+        del names["syntax_form"]
+    backbone = backbone_settings(config, model.backbone)
+    return {name: backbone.get(name, setting(config, name)) for name in names}
 
 
 def _label_tables(model: SyntaxModel) -> dict[str, Tensor]:

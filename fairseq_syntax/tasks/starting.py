@@ -26,7 +26,7 @@ def start_model(
 
     `build` makes the model that `config` describes. It is called after any base model's settings are written there.
     """
-    base_path, frozen = model_class.own_setting(config, "base_model"), model_class.own_setting(config, "freeze_base")
+    base_path, frozen = setting(config, "base_model"), setting(config, "freeze_base")
     if frozen and not base_path:
         raise InputError("--freeze-base needs a trained model to freeze. Add --base-model CHECKPOINT.")
     if frozen and model_class.method_class is Method:
@@ -72,7 +72,7 @@ def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> Base
     if (path := _checkpoint_to_restore(task)) is None:
         return None
     config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"].model
-    if (earlier := our_model_class(config)) is None or not earlier.own_setting(config, "base_model"):
+    if (earlier := our_model_class(config)) is None or not setting(config, "base_model"):
         return None
     if config.base_model == new_config.base_model:
         logger.info("%s already holds its base model, so --base-model is not read again", path)
@@ -83,7 +83,7 @@ def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> Base
 
 
 def _load_embeddings(model: SyntaxModel, config: ModelConfig, task: TranslationTask) -> None:
-    paths = {side: model.own_setting(config, f"{side}_embed_path") for side in ("encoder", "decoder")}
+    paths = {side: setting(config, f"{side}_embed_path") for side in ("encoder", "decoder")}
     if setting(config, "share_all_embeddings") and len(set(paths.values()) - {None}) > 1:
         raise InputError("--share-all-embeddings makes one table. Give --encoder-embed-path alone.")
     for side, path in paths.items():

@@ -37,7 +37,8 @@ from fairseq_syntax.models.model import SyntaxModel, our_model_class
 from fairseq_syntax.models.options import ModelConfig, update
 from fairseq_syntax.models.provenance import fingerprint_dictionaries
 from fairseq_syntax.modules.hardware import best_device
-from fairseq_syntax.modules.method import Feed, option
+from fairseq_syntax.modules.method import Feed
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.sequences import pad_on_the_right
 from fairseq_syntax.search.generator import with_our_search
 from fairseq_syntax.syntax.files import split_names

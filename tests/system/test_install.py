@@ -18,9 +18,7 @@ SOURCES = [
     "pyproject.toml",
     "README.md",
 ]
-DATA_FILES = {
-    f"fairseq_syntax/{name}" for name in ("experiment/configs/base.yaml", "evaluation/page.html", "models/presets.tsv")
-}
+DATA_FILES = {f"fairseq_syntax/{name}" for name in ("experiment/configs/base.yaml", "evaluation/page.html")}
 PROBE = """
 import sys
 from argparse import Namespace

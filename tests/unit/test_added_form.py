@@ -1,6 +1,6 @@
 """--syntax-form added: the model starts as its baseline, and each kind of method is added in its own way."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from helpers import ARCHITECTURES, fresh_model, log_probs, make_batch, make_model, make_task, tiny_sizes
 from torch import nn
 
-from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, option, register_method
+from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, register_method
 from fairseq_syntax.modules.added.attention import KEY_DIM, SpanAttention
 from fairseq_syntax.modules.added.gates import Addition
 from fairseq_syntax.modules.added.pace import equalize_pace
@@ -120,20 +120,15 @@ class Prepended(Method):
 
 
 class Widened(Method):
-    """It puts its part before the states, and has options that are named like ours."""
-
-    @dataclass
-    class Config:
-        activation_fn: str = option("sigmoid", "of its own layer")
-        addition_dropout: float = option(7.0, "which is no probability")
+    """It puts its part before the states."""
 
     def __init__(self, config, embed_dim, state_dim, source):
         super().__init__(config, embed_dim, state_dim, source)
-        self.layer, self.activation = nn.Linear(state_dim, 3), getattr(torch, config.activation_fn)
+        self.layer = nn.Linear(state_dim, 3)
         self.state_dim += 3
 
     def refine(self, encoded):
-        return replace(encoded, vectors=torch.cat([self.activation(self.layer(encoded.vectors)), encoded.vectors], 2))
+        return replace(encoded, vectors=torch.cat([self.layer(encoded.vectors).sigmoid(), encoded.vectors], 2))
 
 
 @pytest.mark.parametrize("method", [Prepended, Widened, combine(Sawr, Prepended)], ids=lambda method: method.__name__)

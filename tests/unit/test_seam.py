@@ -140,7 +140,7 @@ def test_mistakes_are_named(data_bin):
         class Config:
             attention_dropout: float = option(0.5, "its own")
 
-    with pytest.raises(ValueError, match="attention_dropout, which is the backbone's"):
+    with pytest.raises(InputError, match="attention_dropout, which is the backbone's"):
         register_method(Clashing, None, "clashing")
     register_method(Pascal, "recurrent_pascal", None)
     with pytest.raises(InputError, match="only the Transformer has"):

@@ -11,15 +11,21 @@ from torch import Tensor
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
-from fairseq_syntax.models.options import ModelConfig, architecture, as_flag, setting, update, was_given
+from fairseq_syntax.models.options import (
+    ModelConfig,
+    architecture,
+    as_flag,
+    options_with_role,
+    setting,
+    update,
+    was_given,
+)
 from fairseq_syntax.models.start.dictionaries import check_base_dictionaries
 from fairseq_syntax.models.start.stock import STOCK_TRANSFORMERS, build_stock, stock_settings, stock_weights
 from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.modules.method import Method
-
-# The endings of the names of options that may differ from the base's.
-TRAINING_OPTIONS = ("dropout", "dropout_out", "layerdrop", "checkpoint_activations")
+from fairseq_syntax.modules.option import Role
 
 
 @dataclass
@@ -59,8 +65,9 @@ class BaseModel:
             if value := setting(config, name):
                 raise InputError(f"--base-model brings its own embeddings. Leave out {as_flag(name, value)}.")
         given = {name: setting(config, name) for name in self.settings if was_given(config, name)}
+        may_differ = options_with_role(architecture(config), Role.TRAINING)
         for name, value in given.items():
-            if value != self.settings[name] and not name.endswith(TRAINING_OPTIONS):
+            if value != self.settings[name] and name not in may_differ:
                 raise InputError(
                     f"{self.path} has {as_flag(name, self.settings[name])}, and the base model decides that. "
                     f"Leave out {as_flag(name, value).removeprefix('no ')}."

@@ -7,7 +7,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.method import EncoderInput, Method, option
+from fairseq_syntax.modules.method import EncoderInput, Method
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.sequences import select
 
 Memory = dict[str, Tensor]  # what the decoder attends to, keys already projected; batch first

@@ -15,7 +15,8 @@ from fairseq_syntax.kernels.packing import PackableLinear
 from fairseq_syntax.kernels.products import differentiable_linear
 from fairseq_syntax.kernels.steps import StepProducts
 from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
-from fairseq_syntax.modules.method import EncoderInput, Method, option
+from fairseq_syntax.modules.method import EncoderInput, Method
+from fairseq_syntax.modules.option import Role, option
 from fairseq_syntax.modules.sequences import BidirectionalRNN, run_rnn
 
 Steps = tuple[Tensor, Tensor, list[Tensor]]  # top states, contexts, and the attention in runs of steps
@@ -32,9 +33,9 @@ class RecurrentConfig(BackboneConfig):
     decoder_out_embed_dim: int = option(512, "set the hidden size of the output network")
     no_input_feeding: bool = option(False, "do not feed the last context to the decoder, which then runs in one call")
     dropout: float = option(
-        0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states"
+        0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states", role=Role.TRAINING
     )
-    decoder_dropout_out: float = option(0.5, "apply this much dropout in the output network")
+    decoder_dropout_out: float = option(0.5, "apply this much dropout in the output network", role=Role.TRAINING)
 
 
 class RecurrentEncoder(Encoder):

@@ -30,7 +30,8 @@ from fairseq_syntax.modules.backbones.positions import (
     add_no_positions,
     add_positions,
 )
-from fairseq_syntax.modules.method import EncoderInput, Method, option
+from fairseq_syntax.modules.method import EncoderInput, Method
+from fairseq_syntax.modules.option import Role, option
 from fairseq_syntax.modules.sequences import length_mask
 from fairseq_syntax.modules.width import ToWidth
 
@@ -65,9 +66,15 @@ class TransformerVariants:
     fairseq_sinusoids: bool = option(
         False, "use exactly the sinusoids of a stock Transformer; --base-model sets this for a stock base"
     )
-    encoder_layerdrop: float = option(0.0, "skip each encoder layer with this probability in a training step")
-    decoder_layerdrop: float = option(0.0, "skip each decoder layer with this probability in a training step")
-    checkpoint_activations: bool = option(False, "save memory by running each layer again in the backward pass")
+    encoder_layerdrop: float = option(
+        0.0, "skip each encoder layer with this probability in a training step", role=Role.TRAINING
+    )
+    decoder_layerdrop: float = option(
+        0.0, "skip each decoder layer with this probability in a training step", role=Role.TRAINING
+    )
+    checkpoint_activations: bool = option(
+        False, "save memory by running each layer again in the backward pass", role=Role.TRAINING
+    )
 
 
 @dataclass
@@ -80,9 +87,11 @@ class TransformerConfig(TransformerVariants, BackboneConfig):
     decoder_ffn_embed_dim: int = option(2048, "set the hidden size of the decoder's feed-forward layers")
     encoder_normalize_before: bool = option(False, "normalize before each encoder block instead of after it")
     decoder_normalize_before: bool = option(False, "normalize before each decoder block instead of after it")
-    dropout: float = option(0.1, "apply this much dropout to the inputs and to each block's output")
-    attention_dropout: float = option(0.0, "apply this much dropout to the attention weights")
-    activation_dropout: float = option(0.0, "apply this much dropout inside the feed-forward layers")
+    dropout: float = option(0.1, "apply this much dropout to the inputs and to each block's output", role=Role.TRAINING)
+    attention_dropout: float = option(0.0, "apply this much dropout to the attention weights", role=Role.TRAINING)
+    activation_dropout: float = option(
+        0.0, "apply this much dropout inside the feed-forward layers", role=Role.TRAINING
+    )
 
 
 def make_positions(config: TransformerConfig, side: str) -> Callable[[Tensor, int], Tensor]:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from fairseq_syntax.kernels.cells import gru_update
 from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
 from fairseq_syntax.modules.levels import gru_of_children
-from fairseq_syntax.modules.method import Coverage, EncoderInput, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import Coverage, EncoderInput, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.scaled import ScaledLinear
 from fairseq_syntax.modules.sequences import select
 
@@ -57,7 +58,7 @@ class BidirectionalTree(Method[BinaryBatch]):
             "constituency", "read the trees from this layer, which may hold constituency or dependency trees"
         )
         tree_scale: float = option(
-            0.1, "multiply the tree's gates and maps by this factor, which keeps its states from growing"
+            0.1, "multiply the tree's gates and maps by this factor, which keeps its states from growing", added=1.0
         )
         top_down_dim: int = option(
             0, "set the size of the top-down states; 0 means half the size of the encoder's states"

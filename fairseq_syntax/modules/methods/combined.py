@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource
+from fairseq_syntax.modules.option import MAIN_LAYER, Role, declared_again
 from fairseq_syntax.modules.width import ToWidth
 
 
@@ -55,12 +56,14 @@ def combine(lower: type[Method], upper: type[Method]) -> type[Method]:
         raise ValueError(
             f"{lower.__name__} cannot go under {upper.__name__}: combine one that enriches tokens with one other"
         )
-    layers = [field for field in fields(lower.Config) if field.name == "syntax_layer"]
-    own: list[Any] = [("lower_layer", str, option(layer.default, layer.metadata["help"])) for layer in layers]
+    own: list[Any] = []
     for field in fields(lower.Config):
-        if (small := field.metadata.get("small_below")) is not None:
-            own.append((field.name, field.type, option(field.default, field.metadata["help"], small)))
+        if field.name == MAIN_LAYER:
+            own.append(("lower_layer", str, declared_again(field, role=Role.LAYER)))
+        elif (small := field.metadata.get("small_below")) is not None:
+            own.append((field.name, field.type, declared_again(field, small_recurrent=small)))
     config = make_dataclass("Config", own, bases=tuple(dict.fromkeys([upper.Config, lower.Config])))
     form = "added" if "added" in (lower.default_form, upper.default_form) else "paper"
-    attributes = {"parts": (lower, upper), "Config": config, "default_form": form}
+    rate = lower.small_recurrent_rate or upper.small_recurrent_rate
+    attributes = {"parts": (lower, upper), "Config": config, "default_form": form, "small_recurrent_rate": rate}
     return type(lower.__name__ + upper.__name__, (Combined,), attributes)

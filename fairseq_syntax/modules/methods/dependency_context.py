@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, parents, token_words, word_tokens
 from fairseq_syntax.modules.sequences import select, span_means
 
@@ -70,7 +71,9 @@ class DependencyContext(Method[WindowBatch]):
     class Config:
         syntax_layer: str = option("dependency", "read the dependency trees from this layer")
         context_dim: int = option(0, "use this many filters in the convolution; 0 means the size of the embeddings")
-        context_scale: float = option(1.0, "multiply each word's context vector by this factor")
+        context_scale: float = option(
+            1.0, "multiply each word's context vector by this factor", small_recurrent=0.1, added=1.0
+        )
 
     enriches_tokens = True
 

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import UNKNOWN_LABEL, LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import Role, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words
 
 PLACES = ("whole", "begin", "end", "inside")
@@ -53,6 +54,7 @@ class SyntaxFactors(Method[RelationBatch, *tuple[TagBatch, ...]]):
             "auto",
             "take the tags from this constituency layer; none uses no tags, and auto uses the layer named constituency"
             " if there is one",
+            role=Role.LAYER,
         )
         factor_embed_dim: int = option(16, "set the size of each factor's embeddings")
 

@@ -10,7 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, word_tokens
 from fairseq_syntax.modules.sequences import span_sums
 

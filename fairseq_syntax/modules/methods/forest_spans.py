@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows
 from fairseq_syntax.modules.sequences import span_means, sum_at
 

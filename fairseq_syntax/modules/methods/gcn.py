@@ -10,7 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import Role, option
 from fairseq_syntax.modules.records import Record, pad_rows, parents, token_words, word_tokens
 from fairseq_syntax.modules.sequences import select, span_means
 
@@ -73,7 +74,7 @@ class SyntaxGcn(Method[ArcBatch]):
     class Config:
         syntax_layer: str = option("dependency", "read the dependency trees from this layer")
         gcn_layers: int = option(2, "stack this many graph convolutions, each with a residual connection")
-        edge_dropout: float = option(0.2, "drop each arc with this probability in training")
+        edge_dropout: float = option(0.2, "drop each arc with this probability in training", role=Role.TRAINING)
 
     keeps_embeddings = True
     one_state_per_token = True

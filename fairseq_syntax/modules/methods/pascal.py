@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import Role, option
 from fairseq_syntax.modules.records import Record, pad_rows, parents, token_words, word_tokens
 
 
@@ -37,7 +38,7 @@ class Pascal(Method[ParentBatch]):
             1.0, "set the variance of the Gaussian around a token's parent, in tokens squared"
         )
         parent_ignoring: float = option(
-            0.3, "leave a token's attention in a head unscaled with this probability in training"
+            0.3, "leave a token's attention in a head unscaled with this probability in training", role=Role.TRAINING
         )
 
     keeps_embeddings = True

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.modules.method import EncoderInput, Feed, LayerInfo, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, LayerInfo, Method, SyntaxSource
+from fairseq_syntax.modules.option import Role, option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select
 from fairseq_syntax.syntax.cutting import WordCutter
@@ -127,13 +128,18 @@ class Sawr(Method[StateBatch | WordBatch]):
     class Config:
         syntax_layer: str = option("states", "read the parser's states from this layer")
         sawr_dim: int = option(0, "project the parser's states to this size; 0 means the size of the embeddings")
-        sawr_dropout: float = option(0.0, "apply this much dropout to the parser's states")
-        sawr_scale: float = option(1.0, "multiply the parser's states by this factor")
-        live_parser: bool = option(False, "run the parser inside the model instead of reading stored states")
+        sawr_dropout: float = option(0.0, "apply this much dropout to the parser's states", role=Role.TRAINING)
+        sawr_scale: float = option(
+            1.0, "multiply the parser's states by this factor", small_recurrent=0.3, small_below=0.05, added=1.0
+        )
+        live_parser: bool = option(
+            False, "run the parser inside the model instead of reading stored states", role=Role.TRAINING
+        )
         finetune_parser: bool = option(False, "let the translation loss update the parser (implies --live-parser)")
         mix_parser_layers: bool = option(False, "learn a mix of all the parser's layers (implies --live-parser)")
 
     enriches_tokens = True
+    small_recurrent_rate = 0.005
 
     def __init__(self, config: Config, embed_dim: int, state_dim: int, source: SyntaxSource) -> None:
         super().__init__(config, embed_dim, state_dim, source)

@@ -14,7 +14,8 @@ from fairseq_syntax.kernels.steps import StepProducts
 from fairseq_syntax.kernels.tree import Links, TreePass, make_links
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.levels import LevelMap, gru_of_children, sort_by_depth
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
 from fairseq_syntax.modules.sequences import span_means
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words
 from fairseq_syntax.modules.sequences import select
 

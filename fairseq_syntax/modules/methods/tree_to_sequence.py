@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 
 from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
-from fairseq_syntax.modules.method import EncoderInput, Method, SyntaxSource, option
+from fairseq_syntax.modules.method import EncoderInput, Method, SyntaxSource
+from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.scaled import ScaledLinear
 
 
@@ -16,7 +17,7 @@ class TreeToSequence(Method[BinaryBatch]):
             "constituency", "read the trees from this layer, which may hold constituency or dependency trees"
         )
         tree_scale: float = option(
-            0.1, "multiply the tree's gates and maps by this factor, which keeps its states from growing"
+            0.1, "multiply the tree's gates and maps by this factor, which keeps its states from growing", added=1.0
         )
 
     keeps_embeddings = True
