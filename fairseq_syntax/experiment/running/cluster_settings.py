@@ -1,5 +1,6 @@
 """The values of --slurm, and what each job asks of the cluster."""
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -14,7 +15,11 @@ ALIASES = {"time": "timeout_min"}
 TYPE_AND_COUNT = r"^(?P<kind>(?:[^:]+:)?)(?P<count>[0-9]+)$"
 GPU_REQUESTS = dict.fromkeys(("gpus_per_node", "gpus_per_task", "gpus"), TYPE_AND_COUNT)
 GPU_REQUESTS["gres"] = r"(?<![^,])(?P<kind>gpu(?::(?![0-9]+(?:,|$))[^:,]+)?)(?::(?P<count>[0-9]+))?(?![^,])"
-RESERVED = ("dependency", "job_name", "array", "nodes", "ntasks", "ntasks_per_node", "output", "error", "signal")
+RESERVED = ("dependency", "job_name", "array", "nodes", "output", "error", "signal")
+RESERVED += ("ntasks", "ntasks_per_node", "tasks_per_node", "ntasks_per_gpu")
+# Sites have their users set these options in the environment. sbatch would let them win over --slurm.
+VARIABLES = {f"SBATCH_{name.upper()}": name for name in ("account", "partition", "qos", "reservation", "constraint")}
+VARIABLES |= {"SBATCH_WCKEY": "wckey", "SLURM_CLUSTERS": "clusters", "SBATCH_CLUSTERS": "clusters"}
 WITHOUT_GPU = "cpu:"  # in front of a setting for the jobs that use no GPU
 
 
@@ -45,7 +50,7 @@ class Cluster:
 
 
 def cluster_of(options: ExperimentOptions) -> Cluster:
-    settings = dict(DEFAULTS)
+    settings = DEFAULTS | {name: os.environ[key] for key, name in VARIABLES.items() if os.environ.get(key)}
     without_gpu: dict[str, str] = {}
     for text in filter(None, options.slurm or ()):
         name, equals, value = text.removeprefix(WITHOUT_GPU).partition("=")
@@ -56,7 +61,9 @@ def cluster_of(options: ExperimentOptions) -> Cluster:
                 f'--slurm cannot be "{text}". Give KEY=VALUE, with whole minutes, GB and cores as plain numbers.'
             )
         if name in RESERVED:
-            raise InputError(f"--slurm {text}: the experiment sets {name} itself, and each job runs on one node.")
+            raise InputError(
+                f"--slurm {text}: the experiment sets {name} itself, and each job is one task on one node."
+            )
         (without_gpu if text.startswith(WITHOUT_GPU) else settings)[name] = value
     cluster = Cluster(settings.pop("cluster", "slurm"), settings, without_gpu)
     if cluster.kind not in ("slurm", "local"):
