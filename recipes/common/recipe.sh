@@ -1,13 +1,16 @@
 # Hands a recipe's settings to `fairseq-syntax experiment`. A setting has the name of its flag, with _ for -.
 # A recipe sets `recipe`, `source` and `target`, and its other settings in the functions `small` and `paper`.
 set -euo pipefail
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+recipes=$(CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(dirname "$recipes")
 
 run_recipe() {
     local values=(studies backbone seeds base_model user_dir data sample subwords dependency_parser
         constituency_parser parser_epochs parser_encoder updates batch_size beam lenpen devices work name until)
     local switches=(controls live_parser reliance dev_only) size=small before='' word
-    local flags=(--without-defaults pair --configs "$root/recipes/configs")
+    local flags=(--without-defaults pair)
+    # A copy of this folder has a link that leads nowhere, and then the installed package's configs are used.
+    [[ ! -d $recipes/configs ]] || flags+=(--configs "$recipes/configs")
     for word; do
         [[ $before != --size && $word != --size=* ]] || size=${word#--size=}
         before=$word
@@ -27,6 +30,6 @@ run_recipe() {
     flags+=("${overrides[@]/#/--set=}" "${scoring[@]/#/--compare=}" "${definitions[@]/#/--define=}")
 
     command -v fairseq-syntax >/dev/null || PATH=$root/.venv/bin:$PATH
-    command -v fairseq-syntax >/dev/null || { echo "error: fairseq-syntax is not installed. Run: make -C '$root' install" >&2 && exit 1; }
+    command -v fairseq-syntax >/dev/null || { echo "error: fairseq-syntax is not on the PATH. Activate its environment, or in the clone run: make install" >&2 && exit 1; }
     exec fairseq-syntax experiment "$recipe" "${flags[@]}" "$@"
 }
