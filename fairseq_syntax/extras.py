@@ -12,16 +12,19 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:
-        packages = shlex.join(_requirements(extra) or [module.partition(".")[0]])
-        raise InputError(f"this needs {module}, which is not installed. Run: pip install {packages}") from None
+        command = install_command(extra, module.partition(".")[0])
+        raise InputError(f"this needs {module}, which is not installed. Run: {command}") from None
 
 
-def _requirements(extra: str) -> list[str]:
-    """List the extra's own packages, which install without the clone or the wheel that this package came from."""
+def install_command(extra: str, library: str) -> str:
+    """It names the extra's libraries, or `library` if those are unknown. This package itself is in no index."""
     from importlib import metadata  # late, because it would slow every command's start
 
     try:
-        requirements = [line.partition(";") for line in metadata.requires("fairseq-syntax") or []]
+        package = metadata.distribution("fairseq-syntax")
     except metadata.PackageNotFoundError:  # a clone that was never installed
-        return []
-    return [package.strip() for package, _, condition in requirements if condition.strip() == f'extra == "{extra}"']
+        return f"pip install {library}"
+    requirements = [line.partition(";") for line in package.requires or []]
+    libraries = [name.strip() for name, _, condition in requirements if condition.strip() == f'extra == "{extra}"']
+    by_uv = (package.read_text("INSTALLER") or "").strip() == "uv"  # its environments have no pip
+    return f"{'uv pip' if by_uv else 'pip'} install {shlex.join(libraries or [library])}"

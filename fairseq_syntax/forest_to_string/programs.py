@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.extras import install_command
 
 # Each program's folder in a built copy of Travatar's repository.
 FOLDERS = {
@@ -28,7 +29,8 @@ def check_installed() -> None:
     """Raise an `InputError` that says what to install, unless everything that training needs is there."""
     problems = _missing_programs()
     if importlib.util.find_spec("thot") is None:
-        problems.append("It needs the word aligner of the extra [forest-to-string]. Run: pip install sil-thot")
+        command = install_command("forest-to-string", "sil-thot")
+        problems.append(f"It needs the word aligner of the extra [forest-to-string]. Run: {command}")
     _refuse(problems)
 
 
