@@ -58,13 +58,16 @@ def name_bad_checkpoints(checkpoint_utils: Any) -> None:
 
 
 def let_tasks_check_checkpoints(trainer: Any) -> None:
-    """The trainer loads any weights whose shapes fit, and ends in a traceback for others. It asks nobody first."""
+    """The trainer loads any weights whose shapes fit, and ends in a traceback for others. It asks nobody first.
+
+    Every process checks, so that a refusal ends them all and none waits for another.
+    """
     original = trainer.Trainer.load_checkpoint
 
     @functools.wraps(original)
     def load_checkpoint(self: Any, filename: str, reset_optimizer: bool = False, *args: Any, **kwargs: Any) -> Any:
         check = getattr(self.task, "check_checkpoint", None)
-        if check and self.is_data_parallel_master and Path(filename).is_file():
+        if check and Path(filename).is_file():
             check(self, filename, reset_optimizer)
         try:
             return original(self, filename, reset_optimizer, *args, **kwargs)
@@ -76,6 +79,22 @@ def let_tasks_check_checkpoints(trainer: Any) -> None:
             f"the weights of {filename} do not fit this model. Give the --arch and options that it was trained with, "
             "or name a stock model with --base-model and --task syntax_translation."
         )
+
+    trainer.Trainer.load_checkpoint = load_checkpoint
+
+
+def read_checkpoints_on_every_device(trainer: Any) -> None:
+    """The first process sends a checkpoint to the others as a pickle, which `weights_only` refuses.
+
+    fairseq already needs every process to see the file, so each one reads it.
+    """
+    original = trainer.Trainer.load_checkpoint
+
+    @functools.wraps(original)
+    def load_checkpoint(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if self.data_parallel_world_size > 1:
+            self.cfg.checkpoint.load_checkpoint_on_all_dp_ranks = True
+        return original(self, *args, **kwargs)
 
     trainer.Trainer.load_checkpoint = load_checkpoint
 

@@ -27,6 +27,7 @@ from fairseq_syntax_compat.saved_files import (
     keep_overwrite_flags,
     let_tasks_check_checkpoints,
     name_bad_checkpoints,
+    read_checkpoints_on_every_device,
 )
 from fairseq_syntax_compat.settings import LITERALS as LITERALS
 from fairseq_syntax_compat.settings import PLAIN_SYNTAX as PLAIN_SYNTAX
@@ -52,7 +53,7 @@ AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
     "fairseq.data.dictionary": [keep_overwrite_flags],
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
-    "fairseq.trainer": [let_tasks_check_checkpoints],
+    "fairseq.trainer": [let_tasks_check_checkpoints, read_checkpoints_on_every_device],
     "fairseq.file_io": [copy_checkpoints_whole],
     "fairseq.hub_utils": [keep_lines_with_their_ids],
     "fairseq.logging": [mute_tensorboard_advice],

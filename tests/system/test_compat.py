@@ -4,7 +4,8 @@ test_commands.py covers hashable configs, checkpoint types, the Transformer's fa
 Hydra, Hydra's config groups and its error printer, validation without --task, and the muted advice.
 test_install.py covers --user-dir, and test_safe_loading.py the settings that fairseq evaluates.
 test_resuming.py covers the checks of a checkpoint and diverged runs, and test_base_model.py overwritten entries.
-test_translator.py covers `from_pretrained`. test_stock_tasks.py checks that the hook harms none of fairseq's own tasks.
+test_distributed.py covers checkpoints on several devices, and test_translator.py `from_pretrained`.
+test_stock_tasks.py checks that the hook harms none of fairseq's own tasks.
 """
 
 import io

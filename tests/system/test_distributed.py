@@ -4,11 +4,16 @@ import os
 import socket
 import subprocess
 import sys
+from fractions import Fraction
 
 import pytest
 import torch
 from helpers import FUSED, PLUGIN, as_flags, exit_code, fork, shell, tiny_sizes, train, training_flags, weights
 
+from fairseq_syntax.errors import InputError
+
+REFUSED = 3
+STOCK_TASK = ["--task", "translation"]
 GLOO = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp", "--distributed-world-size", 2]
 # Three batches an epoch, so one process has none for every second update, and none at all to validate.
 UNEVEN = [*FUSED, "--batch-size", 4, "--batch-size-valid", 16, "--adam-eps", 1e-4, "--lr", 0.01]
@@ -18,6 +23,21 @@ def free_port():
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         return server.getsockname()[1]
+
+
+def on_two_processes(data_bin, arch, folder, *flags, updates=4):
+    """Train, and return the exit code of each process."""
+
+    def worker(rank, port):
+        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": 2, "RANK": rank, "LOCAL_RANK": rank}
+        os.environ.update({name: str(value) for name, value in place.items()})
+        try:
+            train(data_bin, arch, folder, *UNEVEN, *GLOO, *flags, updates=updates)
+        except InputError:
+            sys.exit(REFUSED)
+
+    port = free_port()
+    return [exit_code(process) for process in [fork(worker, rank, port) for rank in range(2)]]
 
 
 def assert_equals_one_process(folder, data_bin, arch, *flags):
@@ -37,14 +57,42 @@ def assert_equals_one_process(folder, data_bin, arch, *flags):
     ],
 )
 def test_two_processes_make_the_updates_of_one_with_update_freq_2(data_bin, tmp_path, arch, flags):
-    def worker(rank, port):
-        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": 2, "RANK": rank, "LOCAL_RANK": rank}
-        os.environ.update({name: str(value) for name, value in place.items()})
-        train(data_bin, arch, tmp_path, *UNEVEN, *flags, *GLOO, updates=4)
-
-    port = free_port()
-    assert [exit_code(process) for process in [fork(worker, rank, port) for rank in range(2)]] == [0, 0]
+    assert on_two_processes(data_bin, arch, tmp_path, *flags) == [0, 0]
     assert_equals_one_process(tmp_path, data_bin, arch, *UNEVEN, *flags)
+
+
+@pytest.mark.parametrize(
+    ("arch", "flags", "stop"),
+    [("tree_gru", [], 2), ("transformer_sawr", [], 3), ("transformer", STOCK_TASK, 3)],
+)
+def test_a_resumed_run_equals_an_unbroken_one(data_bin, tmp_path, arch, flags, stop):
+    """An epoch has two updates, so one run stops at an epoch's end and the others within one."""
+    flags = [*flags, "--dropout", 0.2]
+    for folder, updates in (("unbroken", 6), ("resumed", stop), ("resumed", 6)):
+        assert on_two_processes(data_bin, arch, tmp_path / folder, *flags, updates=updates) == [0, 0]
+    unbroken, resumed = (torch.load(tmp_path / folder / "checkpoint_last.pt") for folder in ("unbroken", "resumed"))
+    for name, weight in unbroken["model"].items():
+        if not name.endswith("_float_tensor"):  # fairseq saves this buffer without ever filling it
+            assert torch.equal(resumed["model"][name], weight), name
+    assert [attempt["num_updates"] for attempt in resumed["optimizer_history"]] == [stop, 6]
+
+
+@pytest.mark.parametrize(("arch", "flag"), [("lstm_baseline", "--finetune-from-model"), ("tree_gru", "--base-model")])
+def test_two_processes_start_from_a_trained_model_and_go_on(data_bin, tmp_path, arch, flag):
+    flags = [flag, train(data_bin, "lstm_baseline", tmp_path / "start", "--seed", 7), "--addition-dropout", 0]
+    for updates in (2, 4):
+        assert on_two_processes(data_bin, arch, tmp_path, *flags, updates=updates) == [0, 0]
+    assert_equals_one_process(tmp_path, data_bin, arch, *UNEVEN, *flags)
+    (machine,) = torch.load(tmp_path / "checkpoint_last.pt")["task_state"]["machines"]
+    assert machine["devices"] == 2
+
+
+def test_every_process_refuses_a_wrong_checkpoint(data_bin, tmp_path):
+    path = train(data_bin, "forest_soa", tmp_path, *UNEVEN)
+    assert on_two_processes(data_bin, "forest_soe", tmp_path) == [REFUSED, REFUSED]
+    assert on_two_processes(data_bin, "forest_soa", tmp_path, "--optimizer", "adam") == [REFUSED, REFUSED]
+    torch.save(torch.load(path) | {"extra": Fraction(1, 2)}, path)  # a type that only an unprotected load accepts
+    assert on_two_processes(data_bin, "forest_soa", tmp_path) == [REFUSED, REFUSED]
 
 
 def arguments(data_bin, folder):
