@@ -154,7 +154,10 @@ def test_zeroed_weights_are_refused_where_a_fingerprint_is_stored(folder, corpus
 
 
 def test_average_is_the_mean_of_the_checkpoints(data_bin, checkpoint, tmp_path):
-    paths = [train(data_bin, "tree_gru_small", tmp_path / f"run{seed}", "--seed", seed) for seed in (1, 2, 3)]
+    paths = [
+        Path(shutil.copy(train(data_bin, "tree_gru_small", tmp_path / "run", updates=updates), tmp_path / str(updates)))
+        for updates in (1, 2, 3)
+    ]
     paths[1] = paths[1].rename(tmp_path / "at-12:30.pt")
     command = ["export", data_bin, "--average", "--path"]
     assert "1 model, the mean of 3" in syntax(*command, ":".join(map(str, paths)), "--out", tmp_path / "model")
