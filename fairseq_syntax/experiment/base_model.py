@@ -37,7 +37,8 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
         raise InputError(f"{path}: no such file. Give --base-model a checkpoint that fairseq-train wrote.")
     path = path.resolve()  # a link such as `seed1` may lead elsewhere later
     check_path(path, "--base-model")
-    config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"]
+    checkpoint = checkpoint_utils.load_checkpoint_to_cpu(str(path))
+    config = checkpoint["cfg"]
     ours = our_model_class(config.model)
     check_kind(architecture(config.model), ours, path)
     backbone = "lstm" if ours and ours.backbone is RECURRENT else "transformer"
@@ -45,7 +46,7 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
         raise InputError(f"{path} has the backbone {backbone}, not {options.backbone}. Leave out --backbone.")
 
     languages = (options.source, options.target)
-    dictionaries = find_dictionaries(config.task, languages, path)
+    dictionaries = find_dictionaries(checkpoint, languages, path)
     if not dictionaries:
         names = " and ".join(f"dict.{language}.txt" for language in languages)
         raise InputError(f"the dictionaries of {path} were not found. Put them beside it, as {names}.")

@@ -22,6 +22,13 @@ def fingerprint_dictionaries(dictionaries: list[Dictionary]) -> str:
     return hashlib.sha256(symbols.encode()).hexdigest()[:16]
 
 
+def recorded_fingerprint(checkpoint: dict[str, Any]) -> str | None:
+    """Return the fingerprint of a checkpoint's dictionaries. A stock model has one only if our task saved it."""
+    if "provenance.dictionaries" in checkpoint["model"]:
+        return from_tensor(checkpoint["model"]["provenance.dictionaries"])
+    return checkpoint.get("task_state", {}).get("dictionaries")
+
+
 def _origin(layer: LayerInfo) -> str | None:
     return f"{layer.parser} {layer.tokenizer}" if layer.tokenizer else layer.parser
 

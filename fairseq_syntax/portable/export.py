@@ -12,6 +12,7 @@ from fairseq import checkpoint_utils
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS, Manifest
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.provenance import fingerprint_dictionaries, recorded_fingerprint
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.parsing.saved_parser import copy_parser
@@ -83,9 +84,14 @@ def _member(path: Path, state: dict[str, Any], task: SyntaxTranslationTask, prep
         raise InputError(
             f"{path} translates {'-'.join(direction)}, and the first model {'-'.join(languages)}. Export them apart."
         )
+    if recorded_fingerprint(state) not in (None, fingerprint_dictionaries([task.src_dict, task.tgt_dict])):
+        raise InputError(
+            f"{path} was trained with other dictionaries than those of {task.data_bin.path}. "
+            "Name the data-bin of its training."
+        )
     try:
         (model,), cfg = checkpoint_utils.load_model_ensemble([str(path)], task=task, state=state)
-    except RuntimeError as error:  # a stock model has no record of its dictionaries
+    except RuntimeError as error:  # a stock model may have no record of its dictionaries
         cause = str(error).splitlines()[-1].strip()
         raise InputError(
             f"{path} does not fit {task.data_bin.path} ({cause}) Name the data-bin of its training."
