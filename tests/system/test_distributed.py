@@ -63,7 +63,7 @@ def test_two_processes_make_the_updates_of_one_with_update_freq_2(data_bin, tmp_
 
 @pytest.mark.parametrize(
     ("arch", "flags", "stop"),
-    [("tree_gru", [], 2), ("transformer_sawr", [], 3), ("transformer", STOCK_TASK, 3)],
+    [("tree_gru", [], 2), ("transformer_sawr", [], 3), ("lstm", STOCK_TASK, 3)],
 )
 def test_a_resumed_run_equals_an_unbroken_one(data_bin, tmp_path, arch, flags, stop):
     """An epoch has two updates, so one run stops at an epoch's end and the others within one."""
@@ -71,9 +71,7 @@ def test_a_resumed_run_equals_an_unbroken_one(data_bin, tmp_path, arch, flags, s
     for folder, updates in (("unbroken", 6), ("resumed", stop), ("resumed", 6)):
         assert on_two_processes(data_bin, arch, tmp_path / folder, *flags, updates=updates) == [0, 0]
     unbroken, resumed = (torch.load(tmp_path / folder / "checkpoint_last.pt") for folder in ("unbroken", "resumed"))
-    for name, weight in unbroken["model"].items():
-        if not name.endswith("_float_tensor"):  # fairseq saves this buffer without ever filling it
-            assert torch.equal(resumed["model"][name], weight), name
+    torch.testing.assert_close(resumed["model"], unbroken["model"], atol=0, rtol=0)
     assert [attempt["num_updates"] for attempt in resumed["optimizer_history"]] == [stop, 6]
 
 
