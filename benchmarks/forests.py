@@ -11,13 +11,13 @@ from pathlib import Path
 
 import torch
 
-from fairseq_syntax.parsing.constituency import FOREST_MARGIN, ConstituencyParser
+from fairseq_syntax.parsing.constituency import ConstituencyParser
 from fairseq_syntax.parsing.parse_file import parse_text
 from fairseq_syntax.parsing.saved_parser import load_parser
 from fairseq_syntax.parsing.scores import bracket_scores, scored_brackets
 from fairseq_syntax.parsing.training import read_treebanks
 from fairseq_syntax.syntax.forest import Forest
-from fairseq_syntax.syntax.pruning import Pruning, best_tree
+from fairseq_syntax.syntax.pruning import FOREST_MARGIN, Pruning, best_tree
 
 
 def oracle_tree(forest: Forest, gold: Forest, price: float) -> Forest:

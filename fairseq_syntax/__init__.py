@@ -12,7 +12,6 @@ import fairseq_syntax_compat  # noqa: F401  # first, for installs that run no .p
 
 # isort: split
 from fairseq_syntax.errors import InputError, shorten_errors_of_fairseq_commands
-from fairseq_syntax.moved import MovedModules
 
 if TYPE_CHECKING:
     from fairseq_syntax.evaluation.api import compare as compare
@@ -60,19 +59,16 @@ __all__ = ["InputError", *_MODULE_OF]
 def __getattr__(name: str) -> Any:
     if name in _MODULE_OF:
         return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-    if not name.startswith("_"):  # a subpackage, as in `fairseq_syntax.models.registry` after `import fairseq_syntax`
-        for module in ("registration", "notebook", "portable.translator"):
-            importlib.import_module(f"{__name__}.{module}")
-    if name not in globals():
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return globals()[name]
+    if name == "training":  # the manual calls `fairseq_syntax.training.process.tune_process()`
+        importlib.import_module(f"{__name__}.training.process")
+        return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-sys.meta_path.insert(0, MovedModules())
 shorten_errors_of_fairseq_commands()
 if "fairseq" in sys.modules:  # otherwise the import hook does this when fairseq comes
     importlib.import_module(f"{__name__}.registration")

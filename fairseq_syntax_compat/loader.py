@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from fairseq_syntax_compat import workarounds
+from fairseq_syntax_compat.plugin import PLUGIN
+from fairseq_syntax_compat.settings import evaluate_plain_values
 
 
 class OpenImports(threading.local):
@@ -24,14 +26,14 @@ class MendingLoader(SourceFileLoader):
         try:
             self._exec_mended(module)
             # Only after the outermost import, since registration needs the plugin's modules to be whole.
-            if OPEN_IMPORTS.count == 1 and "fairseq" in sys.modules and workarounds.PLUGIN in sys.modules:
-                importlib.import_module(f"{workarounds.PLUGIN}.registration")
+            if OPEN_IMPORTS.count == 1 and "fairseq" in sys.modules and PLUGIN in sys.modules:
+                importlib.import_module(f"{PLUGIN}.registration")
         finally:
             OPEN_IMPORTS.count -= 1
 
     def _exec_mended(self, module: ModuleType) -> None:
         if self.name.startswith("fairseq."):
-            vars(module)["eval"] = workarounds.evaluate_plain_values
+            vars(module)["eval"] = evaluate_plain_values
         with ExitStack() as stack:
             for name, during in workarounds.DURING_IMPORT.items():
                 if f"{self.name}.".startswith(f"{name}."):

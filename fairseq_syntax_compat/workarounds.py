@@ -13,7 +13,6 @@ from fairseq_syntax_compat.importing import (
     mute_tensorboard_advice,
     optional_torchscript,
 )
-from fairseq_syntax_compat.plugin import PLUGIN as PLUGIN
 from fairseq_syntax_compat.running import (
     avoid_transformer_fast_path,
     detect_nans_in_the_forward_pass,
@@ -29,8 +28,6 @@ from fairseq_syntax_compat.saved_files import (
     name_bad_checkpoints,
     read_checkpoints_on_every_device,
 )
-from fairseq_syntax_compat.settings import LITERALS as LITERALS
-from fairseq_syntax_compat.settings import PLAIN_SYNTAX as PLAIN_SYNTAX
 from fairseq_syntax_compat.settings import (
     complete_legacy_model_config,
     find_installed_plugin,
@@ -39,7 +36,6 @@ from fairseq_syntax_compat.settings import (
     list_every_flag_in_help,
     register_plugin_before_hydra_composes,
 )
-from fairseq_syntax_compat.settings import evaluate_plain_values as evaluate_plain_values
 
 # A package's entry also holds for each module in it.
 DURING_IMPORT = {

@@ -1,6 +1,6 @@
-"""Write the files that test_stored.py opens: python tests/make_stored.py tests/stored/VERSION
+"""Write the files that test_stored.py opens: python tests/make_stored.py tests/stored/NAME
 
-Run it once for each new format version. The folders of released versions never change.
+Run it once for each release or format version, and add the folder to that test. A stored folder never changes.
 """
 
 import contextlib

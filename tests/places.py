@@ -3,7 +3,7 @@
 import io
 from contextlib import redirect_stderr, redirect_stdout
 
-from preprocess.__main__ import main
+from fairseq_syntax.cli.main import main
 
 ZH_EN, EN_JA = ["-s", "zh", "-t", "en"], ["-s", "en", "-t", "ja"]
 OWN = ["own", "-s", "en", "-t", "xx", "--tokenized"]
@@ -28,7 +28,7 @@ class Place:
     def run(self, *args, status=0, local=True):
         out, err = io.StringIO(), io.StringIO()
         with redirect_stdout(out), redirect_stderr(err):
-            found = main([*map(str, args), "--out", str(self.out), *["--local", str(self.local)] * local])
+            found = main(["preprocess", *map(str, args), "--out", str(self.out), *["--local", str(self.local)] * local])
         self.log = err.getvalue()
         assert found == status, self.log
         return self.log.splitlines()[-1] if status else out.getvalue()

@@ -14,9 +14,7 @@ from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.tags import Tags
 
-FORMAT_VERSION = 2
-# This version lacks the manifest's last three fields, and earlier releases can open it too.
-PLAIN_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the manifest's last three fields
 # Everything of ours is in this folder, since fairseq guesses the languages from the names of a data-bin's files.
 FOLDER = "syntax"
 WORDS = "words"
@@ -75,7 +73,7 @@ class Manifest:
     tags: Tags = field(default_factory=Tags)
     # For each parser, this says what cuts its words: a tokenizer's name, or an outside parser's fingerprint.
     tokenizers: dict[str, str] = field(default_factory=dict)
-    respells: bool = False  # see `split_sentence`; data-bins of version 1 keep the words that they were made with
+    respells: bool = False  # see `split_sentence`; a data-bin that began as version 1 keeps its words
 
     @property
     def splitting(self) -> tuple[str, bool]:
@@ -123,9 +121,6 @@ class Manifest:
 
     def save(self, data_bin: Path) -> None:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
-        if not (self.tags.pattern or self.tokenizers or self.respells):
-            content["format_version"] = PLAIN_VERSION
-            del content["tags"], content["tokenizers"], content["respells"]
         for split in content["splits"].values():  # so that equal data-bins have equal manifests
             split["layers"] = dict(sorted(split["layers"].items()))
         write_atomically(self.path(data_bin), json.dumps(content, ensure_ascii=False, indent=1).encode())

@@ -11,7 +11,6 @@ from fairseq_syntax.evaluation.breakdowns import Measure, break_down
 from fairseq_syntax.evaluation.details import Details, read_details
 from fairseq_syntax.evaluation.failures import FailureCheck
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
-from fairseq_syntax.evaluation.options import EXAMPLES as EXAMPLES
 from fairseq_syntax.evaluation.options import CompareOptions, Systems
 from fairseq_syntax.evaluation.outputs import Output, check_length, joined, read_output, read_text
 from fairseq_syntax.evaluation.power import power_of

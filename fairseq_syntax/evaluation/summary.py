@@ -7,7 +7,6 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.power import SMALL_DIFFERENCE
 from fairseq_syntax.evaluation.significance import LEVEL
-from fairseq_syntax.evaluation.stored_report import Pair as Pair
 from fairseq_syntax.evaluation.stored_report import StoredReport, read_report
 from fairseq_syntax.evaluation.table import Table, format_difference, format_score, format_share
 from fairseq_syntax.evaluation.tables import ONE_SEED, training_overlap

@@ -21,7 +21,7 @@ from fairseq_syntax.parsing.scores import bracket_scores
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG, Forest, join
 from fairseq_syntax.syntax.formats import READERS, format_of
-from fairseq_syntax.syntax.pruning import FOREST_MARGIN, Pruning, rooted_best_tree  # noqa: F401  # a released path
+from fairseq_syntax.syntax.pruning import Pruning, rooted_best_tree
 from fairseq_syntax.syntax.tags import without_tags
 
 

@@ -18,8 +18,7 @@ from fairseq_syntax.parsing.parser import Parser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon
 from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json, write_atomically
 
-FORMAT_VERSION = 2  # an outside parser's version
-OWN_VERSION = 1  # our own parsers' version, which earlier releases can open too
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
 SCORES = "scores.txt"  # what `train-parser` printed, for reports; it is no part of the parser
 TRAINING_STATE = "training-state.pt"  # this file exists only until training ends
@@ -35,7 +34,7 @@ def claim_folder(folder: Path) -> None:
 
 def save_parser(parser: Parser, folder: Path) -> None:
     description = {
-        "format_version": OWN_VERSION,
+        "format_version": FORMAT_VERSION,
         "kind": parser.kind,
         "config": asdict(parser.lexicon.config),
         "labels": parser.labels,

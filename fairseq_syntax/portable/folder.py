@@ -23,7 +23,6 @@ from fairseq_syntax.tasks.checks import checked_languages
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
 FORMAT_VERSION = 2
-UNQUANTIZED_VERSION = 1
 DESCRIPTION = "model.json"
 # A setting whose name ends in one of these is a path on the training machine.
 LOCAL_SETTINGS = ("data", "path", "base_model", "_dir", "_file", "_logdir")
@@ -64,9 +63,7 @@ def save_members(folder: Path, members: list[Member], quantize: str | None = Non
                 "fingerprint": fingerprint_files(_weights_file(folder, index)),
             }
         )
-    content: dict[str, Any] = {"format_version": UNQUANTIZED_VERSION, "members": described}
-    if quantize:
-        content |= {"format_version": FORMAT_VERSION, "quantized": quantize}
+    content = {"format_version": FORMAT_VERSION, "members": described, "quantized": quantize}
     (folder / DESCRIPTION).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
 
 

@@ -40,7 +40,6 @@ from fairseq_syntax.syntax.brackets import format_brackets
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.words import split_sentence
 from fairseq_syntax.text.subwords import join_subwords
-from preprocess.__main__ import main as preprocess
 
 PIECES = ("--subwords", "sentencepiece")
 
@@ -146,15 +145,15 @@ def test_other_tools_roots_and_headers(tmp_path, files):
     assert format_brackets(tree) == "(ROOT (S (N cats) (V nap)))"
 
 
-def test_carriage_returns_alone_are_named(tmp_path, dependency_parser, data_bin, checkpoint, capsys):
+def test_carriage_returns_alone_are_named(tmp_path, dependency_parser, data_bin, checkpoint):
     for split in ("train", "valid", "test"):
         for language in ("en", "xx"):
             (tmp_path / f"{split}.{language}").write_bytes(b"the dog\ra cat\r")
     syntax("export", data_bin, "--path", checkpoint("lstm_baseline"), "--out", tmp_path / "model")
     for args in (["parse", "--parser", dependency_parser, "--format", "conllu"], ["translate", tmp_path / "model"]):
         assert "test.en:1: its lines end in a carriage return alone" in syntax_error(*args, tmp_path / "test.en")
-    assert preprocess(["own", "--local", str(tmp_path), *PAIR, "--out", str(tmp_path / "out")]) == 1
-    assert "carriage return alone" in capsys.readouterr().err
+    preprocess = ["preprocess", "own", "--local", tmp_path, *PAIR, "--out", tmp_path / "out"]
+    assert "carriage return alone" in syntax_error(*preprocess)
 
 
 @pytest.mark.parametrize(
@@ -295,7 +294,7 @@ def test_an_invisible_record_stays_with_its_line(tmp_path):
     assert [tree.words for tree in trees] == [["Hello", ".", "\u200b"], ["Bye", "."]]
 
 
-def test_a_released_data_bin_keeps_its_spellings_and_its_version(tmp_path):
+def test_a_data_bin_of_version_1_keeps_its_spellings(tmp_path):
     old = shutil.copytree(Path(__file__).parents[1] / "stored/1/bin", tmp_path / "old")
     text = write_pair(tmp_path / "new", ["a well @-@ fed dog"])
     syntax("prepare", *PAIR, "--testpref", text, "--destdir", old)
@@ -312,7 +311,7 @@ def test_a_released_data_bin_keeps_its_spellings_and_its_version(tmp_path):
         read_layer(tmp_path / name, split, "dependency")[0].words[2]
         for name, split in (("old", "test"), ("like", "test"), ("bin", "train"))
     ]
-    assert found == ["@-@", "@-@", "-"] and json.loads(Manifest.path(old).read_text())["format_version"] == 1
+    assert found == ["@-@", "@-@", "-"] and json.loads(Manifest.path(old).read_text())["format_version"] == 2
 
 
 def test_a_checkpoint_knows_its_parsers_tokenizer(raw_flags, dependency_parser, tmp_path):

@@ -188,7 +188,7 @@ def test_a_quantized_model_is_smaller_and_multiplies_in_int8(converged, corpus, 
     versions = [
         json.loads((tmp_path / name / "model.json").read_text())["format_version"] for name in ("whole", "small")
     ]
-    assert versions == [1, 2]
+    assert versions == [2, 2]
 
     precisions, pack = [], packing.pack
     monkeypatch.setattr(packing, "pack", lambda *arguments: precisions.append(arguments[2]) or pack(*arguments))

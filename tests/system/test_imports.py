@@ -1,4 +1,4 @@
-"""The package imports little until it must, and every released way of importing it still works."""
+"""The package imports little until it must."""
 
 import subprocess
 import sys
@@ -27,7 +27,7 @@ def python(code):
         "import fairseq_syntax; import fairseq",
         "import fairseq; import fairseq_syntax",
         "from fairseq_syntax.data.binarized import load_dictionary",  # it imports fairseq half-way through
-        "import fairseq_syntax; fairseq_syntax.portable.translator.load",
+        "import fairseq_syntax; fairseq_syntax.training.process.tune_process()",
     ],
 )
 def test_everything_is_registered_once_both_are_imported(imports):
@@ -47,18 +47,12 @@ print("imported:", *sorted({{"torch", "fairseq", "matplotlib"}} & sys.modules.ke
     assert "fairseq-syntax" in first and last == "imported:"
 
 
-def test_renamed_modules_keep_their_released_paths():
-    python("""
-from fairseq_syntax.data.store import Store
-from fairseq_syntax.data.text import clean_line
-from fairseq_syntax.data.prepare.text import survey
-from fairseq_syntax.parsing.text import parse_text
-from fairseq_syntax.parsing import saved_parser, storage
-from fairseq_syntax.parsing.constituency import FOREST_MARGIN
-from preprocess.corpora.tanaka import CORPUS
-from preprocess.corpora import CORPORA
-from preprocess.__main__ import argument_parser, main, run
-import fairseq_syntax
-assert storage is saved_parser and CORPUS is CORPORA["tanaka"] is fairseq_syntax.preprocess.corpora.tanaka.CORPUS
-assert all(getattr(fairseq_syntax, name) for name in fairseq_syntax.__all__)
-""")
+def test_every_public_name_is_there():
+    python("import fairseq_syntax; assert all(getattr(fairseq_syntax, name) for name in fairseq_syntax.__all__)")
+
+
+def test_python_m_preprocess_is_the_command():
+    result = subprocess.run(
+        [sys.executable, "-m", "preprocess", "--help"], cwd=CHECKOUT, capture_output=True, text=True
+    )
+    assert result.returncode == 0 and result.stdout.startswith("usage: fairseq-syntax preprocess")

@@ -147,7 +147,7 @@ def test_zeroed_weights_are_refused_where_a_fingerprint_is_stored(folder, corpus
     (copy / "member1.safetensors").write_bytes(content[:-4000] + bytes(64) + content[-3936:])
     assert "member1.safetensors is damaged" in syntax_error("translate", copy, corpus / "test.en")
     description = json.loads((copy / "model.json").read_text())
-    assert description["format_version"] == 1 and all(member.pop("fingerprint") for member in description["members"])
+    assert all(member.pop("fingerprint") for member in description["members"])
     (copy / "model.json").write_text(json.dumps(description))
     (copy / "member1.safetensors").write_bytes(content)
     assert syntax("translate", copy, corpus / "test.en") == syntax("translate", folder, corpus / "test.en")

@@ -5,8 +5,8 @@ import tarfile
 
 import pytest
 from places import EN_JA, OWN, ZH_EN, Place
-from preprocess.corpora import CORPORA
 
+from fairseq_syntax.preprocess.corpora import CORPORA
 from fairseq_syntax.syntax.brackets import read_brackets
 from fairseq_syntax.syntax.conllu import read_conllu
 

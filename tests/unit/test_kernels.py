@@ -1,7 +1,6 @@
 """The fused forms on a CPU, and how they are chosen. tests/cuda has their Triton programs."""
 
 import copy
-import importlib
 import itertools
 import re
 
@@ -134,18 +133,3 @@ def test_packed_weights_give_nearly_the_product_whatever_else_is_in_the_batch(mo
 def test_int8_sums_do_not_saturate():
     ones = torch.ones(16, 256)
     torch.testing.assert_close(packing.pack(ones, None, "int8")(ones), torch.full((16, 16), 256.0))
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    [
-        ("modules.backbones.cells", "lstm_update gru_update"),
-        ("modules.steps", "StepProducts"),
-        ("modules.dropout", "Dropout"),
-        ("training.loss", "smoothed_loss linear"),
-    ],
-)
-def test_released_import_paths_still_work(module, names):
-    for name in names.split():
-        found = getattr(importlib.import_module(f"fairseq_syntax.{module}"), name)
-        assert found.__module__.startswith("fairseq_syntax.kernels.")

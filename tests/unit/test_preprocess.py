@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 from helpers import AWKWARD, read_layer, syntax
 from places import EN_JA, OWN, ZH_EN
-from preprocess.corpora import CORPORA
 
 from fairseq_syntax.preprocess import corpus
+from fairseq_syntax.preprocess.corpora import CORPORA
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
 
 

@@ -13,7 +13,7 @@ from fairseq_syntax.data.annotators import Annotator, FileAnnotator
 from fairseq_syntax.data.layer_files import Store
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
-from fairseq_syntax.data.manifest import PLAIN_VERSION, WORDS, StoredLayer, kind_of
+from fairseq_syntax.data.manifest import WORDS, StoredLayer, kind_of
 from fairseq_syntax.data.prepare.binarizing import text_file
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
@@ -101,7 +101,7 @@ class LayerMaker:
         inputs = [entry.layers[WORDS].fingerprint, source, spec.margin, spec.max_symbols, spec.control, spec.labels]
         tags = self.manifest.tags
         inputs += [self.manifest.tokenizers[spec.parser]] if spec.parser in self.manifest.tokenizers else []
-        key = fingerprint_values([tags.pattern or PLAIN_VERSION, split, name, learns, *inputs])
+        key = fingerprint_values([tags.pattern, split, name, learns, *inputs])
         draft = self.drafts[split, name] = Draft(self.destination / UNFINISHED / f"{split}-{kind_of(name)}-{key}")
         journal = draft.journal
         if learns:
