@@ -15,8 +15,8 @@ ALIASES = {"time": "timeout_min"}
 TYPE_AND_COUNT = r"^(?P<kind>(?:[^:]+:)?)(?P<count>[0-9]+)$"
 GPU_REQUESTS = dict.fromkeys(("gpus_per_node", "gpus_per_task", "gpus"), TYPE_AND_COUNT)
 GPU_REQUESTS["gres"] = r"(?<![^,])(?P<kind>gpu(?::(?![0-9]+(?:,|$))[^:,]+)?)(?::(?P<count>[0-9]+))?(?![^,])"
-RESERVED = ("dependency", "job_name", "array", "nodes", "output", "error", "signal")
-RESERVED += ("ntasks", "ntasks_per_node", "tasks_per_node", "ntasks_per_gpu")
+TASK_COUNTS = ("ntasks", "ntasks_per_node", "tasks_per_node", "ntasks_per_gpu")
+RESERVED = ("dependency", "job_name", "array", "nodes", *TASK_COUNTS, "output", "error", "signal")
 # Sites have their users set these options in the environment. sbatch would let them win over --slurm.
 VARIABLES = {f"SBATCH_{name.upper()}": name for name in ("account", "partition", "qos", "reservation", "constraint")}
 VARIABLES |= {"SBATCH_WCKEY": "wckey", "SLURM_CLUSTERS": "clusters", "SBATCH_CLUSTERS": "clusters"}
