@@ -86,6 +86,22 @@ def complete_legacy_model_config(models: Any) -> None:
     models.build_model = build_model
 
 
+def note_given_options_under_hydra(initialize: Any) -> None:
+    """fairseq fills in a model's defaults without a record of which values the user gave. Our models keep one."""
+    original = initialize.add_defaults
+
+    @functools.wraps(original)
+    def add_defaults(cfg: Any) -> None:
+        from fairseq.models import ARCH_CONFIG_REGISTRY, MODEL_DATACLASS_REGISTRY
+
+        name = getattr(cfg.get("model"), "_name", None)
+        if hasattr(MODEL_DATACLASS_REGISTRY.get(name), "given_options"):
+            ARCH_CONFIG_REGISTRY[name](cfg.model)  # as fairseq-train does after parsing
+        original(cfg)
+
+    initialize.add_defaults = add_defaults
+
+
 def let_hydra_errors_through(hydra_utils: Any) -> None:
     """Hydra's error printer passes an argument that Python 3.10 removed, and its crash hides the real error."""
 

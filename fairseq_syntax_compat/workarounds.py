@@ -34,6 +34,7 @@ from fairseq_syntax_compat.settings import (
     give_validation_a_default_task,
     let_hydra_errors_through,
     list_every_flag_in_help,
+    note_given_options_under_hydra,
     register_plugin_before_hydra_composes,
 )
 
@@ -48,6 +49,7 @@ DURING_IMPORT = {
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
     "fairseq.data.dictionary": [keep_overwrite_flags],
+    "fairseq.dataclass.initialize": [note_given_options_under_hydra],
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
     "fairseq.trainer": [let_tasks_check_checkpoints, read_checkpoints_on_every_device],
     "fairseq.file_io": [copy_checkpoints_whole],

@@ -11,14 +11,12 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.decoder import SyntaxDecoder
 from fairseq_syntax.models.encoder import SyntaxEncoder
 from fairseq_syntax.models.options import (
+    EMBEDDING_FILES,
     FORMS,
     ModelConfig,
-    architecture,
     as_flag,
-    defaults_of,
     setting,
     update,
-    was_given,
 )
 from fairseq_syntax.models.provenance import Provenance
 from fairseq_syntax.modules.added.form import AddedForm
@@ -72,24 +70,25 @@ class SyntaxModel(FairseqEncoderDecoderModel):
             raise InputError(
                 "this architecture reads syntax, which only one task loads. Add --task syntax_translation."
             )
-        for name in ("base_model", "freeze_base", "encoder_embed_path", "decoder_embed_path"):
+        for name in ("base_model", "freeze_base", *EMBEDDING_FILES):
             if setting(cfg, name):
                 raise InputError(f"only one task reads {as_flag(name, True)}. Add --task syntax_translation.")
 
     @classmethod
     def _resolve(cls, cfg: ModelConfig, task: FairseqTask) -> dict[str, Any]:
-        """Check the options, and return the defaults that depend on other options."""
+        """Check the options, and return the defaults that depend on the task."""
         if (form := setting(cfg, "syntax_form")) not in FORMS:
             raise InputError(f"--syntax-form {form} is unknown. Choose {' or '.join(FORMS)}.")
         if not 0 <= (rate := setting(cfg, "addition_dropout")) < 1:
             raise InputError(f"--addition-dropout {rate} is no share. Give a number from 0 to below 1.")
-        defaults = {
-            name: value for name, value in defaults_of(architecture(cfg), form).items() if value != setting(cfg, name)
-        }
-        resolved: dict[str, Any] = {name: value for name, value in defaults.items() if not was_given(cfg, name)}
+        resolved = {}
         for side, language in (("encoder", "source"), ("decoder", "target")):
-            if getattr(cfg, f"{side}_learned_pos", False) and not setting(cfg, f"{side}_positions"):
-                resolved[f"{side}_positions"] = getattr(task.cfg, f"max_{language}_positions")
+            if not getattr(cfg, f"{side}_learned_pos", False):
+                continue
+            if (positions := setting(cfg, name := f"{side}_positions")) is None:
+                resolved[name] = getattr(task.cfg, f"max_{language}_positions")
+            elif positions < 1:
+                raise InputError(f"{as_flag(name, positions)} learns no position. Give at least 1, or leave it out.")
         return resolved
 
     @classmethod

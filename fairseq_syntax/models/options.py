@@ -5,13 +5,15 @@ from contextlib import nullcontext
 from dataclasses import MISSING, Field, dataclass, fields, is_dataclass
 from typing import Any, Optional
 
-from fairseq.models import MODEL_DATACLASS_REGISTRY
+from fairseq.models import ARCH_MODEL_NAME_REGISTRY, MODEL_DATACLASS_REGISTRY
 from omegaconf import DictConfig, open_dict
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.option import Role, option, role_of
 
 FORMS = ("paper", "added")
 ModelConfig = DictConfig | argparse.Namespace  # as fairseq hands it to a task, and saves it in a checkpoint
+EMBEDDING_FILES = ("encoder_embed_path", "decoder_embed_path")
 BOOKKEEPING = ("_name", "given_options")  # fields of a config that are no options
 
 
@@ -34,12 +36,16 @@ class ModelOptions:
     decoder_embed_path: Optional[str] = option(
         None, "start the target embeddings from this word2vec, fastText or GloVe text file", role=Role.PATH
     )
-    given_options: str = option("", argparse.SUPPRESS)  # the names on the command line; see `note_given_options`
+    given_options: str = option("", argparse.SUPPRESS)  # see `note_given_options`
+
+
+def _config_class(arch: str) -> Any:
+    return MODEL_DATACLASS_REGISTRY.get(ARCH_MODEL_NAME_REGISTRY.get(arch), object)
 
 
 def _options(arch: str) -> list[Field]:
     """Return the fields of an architecture's options. A stock model has none here."""
-    config_class = MODEL_DATACLASS_REGISTRY.get(arch, object)
+    config_class = _config_class(arch)
     is_ours = issubclass(config_class, ModelOptions)
     return [field for field in fields(config_class) if field.name not in BOOKKEEPING] if is_ours else []
 
@@ -65,13 +71,19 @@ def _default(field: Field) -> Any:
     return field.default if field.default_factory is MISSING else field.default_factory()
 
 
-def note_given_options(args: argparse.Namespace) -> None:
-    """Record which model options the user typed.
+def note_given_options(config: ModelConfig) -> None:
+    """Record which model options the user gave. Call it before the defaults are filled in; later calls do nothing."""
+    if _has(config, "given_options"):
+        return
+    arch = architecture(config)
+    names = [field.name for field in _options(arch)]
+    if isinstance(config, DictConfig) and (unknown := {*map(str, config)} - {*names, *BOOKKEEPING}):
+        raise InputError(f"{arch} has no option {min(unknown)}. fairseq-train --arch {arch} --help lists its options.")
+    update(config, {"given_options": " ".join(name for name in names if _has(config, name))})
 
-    fairseq calls this after parsing, while the arguments hold only those options.
-    """
-    names = (field.name for field in fields(MODEL_DATACLASS_REGISTRY[args.arch]))
-    args.given_options = " ".join(name for name in names if name in vars(args))
+
+def _has(config: Any, name: str) -> bool:
+    return name in (config.keys() if isinstance(config, DictConfig) else vars(config))
 
 
 def architecture(config: Any) -> str:
@@ -80,20 +92,19 @@ def architecture(config: Any) -> str:
 
 def default(config: Any, name: str) -> Any:
     """Return the default that the config's architecture has for an option."""
-    config_class = config if is_dataclass(config) else MODEL_DATACLASS_REGISTRY[architecture(config)]
+    config_class = config if is_dataclass(config) else _config_class(architecture(config))
     return _default(config_class.__dataclass_fields__[name])
 
 
 def setting(config: Any, name: str) -> Any:
     """Return an option's value, or its default if a config from Hydra or an earlier release lacks it."""
-    has_it = name in config if isinstance(config, DictConfig) else name in vars(config)
-    return getattr(config, name) if has_it else default(config, name)
+    return getattr(config, name) if _has(config, name) else default(config, name)
 
 
 def was_given(config: ModelConfig, name: str) -> bool:
     """Tell whether the user gave an option.
 
-    Hydra does not record what was typed, so there an option counts as given if it is not at its default.
+    One that a program set after the record was made counts too, if it is not at its default.
     """
     return name in setting(config, "given_options").split() or setting(config, name) != default(config, name)
 

@@ -6,6 +6,7 @@ from typing import Any, Optional, get_type_hints
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import ARCH_CONFIG_REGISTRY, ARCH_MODEL_REGISTRY, register_model
 from hydra.core.config_store import ConfigStore
+from omegaconf import OmegaConf
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel
@@ -75,7 +76,12 @@ def _register(name: str, method: type[Method], backbone: Backbone, defaults: dic
         made.__module__ = __name__
         globals()[made.__name__] = made
     register_model(name, dataclass=config)(model)
-    ARCH_CONFIG_REGISTRY[name] = note_given_options
+    ARCH_CONFIG_REGISTRY[name] = note_given_options  # which is called before the defaults are filled in
+    # fairseq gives Hydra's model=ARCH every default, which would replace the values in the user's config file and
+    # hide which ones were given. So it gets the name alone, and stays open for overrides such as model.dropout=0.1.
+    node = OmegaConf.create({"_name": name})
+    OmegaConf.set_struct(node, False)
+    ConfigStore.instance().store(name, node, group="model")
 
 
 def check_known(config: ModelConfig, origin: object) -> None:

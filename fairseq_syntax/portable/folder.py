@@ -14,9 +14,11 @@ from omegaconf import OmegaConf
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.packing import has_int8_products
-from fairseq_syntax.models.options import ModelConfig
+from fairseq_syntax.models.model import our_model_class
+from fairseq_syntax.models.options import ModelConfig, architecture, options_with_role
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.hardware import best_device
+from fairseq_syntax.modules.option import Role
 from fairseq_syntax.portable.quantized import dequantized, quantized
 from fairseq_syntax.storage import FINGERPRINT_DIGITS, damaged, fingerprint_files, read_versioned_json
 from fairseq_syntax.tasks.checks import checked_languages
@@ -24,8 +26,15 @@ from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, Syn
 
 FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
-# A setting whose name ends in one of these is a path on the training machine.
-LOCAL_SETTINGS = ("data", "path", "base_model", "_dir", "_file", "_logdir")
+# fairseq's options that name a path on the training machine. A stock model's config holds them all.
+FAIRSEQ_PATHS = (
+    *("data", "user_dir", "path", "results_path", "plasma_path", "quantization_config_path", "distributed_init_method"),
+    *("save_dir", "restore_file", "continue_once", "finetune_from_model", "ema_seed_model"),
+    *("log_file", "tensorboard_logdir", "aim_repo", "encoder_embed_path", "decoder_embed_path"),
+    *("bpe_codes", "bpe_merges", "bpe_vocab", "bpe_vocab_file", "gpt2_encoder_json", "gpt2_vocab_bpe"),
+    *("sentencepiece_model", "sentencepiece_model_path"),
+    *("lang_dict", "fixed_dictionary", "source_dict", "target_dict", "sampling_weights_from_file"),
+)
 
 
 @dataclass
@@ -110,7 +119,8 @@ def _plain_settings(config: ModelConfig) -> dict[str, Any]:
     """Return a config without local paths. A stock model's is a namespace of all the training's arguments."""
     is_legacy = isinstance(config, Namespace)
     settings: Any = vars(config) if is_legacy else OmegaConf.to_container(config, resolve=True, enum_to_str=True)
-    return {name: None if name.endswith(LOCAL_SETTINGS) else value for name, value in settings.items()}
+    paths = options_with_role(architecture(config), Role.PATH) if our_model_class(config) else FAIRSEQ_PATHS
+    return {name: None if name in paths else value for name, value in settings.items()}
 
 
 def _weights_file(folder: Path, index: int) -> Path:

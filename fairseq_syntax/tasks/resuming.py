@@ -6,7 +6,14 @@ from torch import Tensor
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
-from fairseq_syntax.models.options import ModelConfig, architecture, as_flag, options_with_role, setting
+from fairseq_syntax.models.options import (
+    EMBEDDING_FILES,
+    ModelConfig,
+    architecture,
+    as_flag,
+    options_with_role,
+    setting,
+)
 from fairseq_syntax.models.start.base_model import backbone_settings
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import Method
@@ -40,6 +47,9 @@ def check_checkpoint(
         )
     if cause:
         raise InputError(f"{path} {cause}. {RESUME_FIX if resumes else FINETUNE_FIX}")
+    for name in EMBEDDING_FILES:
+        if (file := setting(config, name)) and not getattr(saved, name, None):
+            raise InputError(f"{path} brings its own embeddings. Leave out {as_flag(name, file)}.")
     if resumes and any(weights[name].shape != weight.shape for name, weight in _label_tables(model).items()):
         raise InputError(f"{path} has other labels than the data-bin. Add --reset-optimizer.")
 

@@ -1,7 +1,9 @@
 """Building a model for training: from a base model, from files of embeddings, or from nothing."""
 
+import filecmp
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from fairseq import checkpoint_utils
@@ -9,7 +11,17 @@ from fairseq.tasks.translation import TranslationTask
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
-from fairseq_syntax.models.options import ModelConfig, as_flag, setting, update
+from fairseq_syntax.models.options import (
+    ModelConfig,
+    architecture,
+    as_flag,
+    default,
+    defaults_of,
+    note_given_options,
+    setting,
+    update,
+    was_given,
+)
 from fairseq_syntax.models.start.base_model import BaseModel, backbone_settings
 from fairseq_syntax.models.start.embeddings import load_embeddings
 from fairseq_syntax.modules.method import Method
@@ -17,6 +29,7 @@ from fairseq_syntax.modules.method import Method
 logger = logging.getLogger(__name__)
 
 LAST_CHECKPOINT = "checkpoint_last.pt"
+LAYER_DROP = ("encoder_layerdrop", "decoder_layerdrop")
 
 
 def start_model(
@@ -26,19 +39,22 @@ def start_model(
 
     `build` makes the model that `config` describes. It is called after any base model's settings are written there.
     """
+    note_given_options(config)  # for a config that a program made
     base_path, frozen = setting(config, "base_model"), setting(config, "freeze_base")
     if frozen and not base_path:
         raise InputError("--freeze-base needs a trained model to freeze. Add --base-model CHECKPOINT.")
     if frozen and model_class.method_class is Method:
         raise InputError("a baseline adds nothing, so --freeze-base would leave nothing to train. Leave it out.")
     if not base_path:
+        _take_defaults_of_form(config)
         model = build()
         _load_embeddings(model, config, task)
         return model
     base = _base_of_earlier_run(config, task) or BaseModel.read(Path(base_path), task)
+    if frozen and model_class.backbone is base.backbone:
+        base = _without_layer_drop(base, config)
     base.shape(config, model_class)
-    if frozen:
-        _keep_every_layer(config, base)
+    _take_defaults_of_form(config)
     model = build()
     if base.weights:
         base.load_into(model)
@@ -49,11 +65,24 @@ def start_model(
     return model
 
 
-def _keep_every_layer(config: ModelConfig, base: BaseModel) -> None:
-    """Turn layer drop off under --freeze-base, where a step that drops the addition's layers would train nothing."""
-    for name in (name for name in base.settings if name.endswith("layerdrop") and setting(config, name)):
-        logger.info("%s is left out, since the layers are frozen", as_flag(name, setting(config, name)))
-        update(config, {name: 0.0})
+def _take_defaults_of_form(config: ModelConfig) -> None:
+    """Write the defaults that the config's form changes into it, so that the checkpoint keeps them."""
+    for name, value in defaults_of(architecture(config), setting(config, "syntax_form")).items():
+        if value != default(config, name) and not was_given(config, name):
+            update(config, {name: value})
+
+
+def _without_layer_drop(base: BaseModel, config: ModelConfig) -> BaseModel:
+    """Turn layer drop off for --freeze-base, where a step that drops the addition's layers would train nothing."""
+    names = [name for name in LAYER_DROP if name in base.settings]
+    for name in names:
+        if rate := setting(config, name):
+            raise InputError(
+                f"under --freeze-base, a step that drops layers may train nothing. Leave out {as_flag(name, rate)}."
+            )
+        if rate := base.settings[name]:
+            logger.info("the base's %s is left out, since the layers are frozen", as_flag(name, rate))
+    return replace(base, settings=base.settings | dict.fromkeys(names, 0.0))
 
 
 def _checkpoint_to_restore(task: TranslationTask) -> Path | None:
@@ -76,10 +105,19 @@ def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> Base
         return None
     if config.base_model == new_config.base_model:
         logger.info("%s already holds its base model, so --base-model is not read again", path)
-    else:
+    elif _are_different_files(config.base_model, new_config.base_model):
+        raise InputError(
+            f"{path} came from {config.base_model}, and {new_config.base_model} is another model. "
+            "Give that first --base-model to go on, or start anew without this checkpoint."
+        )
+    else:  # the base was moved, copied or deleted
         logger.warning("%s came from %s and goes on, so %s is not read", path, config.base_model, new_config.base_model)
         update(new_config, {"base_model": config.base_model})
     return BaseModel(path, earlier.backbone, backbone_settings(config, earlier.backbone), weights={})
+
+
+def _are_different_files(first: str, second: str) -> bool:
+    return Path(first).is_file() and Path(second).is_file() and not filecmp.cmp(first, second, shallow=False)
 
 
 def _load_embeddings(model: SyntaxModel, config: ModelConfig, task: TranslationTask) -> None:

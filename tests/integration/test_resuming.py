@@ -26,7 +26,7 @@ def started(data_bin, tmp_path_factory):
         ("forest_soa", "forest_soa", "--encoder-hidden-size 8", "size 16, and this run has --encoder-hidden-size 8"),
         ("transformer_baseline", "transformer_baseline", "--encoder-attention-heads 4", "--encoder-attention-heads 2"),
         ("lstm_sawr", "lstm_sawr", "--finetune-parser", "with no --finetune-parser, and this run has --finetune"),
-        ("lstm_sawr", "lstm_sawr", "--sawr-dim 5", r"has \[16, 32\] values for encoder.backbone|values for encoder.m"),
+        ("lstm_sawr", "lstm_sawr", "--sawr-dim 5", "with --sawr-dim 0, and this run has --sawr-dim 5"),
         ("lstm_sawr", "lstm_sawr_small", "", "with --sawr-scale 1.0, and this run has --sawr-scale 0.3"),
         ("lstm_sawr", "lstm_sawr", "--optimizer fused_adam", "optimizer FairseqAdam, and this run has FusedAdam"),
         ("lstm_sawr", "lstm_sawr", f"--criterion {FUSED[1]}", "criterion CrossEntropyCriterion.*--reset-optimizer"),
@@ -58,6 +58,14 @@ def test_what_leaves_the_model_the_same_or_starts_a_new_optimizer_goes_on(
 def test_finetuning_weights_that_do_not_fit_points_to_base_model(data_bin, started, tmp_path, arch):
     with pytest.raises(InputError, match=f"is a lstm_baseline model, and this run trains {arch}.*--base-model"):
         train(data_bin, arch, tmp_path, "--finetune-from-model", started["lstm_baseline"])
+
+
+def test_weights_of_another_shape_are_named(data_bin, started, tmp_path):
+    checkpoint = torch.load(started["lstm_sawr"])
+    checkpoint["model"]["decoder.output_projection.bias"] = torch.zeros(3)
+    torch.save(checkpoint, tmp_path / "checkpoint_last.pt")
+    with pytest.raises(InputError, match=r"has \[3\] values for decoder.output_projection.bias"):
+        train(data_bin, "lstm_sawr", tmp_path, updates=4)
 
 
 def test_finetuning_a_stock_model_points_to_base_model(data_bin, tmp_path):

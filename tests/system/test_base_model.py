@@ -247,9 +247,11 @@ def test_finetuning_without_the_base_does_not_lose_its_settings(joined_bin, base
 
 
 def test_frozen_layers_are_never_dropped(joined_bin, base, tmp_path):
-    flags = ["--base-model", base("with layer drop"), "--freeze-base", "--encoder-layerdrop", 1]
+    flags = ["--base-model", base("with layer drop"), "--freeze-base"]
     start_from(joined_bin, "transformer_pascal", tmp_path, *flags)
-    assert weights(tmp_path / "checkpoint_last.pt")["encoder.method.factor_gate.gain"].any()
+    state = torch.load(tmp_path / "checkpoint_last.pt")
+    assert state["model"]["encoder.method.factor_gate.gain"].any()
+    assert (state["cfg"]["model"]["encoder_layerdrop"], state["cfg"]["model"]["decoder_layerdrop"]) == (0, 0)
 
 
 def test_each_run_in_a_shared_folder_has_its_own_base(joined_bin, base, tmp_path, caplog):
@@ -257,7 +259,7 @@ def test_each_run_in_a_shared_folder_has_its_own_base(joined_bin, base, tmp_path
     start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", first)
     suffixed = ["--checkpoint-suffix", "_b", "--lr", 0]
     start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", second, *suffixed)
-    start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", first, *suffixed, updates=2)
+    start_from(joined_bin, "transformer_baseline", tmp_path, "--base-model", "gone.pt", *suffixed, updates=2)
     state, name = torch.load(tmp_path / "checkpoint_last_b.pt"), "encoder.embed_tokens.weight"
     assert torch.equal(state["model"][name], weights(second)[name])
-    assert state["cfg"]["model"]["base_model"] == str(second) and f"so {first} is not read" in caplog.text
+    assert state["cfg"]["model"]["base_model"] == str(second) and "so gone.pt is not read" in caplog.text

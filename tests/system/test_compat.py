@@ -6,6 +6,7 @@ test_install.py covers --user-dir, and test_safe_loading.py the settings that fa
 test_resuming.py covers the checks of a checkpoint and diverged runs, and test_base_model.py overwritten entries.
 test_distributed.py covers checkpoints on several devices, and test_translator.py `from_pretrained`.
 test_stock_tasks.py checks that the hook harms none of fairseq's own tasks.
+test_model_options.py covers the record of the options that were given under Hydra.
 """
 
 import io

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import ARCHITECTURES, fresh_model, log_probs, make_batch, make_model, make_task, tiny_sizes
+from omegaconf import OmegaConf
 from torch import nn
 
 from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, register_method
@@ -103,9 +104,10 @@ def test_pascals_gate_goes_from_no_factors_to_the_papers(data_bin):
     ],
 )
 def test_no_preset_scales_a_method_in_the_added_form_but_a_flag_still_does(data_bin, arch, name):
-    task, options = make_task(data_bin), tiny_sizes(arch) | {"syntax_form": "added"}
-    assert fresh_model(task, arch, **options).resolved == {name: 1}
-    assert not fresh_model(task, arch, **options, **{name: 0.7}).resolved
+    for given, expected in (({}, 1), ({name: 0.7}, 0.7)):
+        config = OmegaConf.create({"_name": arch, "syntax_form": "added", **tiny_sizes(arch), **given})
+        make_task(data_bin).build_model(config)
+        assert config[name] == expected
 
 
 class Prepended(Method):

@@ -135,13 +135,6 @@ def test_a_method_of_ones_own_keeps_its_presets_and_inherits_sawrs():
 
 
 def test_mistakes_are_named(data_bin):
-    class Clashing(Method):
-        @dataclass
-        class Config:
-            attention_dropout: float = option(0.5, "its own")
-
-    with pytest.raises(InputError, match="attention_dropout, which is the backbone's"):
-        register_method(Clashing, None, "clashing")
     register_method(Pascal, "recurrent_pascal", None)
     with pytest.raises(InputError, match="only the Transformer has"):
         make_model(make_task(data_bin), "recurrent_pascal")

@@ -12,6 +12,7 @@ from torch import Tensor
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
 from fairseq_syntax.models.options import (
+    EMBEDDING_FILES,
     ModelConfig,
     architecture,
     as_flag,
@@ -61,7 +62,7 @@ class BaseModel:
             )
         if was_given(config, "syntax_form") and config.syntax_form != "added":
             raise InputError(f"--base-model needs the added form. Leave out --syntax-form {config.syntax_form}.")
-        for name in ("encoder_embed_path", "decoder_embed_path"):
+        for name in EMBEDDING_FILES:
             if value := setting(config, name):
                 raise InputError(f"--base-model brings its own embeddings. Leave out {as_flag(name, value)}.")
         given = {name: setting(config, name) for name in self.settings if was_given(config, name)}
