@@ -15,7 +15,7 @@ from fairseq_syntax.portable.folder import Member
 logger = logging.getLogger(__name__)
 
 # Models from different random starts put their units in different orders, so their matrices correlate at about 0.
-LEAST_CORRELATION = 0.15
+LEAST_CORRELATION = 0.1
 FIX = "Average checkpoints of one run or fine-tunings of one model, or leave out --average for an ensemble."
 
 
