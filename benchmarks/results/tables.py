@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.results.rows import WITHOUT_SYNTAX, Row
-from benchmarks.results.studies import BLEU, CONTROLS, Study
-from fairseq_syntax.evaluation.significance import luck_of_training, over_seeds, tested
+from benchmarks.results.studies import CONTROLS, Study
+from fairseq_syntax.evaluation.significance import difference
 from fairseq_syntax.evaluation.table import Table, format_difference, format_score
 
 LONG = 20  # a source with more words than this counts as long
@@ -41,9 +41,7 @@ def lengths(study: Study) -> Table:
     for claim in study.claims:
         short, long = ([study.scored_on(name, sentences) for name in claim] for sentences in groups.values())
         on_short, on_long = short[0].minus(short[1]), long[0].minus(long[1])
-        resampled = (long[0].resampled - long[1].resampled) - (short[0].resampled - short[1].resampled)
-        by_seed = [over_seeds(np.subtract(long[side].score.seeds, short[side].score.seeds)) for side in (0, 1)]
-        growth = tested(on_long.value - on_short.value, resampled + luck_of_training(by_seed), BLEU)
+        growth = difference(long[0].resampled - short[0].resampled, long[1].resampled - short[1].resampled)
         rows.append([*claim, *map(format_difference, (on_short, on_long, growth))])
     return Table("", ["System", "Against", f"Up to {LONG} words", f"Over {LONG} words", "Long less short"], rows)
 

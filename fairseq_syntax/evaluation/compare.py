@@ -11,6 +11,7 @@ from fairseq_syntax.evaluation.breakdowns import Measure, break_down
 from fairseq_syntax.evaluation.details import Details, read_details
 from fairseq_syntax.evaluation.failures import FailureCheck
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
+from fairseq_syntax.evaluation.noise import noise_of
 from fairseq_syntax.evaluation.options import CompareOptions, Systems
 from fairseq_syntax.evaluation.outputs import Output, check_length, joined, read_output, read_text
 from fairseq_syntax.evaluation.power import power_of
@@ -95,6 +96,7 @@ def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
         breakdowns=breakdowns,
         left_out=left_out,
     )
+    report.withhold_verdicts()
     return Result(report, {name: seeds[0] for name, seeds in outputs.items()}, sentences, trees, options.input_files())
 
 
@@ -144,7 +146,8 @@ def _length_ratio(bleu: Scored) -> float | None:
 
 def _comparison(ours: str, theirs: str, scored: dict[str, dict[str, Scored]]) -> Comparison:
     differences = {metric: result.minus(scored[theirs][metric]) for metric, result in scored[ours].items()}
-    return Comparison(ours, theirs, differences, power_of(scored[ours]["BLEU"], scored[theirs]["BLEU"]))
+    bleu = scored[ours]["BLEU"].resampled, scored[theirs]["BLEU"].resampled
+    return Comparison(ours, theirs, differences, power_of(*bleu), noise_of(*bleu))
 
 
 def _examples(

@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 from fairseq_syntax.evaluation.breakdowns import Breakdown, GroupDifferences
 from fairseq_syntax.evaluation.formats import printable
 from fairseq_syntax.evaluation.report import Report
+from fairseq_syntax.evaluation.significance import NO_VERDICT
+from fairseq_syntax.evaluation.table import qualified
 
 STYLE = {
     "svg.fonttype": "none",
@@ -21,7 +23,7 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-VERDICT_COLOURS = {"better": "#1a7f4b", "worse": "#c0392b", "not significant": "#6b7480"}
+VERDICT_COLOURS = {"better": "#1a7f4b", "worse": "#c0392b", "not significant": "#6b7480", NO_VERDICT: "#6b7480"}
 MARKERS = "osD^vPX"
 PANELS_IN_ROW = 4
 
@@ -35,7 +37,7 @@ def plot_differences(report: Report) -> str:
             colour = VERDICT_COLOURS[difference.verdict]
             axes.plot([difference.low, difference.high], [row, row], color=colour)
             axes.plot(difference.value, row, "o", color=colour)
-        labels = [printable(f"{c.system} − {c.against}") for c in report.comparisons]
+        labels = [printable(qualified(f"{c.system} − {c.against}", c.differences["BLEU"])) for c in report.comparisons]
         axes.set_yticks(range(len(labels)), labels)
         axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel="Difference in BLEU, with its 95% interval")
         axes.axvline(0, color="black", linewidth=0.8)

@@ -4,9 +4,9 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
-import numpy as np
-
-from fairseq_syntax.evaluation.significance import LEVEL, RESAMPLES, SEED, Scored, luck_of_training
+from fairseq_syntax.evaluation.noise import Noise, Resampled, noise_of
+from fairseq_syntax.evaluation.significance import LEVEL, ROUNDING
+from fairseq_syntax.evaluation.student import t_bound
 
 POWER = 0.8  # the chance of a significant result at which a difference counts as detectable
 SMALL_DIFFERENCE = 0.5
@@ -22,51 +22,52 @@ class Power:
     seeds_needed: int | None = None  # in that case, the fewest that would do on an unlimited test set
 
 
-def power_of(ours: Scored, theirs: Scored) -> Power | None:
+def power_of(ours: Resampled, theirs: Resampled) -> Power | None:
     """Estimate it from the noise that the test of their difference has found. Return None if there is none."""
-    resampled = ours.resampled - theirs.resampled
-    sampling, luck = resampled - resampled.mean(), luck_of_training([ours.score, theirs.score])
-    if np.allclose(sampling, 0):
+    noise = noise_of(ours, theirs)
+    if noise.shared + noise.by_sentence < ROUNDING**2:
         return None
-    systems = [system for system in (ours, theirs) if system.score.spread]
-    whole = sum(np.var(system.score.seeds, ddof=1) / len(system.score.seeds) for system in systems)
-    lasting = sum(_lasting_variance(system) / len(system.score.seeds) for system in systems)
-    lasting_share, sentences = lasting / whole if whole else 0.0, ours.statistics.shape[1]
-
-    def detectable_with(size: int) -> float:
-        shrinking = sentences / size  # a variance falls in proportion to the number of sentences
-        luck_left = lasting_share + (1 - lasting_share) * shrinking
-        return _detectable(sampling * shrinking**0.5 + luck * luck_left**0.5)
-
-    sizes = range(1, MOST_SENTENCES)
-    enough = bisect_left(sizes, True, key=lambda size: detectable_with(size) <= SMALL_DIFFERENCE)
-    if enough < len(sizes):
-        return Power(detectable_with(sentences), _rounded_up(sizes[enough]))
-    without_luck = math.ceil(sentences * (_detectable(sampling) / SMALL_DIFFERENCE) ** 2)
-    return Power(detectable_with(sentences), _rounded_up(without_luck), True, _seeds_needed(systems))
+    detectable, lasting = detectable_difference(noise), noise.lasting_luck
+    if (sentences := _sentences_needed(noise, lasting)) < MOST_SENTENCES or not lasting:
+        return Power(detectable, _rounded_up(sentences))
+    seeds = _seeds_needed(lasting, len(ours.seeds), len(theirs.seeds))
+    return Power(detectable, _rounded_up(_sentences_needed(noise, lasting=0.0)), True, seeds)
 
 
-def _detectable(noise: np.ndarray) -> float:
+def detectable_difference(noise: Noise) -> float:
+    """Seeds that agree more than their luck with the sentences allows are not expected to do so again."""
+    return _detectable(_resized(noise, noise.sentences, noise.lasting_luck))
+
+
+def _detectable(noise: Noise) -> float:
     """A difference must pass the interval's half width, and by enough to do so even when the noise is against it."""
-    return float(np.quantile(np.abs(noise), [1 - LEVEL, 2 * POWER - 1]).sum())
+    return noise.error * (t_bound(1 - LEVEL, noise.freedom) + t_bound(2 * POWER - 1, noise.freedom))
 
 
-def _lasting_variance(system: Scored) -> float:
-    """Return the variance between seeds that no test set would remove.
-
-    Seeds also differ because each is lucky on other sentences. The resamples show how large that part is.
-    """
-    moves = system.resampled_seeds - np.array(system.score.seeds)[:, None]  # [seeds, resamples]
-    return max(float(np.var(system.score.seeds, ddof=1) - moves.var(0, ddof=1).mean()), 0.0)
+def _resized(noise: Noise, sentences: int, lasting: float) -> Noise:
+    """Return the noise on a test set of another size. All but its lasting part falls in proportion to that size."""
+    shrinking = noise.sentences / sentences
+    by_sentence = noise.by_sentence * shrinking
+    return Noise(sentences, noise.shared * shrinking, lasting + by_sentence, by_sentence, noise.seed_freedom)
 
 
-def _seeds_needed(systems: list[Scored]) -> int | None:
-    variance = sum(map(_lasting_variance, systems))
-    for seeds in range(min((len(system.score.seeds) for system in systems), default=MOST_SEEDS) + 1, MOST_SEEDS):
-        luck = np.random.default_rng(SEED).standard_t(len(systems) * (seeds - 1), RESAMPLES)
-        if _detectable(luck * (variance / seeds) ** 0.5) <= SMALL_DIFFERENCE:
-            return seeds
-    return None
+def _sentences_needed(noise: Noise, lasting: float) -> int:
+    def is_enough(sentences: int) -> bool:
+        return _detectable(_resized(noise, sentences, lasting)) <= SMALL_DIFFERENCE
+
+    return bisect_left(range(MOST_SENTENCES), True, lo=1, key=is_enough)
+
+
+def _seeds_needed(lasting: float, ours: int, theirs: int) -> int | None:
+    """Return the seeds for each system, given the lasting luck with the seeds that they have now."""
+    of_one_seed = lasting / (1 / ours + 1 / theirs)
+
+    def is_enough(seeds: int) -> bool:
+        noise = Noise(MOST_SENTENCES, 0.0, 2 * of_one_seed / seeds, seed_freedom=2 * (seeds - 1))
+        return _detectable(noise) <= SMALL_DIFFERENCE
+
+    seeds = bisect_left(range(MOST_SEEDS), True, lo=min(ours, theirs) + 1, key=is_enough)
+    return seeds if seeds < MOST_SEEDS else None
 
 
 def _rounded_up(number: int) -> int:

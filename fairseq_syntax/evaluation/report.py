@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 
 from fairseq_syntax.evaluation.breakdowns import Breakdown
 from fairseq_syntax.evaluation.details import Details
+from fairseq_syntax.evaluation.noise import Noise
 from fairseq_syntax.evaluation.power import Power
 from fairseq_syntax.evaluation.reliance import Reliance
-from fairseq_syntax.evaluation.significance import Difference, Score
+from fairseq_syntax.evaluation.significance import NO_VERDICT, Difference, Score
 
 FORMAT_VERSION = 1  # keys have only been added since, so a reader must allow for their absence
 
@@ -30,6 +32,7 @@ class Comparison:
     against: str
     differences: dict[str, Difference]  # by metric
     power: Power | None = None  # None if there is no noise to measure, as between two copies
+    noise: Noise | None = None  # of the difference in BLEU, from which a summary tests the mean of several sets
 
 
 @dataclass
@@ -57,6 +60,18 @@ class Report:
     reliance: list[Reliance] = field(default_factory=list)
     breakdowns: list[Breakdown] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # why a breakdown is missing
+
+    def withhold_verdicts(self) -> None:
+        """Take the verdict from every difference of a system that has failed to learn. It would judge an accident."""
+        failed = {system.name for system in self.systems if system.failures}
+        pairs = [pair for breakdown in self.breakdowns for pair in breakdown.differences]
+        affected = [
+            *(c.differences.values() for c in self.comparisons if failed & {c.system, c.against}),
+            *(reliance.changes.values() for reliance in self.reliance if reliance.system in failed),
+            *(pair.groups.values() for pair in pairs if failed & {pair.system, pair.against}),
+        ]
+        for difference in filter(None, chain(*affected)):
+            difference.verdict = NO_VERDICT
 
     def as_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False, indent=1) + "\n"

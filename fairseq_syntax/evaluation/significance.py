@@ -1,4 +1,4 @@
-"""The paired bootstrap over sentences, widened by the noise between seeds."""
+"""Whether a difference is more than the noise of the test sentences and of the seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairseq_syntax.evaluation.metrics import Metric
+from fairseq_syntax.evaluation.noise import Noise, Resampled, noise_of
+from fairseq_syntax.evaluation.student import t_bound, t_tails
 
 RESAMPLES, LEVEL, SEED = 1000, 0.05, 12345
 AT_ONCE = 100  # resamples, to bound the memory
+ROUNDING = 1e-10  # anything smaller is an error of floating point
+NO_VERDICT = "no verdict"
 
 
 @dataclass
@@ -24,7 +28,12 @@ class Difference:
     low: float
     high: float
     p: float
-    verdict: str  # better, worse or not significant
+    verdict: str  # better, worse, not significant, or NO_VERDICT if one of the systems has failed to learn
+    ignores_training_luck: bool = False  # because there is no second seed to show it
+
+    @property
+    def is_significant(self) -> bool:
+        return self.verdict in ("better", "worse")
 
 
 class Scored:
@@ -33,12 +42,14 @@ class Scored:
     def __init__(self, metric: Metric, statistics: np.ndarray) -> None:
         """Score and resample `statistics`, whose shape is [seeds, sentences, counts]."""
         self.metric, self.statistics = metric, statistics
-        self.score = over_seeds(metric.scores(statistics.sum(1)))
         generator, sentences = np.random.default_rng(SEED), statistics.shape[1]
         even = np.full(sentences, 1 / sentences)
-        sums = [generator.multinomial(sentences, even, AT_ONCE) @ statistics for _ in range(RESAMPLES // AT_ONCE)]
-        self.resampled_seeds = metric.scores(np.concatenate(sums, 1))  # [seeds, resamples]
-        self.resampled = self.resampled_seeds.mean(0)
+        draws = (generator.multinomial(sentences, even, AT_ONCE) for _ in range(RESAMPLES // AT_ONCE))
+        by_sentence = statistics.swapaxes(0, 1).copy()  # so that one product of matrices serves all seeds
+        sums = np.concatenate([np.tensordot(drawn, by_sentence, 1) for drawn in draws])  # [resamples, seeds, counts]
+        seeds = metric.scores(statistics.sum(1))
+        self.resampled = Resampled(seeds, metric.scores(sums).T, sentences)
+        self.score = Score(float(seeds.mean()), float(seeds.std(ddof=1)) if len(seeds) > 1 else None, seeds.tolist())
 
     @classmethod
     def of(cls, metric: Metric, runs: Sequence[Sequence[str]]) -> "Scored":
@@ -47,36 +58,40 @@ class Scored:
 
     def minus(self, other: "Scored", same_models: bool = False) -> Difference:
         """Test the difference. With `same_models`, only the spread of each seed's own difference counts as luck."""
-        value = self.score.mean - other.score.mean
-        scores = [self.score, other.score]
         if same_models:
-            scores = [over_seeds(np.subtract(self.score.seeds, other.score.seeds))]
-        return tested(value, self.resampled - other.resampled + luck_of_training(scores), self.metric)
+            return difference(self.resampled - other.resampled, sign=self.metric.sign)
+        return difference(self.resampled, other.resampled, self.metric.sign)
 
     def mean_on(self, sentences: np.ndarray) -> float:
         """Score these sentences alone, and return the mean over the seeds."""
         return float(self.metric.scores(self.statistics[:, sentences].sum(1)).mean())
 
 
-def tested(value: float, resampled: np.ndarray, metric: Metric) -> Difference:
-    """Give a difference the interval and the verdict of its values in the resamples."""
+def difference(ours: Resampled, theirs: Resampled | None = None, sign: int = 1) -> Difference:
+    """Test our mean against theirs, or else against zero. `sign` is the direction in which a score improves."""
+    value = float(ours.seeds.mean() - (theirs.seeds.mean() if theirs else 0))
+    if len(ours.seeds) > 1 or (theirs and len(theirs.seeds) > 1):
+        return t_test(value, noise_of(ours, theirs), sign)
+    return _paired_bootstrap(value, (ours - theirs if theirs else ours).resamples[0], sign)
+
+
+def t_test(value: float, noise: Noise, sign: int = 1) -> Difference:
+    if noise.error < ROUNDING:
+        reach, p = 0.0, float(abs(value) < ROUNDING)
+    else:
+        reach, p = noise.error * t_bound(1 - LEVEL, noise.freedom), t_tails(value / noise.error, noise.freedom)
+    return Difference(value, value - reach, value + reach, p, _verdict(value * sign, p))
+
+
+def _paired_bootstrap(value: float, resampled: np.ndarray, sign: int) -> Difference:
+    """With one seed a side, the interval is the middle of the differences in the resamples."""
     differences = np.sort(resampled)
     tail = int(RESAMPLES * LEVEL / 2)
     against = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
     p = min(2 * (int(against) + 1) / (RESAMPLES + 1), 1.0)  # under LEVEL just when the interval lacks zero
-    verdict = "not significant" if p >= LEVEL else "better" if value * metric.sign > 0 else "worse"
-    return Difference(value, float(differences[tail - 1]), float(differences[-tail]), p, verdict)
+    low, high = float(differences[tail - 1]), float(differences[-tail])
+    return Difference(value, low, high, p, _verdict(value * sign, p), ignores_training_luck=True)
 
 
-def over_seeds(seeds: np.ndarray) -> Score:
-    return Score(float(seeds.mean()), float(seeds.std(ddof=1)) if len(seeds) > 1 else None, seeds.tolist())
-
-
-def luck_of_training(scores: list[Score]) -> np.ndarray:
-    """Draw errors of a difference of means, as in Welch's t-test. Resampling so few seeds would understate them."""
-    variances = [(score.spread**2 / len(score.seeds), len(score.seeds) - 1) for score in scores if score.spread]
-    if not variances:
-        return np.zeros(RESAMPLES)
-    total = sum(variance for variance, _ in variances)
-    freedom = 1 / sum((variance / total) ** 2 / degrees for variance, degrees in variances)
-    return total**0.5 * np.random.default_rng(SEED + 1).standard_t(freedom, RESAMPLES)
+def _verdict(gain: float, p: float) -> str:
+    return "not significant" if p >= LEVEL else "better" if gain > 0 else "worse"

@@ -1,14 +1,15 @@
 """Reading back what a summary needs from the file that `compare --json` wrote."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.noise import Noise
 from fairseq_syntax.evaluation.power import Power
 from fairseq_syntax.evaluation.report import FORMAT_VERSION
-from fairseq_syntax.evaluation.significance import Difference, Score
+from fairseq_syntax.evaluation.significance import NO_VERDICT, Difference, Score
 
 Pair = tuple[str, str]
 
@@ -23,6 +24,7 @@ class StoredReport:
     scores: dict[str, Score]
     differences: dict[Pair, Difference]
     powers: dict[Pair, Power]
+    noises: dict[Pair, Noise]
     failures: dict[str, list[str]]  # by system
     warnings: list[str]
     reliance: dict[str, tuple[Difference, float]]  # by system, the change in BLEU and the share of changed lines
@@ -47,15 +49,27 @@ def read_report(path: Path) -> StoredReport:
 def _stored(name: str, report: dict[str, Any]) -> StoredReport:
     systems, comparisons = report["systems"], report["comparisons"]
     warnings = [f"{s['name']}: {warning}" for s in systems for warning in s.get("details", {}).get("warnings", ())]
+    scores = {system["name"]: Score(**system["scores"]["BLEU"]) for system in systems}
+    failures = {system["name"]: system.get("failures", []) for system in systems}
+
+    def difference(by_metric: dict[str, Any], *names: str) -> Difference:
+        """Earlier releases ignored the luck of any single seed, and gave verdicts to systems that had failed."""
+        has_single_seed = any(len(scores[system].seeds) == 1 for system in names)
+        found = Difference(**{"ignores_training_luck": has_single_seed, **by_metric["BLEU"]})
+        return replace(found, verdict=NO_VERDICT) if any(failures[system] for system in names) else found
+
+    pairs = {(comparison["system"], comparison["against"]): comparison for comparison in comparisons}
+    reliances = {reliance["system"]: reliance for reliance in report.get("reliance", ())}
     return StoredReport(
         name,
         str(report["signatures"]["BLEU"]),
         int(report["sentences"]),
-        {system["name"]: Score(**system["scores"]["BLEU"]) for system in systems},
-        {(c["system"], c["against"]): Difference(**c["differences"]["BLEU"]) for c in comparisons},
-        {(c["system"], c["against"]): Power(**c["power"]) for c in comparisons if c.get("power")},
-        {system["name"]: system.get("failures", []) for system in systems},
+        scores,
+        {pair: difference(c["differences"], *pair) for pair, c in pairs.items()},
+        {pair: Power(**c["power"]) for pair, c in pairs.items() if c.get("power")},
+        {pair: Noise(**c["noise"]) for pair, c in pairs.items() if c.get("noise")},
+        failures,
         warnings + report.get("warnings", []),
-        {r["system"]: (Difference(**r["changes"]["BLEU"]), float(r["changed"])) for r in report.get("reliance", ())},
+        {system: (difference(r["changes"], system), float(r["changed"])) for system, r in reliances.items()},
         report.get("sources_in_training") or 0,
     )

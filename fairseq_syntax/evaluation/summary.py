@@ -4,12 +4,15 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.noise import noise_of_mean
 from fairseq_syntax.evaluation.power import SMALL_DIFFERENCE
-from fairseq_syntax.evaluation.significance import LEVEL
-from fairseq_syntax.evaluation.stored_report import StoredReport, read_report
+from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, t_test
+from fairseq_syntax.evaluation.stored_report import Pair, StoredReport, read_report
 from fairseq_syntax.evaluation.table import Table, format_difference, format_score, format_share
-from fairseq_syntax.evaluation.tables import ONE_SEED, training_overlap
+from fairseq_syntax.evaluation.tables import training_overlap, verdict_notes
 
 
 def summarize(dev: Path | None, tests: Sequence[Path]) -> list[Table]:
@@ -42,12 +45,29 @@ def _differences(reports: list[StoredReport], averaged: list[StoredReport]) -> T
     pairs = reports[0].differences
     rows = [[*pair, *(format_difference(report.differences[pair]) for report in reports)] for pair in pairs]
     for row in rows if averaged else ():
-        row.append(f"{statistics.mean(report.differences[row[0], row[1]].value for report in averaged):+.2f}")
-    note = f"The 95% intervals come from a paired bootstrap. A star marks p < {LEVEL}; the rest may be noise."
-    if any(len(score.seeds) == 1 for score in reports[0].scores.values()):
-        note += f" {ONE_SEED}"
-    notes = [note, *(_power(report) for report in reports if report.powers)]
+        row.append(_mean_difference(averaged, (row[0], row[1])))
+    limits = verdict_notes(
+        (difference, min(len(report.scores[name].seeds) for name in pair))
+        for report in reports
+        for pair, difference in report.differences.items()
+    )
+    reading = f"Each difference has its 95% interval. A star marks p < {LEVEL}; the rest may be noise."
+    notes = [" ".join([reading, *limits]), *(_power(report) for report in reports if report.powers)]
     return Table("Differences in BLEU", ["System", "Against", *_columns(reports, averaged)], rows, notes)
+
+
+def _mean_difference(reports: list[StoredReport], pair: Pair) -> str:
+    """Test the mean over the sets. That needs the same seeds in all, and noise that earlier releases did not store."""
+    value = statistics.mean(report.differences[pair].value for report in reports)
+    counts = {tuple(len(report.scores[name].seeds) for name in pair) for report in reports}
+    if len(counts) > 1 or any(pair not in report.noises for report in reports):
+        return f"{value:+.2f}"
+    sides = [np.mean([report.scores[name].seeds for report in reports], 0) for name in pair]
+    mean = t_test(value, noise_of_mean([report.noises[pair] for report in reports], sides))
+    mean.ignores_training_luck = counts == {(1, 1)}
+    if any(report.differences[pair].verdict == NO_VERDICT for report in reports):
+        mean.verdict = NO_VERDICT
+    return format_difference(mean)
 
 
 def _columns(reports: list[StoredReport], averaged: list[StoredReport]) -> list[str]:

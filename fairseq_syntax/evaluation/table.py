@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from fairseq_syntax.evaluation.options import METRICS
-from fairseq_syntax.evaluation.significance import LEVEL, Difference, Score
+from fairseq_syntax.evaluation.significance import NO_VERDICT, Difference, Score
+
+IGNORES_LUCK = "(ignores training luck)"
 
 
 @dataclass
@@ -31,7 +33,13 @@ def format_interval(difference: Difference, digits: int = 2) -> str:
 
 def format_difference(difference: Difference, digits: int = 2) -> str:
     """Write a difference with its interval, and with a star if it is significant."""
-    return f"{difference.value:+.{digits}f} ({format_interval(difference, digits)})" + " *" * (difference.p < LEVEL)
+    mark = qualified("*", difference) if difference.is_significant else NO_VERDICT * (difference.verdict == NO_VERDICT)
+    return f"{difference.value:+.{digits}f} ({format_interval(difference, digits)}) {mark}".rstrip()
+
+
+def qualified(verdict: str, difference: Difference) -> str:
+    """A star or a verdict from single seeds says so itself, since a table's notes are lost when a row is quoted."""
+    return f"{verdict} {IGNORES_LUCK}" if difference.is_significant and difference.ignores_training_luck else verdict
 
 
 def digits_of(metric: str) -> int:
@@ -42,7 +50,8 @@ def digits_of(metric: str) -> int:
 def difference_cells(difference: Difference, metric: str) -> list[str]:
     """Write a difference, its interval and its p-value as three cells."""
     digits = digits_of(metric)
-    return [f"{difference.value:+.{digits}f}", format_interval(difference, digits), f"{difference.p:.3f}"]
+    p = "<0.001" if difference.p < 0.001 else f"{difference.p:.3f}"
+    return [f"{difference.value:+.{digits}f}", format_interval(difference, digits), p]
 
 
 def format_share(share: float) -> str:

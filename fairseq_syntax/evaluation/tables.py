@@ -1,12 +1,12 @@
 """A report as tables, which every format prints."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from fairseq_syntax.evaluation.breakdowns import SMALLEST_GROUP, Breakdown
 from fairseq_syntax.evaluation.power import POWER, SMALL_DIFFERENCE, Power
 from fairseq_syntax.evaluation.reliance import Reliance
 from fairseq_syntax.evaluation.report import Report
-from fairseq_syntax.evaluation.significance import LEVEL, RESAMPLES
+from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, RESAMPLES, Difference
 from fairseq_syntax.evaluation.system_tables import system_table, trial_table
 from fairseq_syntax.evaluation.table import (
     Table,
@@ -15,9 +15,12 @@ from fairseq_syntax.evaluation.table import (
     format_difference,
     format_score,
     format_share,
+    qualified,
 )
 
-ONE_SEED = "For a system with one seed, the interval leaves out the noise of training."
+ONE_SEED = "With one seed, an interval leaves out luck in training, so another seed may give another verdict."
+BORROWED = "A system with one seed is taken to vary between seeds as much as the system that it is compared with."
+FAILED = "A system that seems to have failed to learn gets no verdict, and neither does one that is compared with it."
 RELIANCE_VERDICTS = {"worse": "relies on syntax", "better": "better with the control"}
 
 
@@ -55,19 +58,31 @@ def training_overlap(seen: int, sentences: int) -> str:
 
 def difference_table(report: Report) -> Table:
     rows = [
-        [c.system, c.against, metric, *difference_cells(c.differences[metric], metric), c.differences[metric].verdict]
+        [c.system, c.against, metric, *difference_cells(found, metric), qualified(found.verdict, found)]
         for metric in report.signatures
         for c in report.comparisons
+        if (found := c.differences[metric])
     ]
     notes = [
         f"The intervals come from {RESAMPLES} paired resamples and from the spread of the seeds. "
         "They are not corrected for the number of tests."
     ]
-    if any(len(system.files) == 1 for system in report.systems):
-        notes.append(ONE_SEED)
+    seeds = {system.name: len(system.files) for system in report.systems}
+    notes += verdict_notes((c.differences["BLEU"], min(seeds[c.system], seeds[c.against])) for c in report.comparisons)
     return Table(
         "Differences", ["System", "Against", "Metric", "Difference", "95% interval", "p", "Verdict"], rows, notes
     )
+
+
+def verdict_notes(tested: Iterable[tuple[Difference, int]]) -> list[str]:
+    """Explain what limits these differences. Each comes with the seeds of that one of its systems that has fewer."""
+    notes = []
+    for difference, seeds in tested:
+        if seeds == 1:
+            notes.append(ONE_SEED if difference.ignores_training_luck else BORROWED)
+        if difference.verdict == NO_VERDICT:
+            notes.append(FAILED)
+    return list(dict.fromkeys(notes))
 
 
 def power_table(report: Report) -> Table:
@@ -85,7 +100,7 @@ def power_table(report: Report) -> Table:
         notes.append("Where more seeds are needed, the seeds vary so much that no test set alone would be enough.")
     if any(len(system.files) > 1 for system in report.systems):
         notes.append("A few seeds tell little about the noise of training, so these figures are rough.")
-    if any(len(system.files) == 1 for system in report.systems):
+    if any(c.differences["BLEU"].ignores_training_luck for c in report.comparisons):
         notes.append("With one seed the noise of training is unknown, so the true figures are larger than these.")
     header = ["System", "Against", "Detectable BLEU", f"A difference of {SMALL_DIFFERENCE} needs"]
     return Table("What this test set could have detected", header, rows, notes)
@@ -100,7 +115,7 @@ def reliance_table(reliances: Sequence[Reliance]) -> Table:
             f"{reliance.control[metric]:.2f}",
             *difference_cells(change, metric),
             format_share(reliance.changed),
-            RELIANCE_VERDICTS.get(change.verdict, change.verdict) if reliance.changed else "ignores syntax",
+            _reliance_verdict(change, reliance.changed),
         ]
         for reliance in reliances
         for metric, change in reliance.changes.items()
@@ -111,6 +126,12 @@ def reliance_table(reliances: Sequence[Reliance]) -> Table:
         "the share of their translations that differ. A loss shows that a model uses syntax, not that it gains by it."
     )
     return Table("Reliance on syntax", header, rows, [note])
+
+
+def _reliance_verdict(change: Difference, changed: float) -> str:
+    if not changed and change.verdict != NO_VERDICT:
+        return "ignores syntax"
+    return qualified(RELIANCE_VERDICTS.get(change.verdict, change.verdict), change)
 
 
 def length_table(report: Report) -> Table:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from fairseq_syntax.syntax.dependency import depths
 
 CHECKOUT = Path(__file__).parents[2]
 QUICK = {"metrics": "bleu", "length_edges": [99]}
+ONE_SEED = "(ignores training luck)"
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def test_details_reliance_and_warnings_reach_every_format_and_the_summary(files)
     assert ["a", "1,234,567", "10.0 min", "--beam 5"] in rows and ["b", "--beam 10"] in rows
     assert ["b", "diverged", "lr=1"] in rows and ["loss 2.500", "chosen", "lr=2"] in rows
     assert text.count("model.dropout") == 1 and f"Parser of b: {odd}" in text
-    assert next(row for row in rows if row[:2] == ["b", "BLEU"])[-2:] == ["40.0%", "relies on syntax"]
+    assert next(row for row in rows if row[:2] == ["b", "BLEU"])[-2:] == ["40.0%", f"relies on syntax {ONE_SEED}"]
     seen = f"training text has {sum(line in files.source[:3] for line in files.source)} of the 150 source sentences"
     summary = syntax("summarize", folder / "test.json")
     for written in (text, summary, *((folder / f"test.{kind}").read_text() for kind in ("html", "markdown", "latex"))):
@@ -110,6 +112,57 @@ def test_each_kind_of_failure_is_named_and_a_weak_system_is_no_failure(files):
     assert f"unlucky, on test: {failures['unlucky']}" in syntax("summarize", files.folder / "test.json")
 
 
+def in_every_format(files, systems, control):
+    """Return the report, and its text without escapes in each format. The last is the summary of two copies of it."""
+    report = fairseq_syntax.compare(files.source, files.reference, systems, reliance={"b": control}, **QUICK)
+    report.write(path := files.folder / "test.json")
+    page = Page(write_lines(files.folder / "page", [report.as_html()]))
+    shown = "\n".join(text for text in page.texts if not text.lstrip().startswith("body {"))  # without its styles
+    texts = [report.as_text(), report.as_markdown().replace("\\", ""), report.as_latex().replace("{*}", "*")]
+    return report, [*texts, shown, syntax("summarize", path, path)]
+
+
+@pytest.mark.parametrize(("seeds_of_a", "seeds_of_b"), [(1, 1), (3, 3), (1, 3)])
+def test_a_star_from_single_seeds_says_that_it_ignores_luck_in_training(files, seeds_of_a, seeds_of_b):
+    a = [garbled(files.reference, 0.3, seed) for seed in range(seeds_of_a)]
+    b, control = ([garbled(files.reference, rate, seed) for seed in range(seeds_of_b)] for rate in (0.05, 0.4))
+    report, texts = in_every_format(files, {"a": a, "b": b}, control)
+    is_single = seeds_of_b == 1
+    assert report.comparisons[0].differences["BLEU"].ignores_training_luck == is_single
+    for text in texts:
+        assert ") *" in text and text.count(f") * {ONE_SEED}") == text.count(") *") * is_single
+        assert ("is taken to vary between seeds" in text) == (seeds_of_a != seeds_of_b)
+    for text in texts[:-1]:
+        assert (f"better {ONE_SEED}" in text, f"relies on syntax {ONE_SEED}" in text) == (is_single, is_single)
+
+
+@pytest.mark.parametrize("failed", ["a", "b"])
+def test_a_system_that_failed_to_learn_gets_no_verdict_and_gives_none(files, failed):
+    systems = dict.fromkeys("ab", garbled(files.reference, 0.1, 1)) | {failed: [files.reference[0]] * 150}
+    report, texts = in_every_format(files, systems, systems["b"] if failed == "a" else files.reference)
+    assert report.comparisons[0].differences["BLEU"].p < 0.01
+    for text in texts:
+        assert ") no verdict" in text and not re.search(r"\) \*|better|worse|relies on", text)
+    verdicts = re.findall('"verdict": "(.*)"', report.as_json())  # of the whole set, the reliance and the one group
+    assert verdicts == ["no verdict", "no verdict" if failed == "b" else "not significant", "no verdict"]
+
+
+def test_the_failure_of_one_system_leaves_the_verdicts_of_the_others(files):
+    rates = {"a": 0.3, "b": 0.1, "c": 1}
+    report = compared(files, **{name: garbled(files.reference, rate, 1) for name, rate in rates.items()})
+    assert [c.differences["BLEU"].verdict for c in report.comparisons] == ["better", "no verdict"]
+
+
+def test_a_summary_takes_back_the_star_that_an_earlier_release_gave_to_a_failure(files):
+    stored = json.loads(compared(files, a=files.reference, b=[files.reference[0]] * 150).as_json())
+    (comparison,) = stored["comparisons"]
+    del comparison["noise"], comparison["differences"]["BLEU"]["ignores_training_luck"]
+    comparison["differences"]["BLEU"]["verdict"] = "worse"
+    path = write_lines(files.folder / "old.json", [json.dumps(stored)])
+    row = next(row for row in cells(syntax("summarize", path, path)) if row[:2] == ["b", "a"])
+    assert row[2].endswith(") no verdict") and row[4] == f"{comparison['differences']['BLEU']['value']:+.2f}"
+
+
 def test_a_score_that_a_fixed_phrase_earns_is_a_failure_even_for_the_baseline():
     source = [f"word{index}" for index in range(40)]
     reference = [f"it is well known that we all like {word} {word}s" for word in source]
@@ -142,7 +195,7 @@ def test_sentence_scores_of_another_tool_are_tested_alike(files):
     assert "b has 1 output(s), but COMET scores for 0" in syntax_error("compare", *files.flags, *flags)
     flags += ["--sentence-scores", f"COMET:b={write_lines(files.folder / 'comet', comet)}", "--length-edges", 99]
     rows = cells(syntax("compare", *files.flags, "--metrics", "bleu", *flags))
-    assert ["b", "a", "COMET", "+0.0030", "+0.0030 to +0.0030", "0.002", "better"] in rows
+    assert ["b", "a", "COMET", "+0.0030", "+0.0030 to +0.0030", "0.002", f"better {ONE_SEED}"] in rows
     report = files.report(*flags, "--smaller-is-better", "COMET")
     assert report["systems"][0]["scores"]["COMET"]["mean"] == pytest.approx(scores.mean())
     assert report["comparisons"][0]["differences"]["COMET"]["verdict"] == "worse"

@@ -62,7 +62,7 @@ def simulated(generator, sentences, seeds=1, gain=0.0, seed_noise=0.0):
 
 def test_the_detectable_difference_is_that_of_the_normal_distribution():
     generator = np.random.default_rng(0)
-    power = power_of(simulated(generator, 2000), simulated(generator, 2000))
+    power = power_of(*(simulated(generator, 2000).resampled for _ in range(2)))
     error = 10 * (2 / 2000) ** 0.5
     assert power.detectable == pytest.approx((1.96 + 0.84) * error, rel=0.1) and not power.limited_by_seeds
     assert power.sentences_needed == pytest.approx(2 * (10 * (1.96 + 0.84) / 0.5) ** 2, rel=0.2)
@@ -70,11 +70,11 @@ def test_the_detectable_difference_is_that_of_the_normal_distribution():
 
 def test_seeds_are_the_limit_only_where_they_differ_by_more_than_their_luck_with_sentences():
     generator = np.random.default_rng(0)
-    far_apart = power_of(*(simulated(generator, 1000, 3, seed_noise=3) for _ in range(2)))
+    far_apart = power_of(*(simulated(generator, 1000, 3, seed_noise=3).resampled for _ in range(2)))
     assert far_apart.limited_by_seeds and far_apart.seeds_needed == pytest.approx(2 * (3 * 2.8 / 0.5) ** 2, rel=0.3)
-    alike = power_of(*(simulated(generator, 50, 200) for _ in range(2)))  # their scores spread by 1.4
+    alike = power_of(*(simulated(generator, 50, 200).resampled for _ in range(2)))  # their scores spread by 1.4
     assert not alike.limited_by_seeds
-    copy = simulated(generator, 50)
+    copy = simulated(generator, 50).resampled
     assert power_of(copy, copy) is None
 
 
