@@ -5,6 +5,7 @@ python -m benchmarks.jobs en-ja --data tanaka --methods baseline --seeds 1,2,3,4
 The arguments are those of `fairseq-syntax experiment`. The data-bin is made first, and is not timed.
 """
 
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -25,18 +26,20 @@ def seconds_of(arguments: list[str]) -> float:
     return time.perf_counter() - started
 
 
-def translations(work: Path, name: str) -> list[str]:
+def translations(work: Path) -> list[str]:
     """Those of every model, with their scores."""
-    outputs = sorted(work.glob(f"*/*/{name}/*/seed*@*/*.out"))
+    outputs = sorted(work.glob("*/*/*/*/seed*@*/*.out"))
     return [line for path in outputs for line in path.read_text(encoding="utf-8").splitlines() if line[:2] == "H-"]
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as work:
-        arguments = [*sys.argv[1:], "--work", work]
-        seconds_of([*arguments, "--until", "prepare"])
-        times = [seconds_of([*arguments, *way, "--name", f"way{index}"]) for index, way in enumerate(WAYS)]
-        found = [translations(Path(work), f"way{index}") for index in range(len(WAYS))]
+    with tempfile.TemporaryDirectory() as folder:
+        prepared = Path(folder, "prepared")
+        seconds_of([*sys.argv[1:], "--work", str(prepared), "--until", "prepare"])
+        # Each way gets its own copy, since runs in one work folder share their models.
+        copies = [shutil.copytree(prepared, Path(folder, str(index)), symlinks=True) for index in range(len(WAYS))]
+        times = [seconds_of([*sys.argv[1:], *way, "--work", str(work)]) for way, work in zip(WAYS, copies, strict=True)]
+        found = list(map(translations, copies))
     rows = [
         [" ".join(way), f"{seconds:.0f}", f"{seconds / times[0]:.2f}"]
         + [f"{sum(a == b for a, b in zip(lines, found[0], strict=True))} of {len(lines)}"]

@@ -10,11 +10,12 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+import torch
 from helpers import exit_code, fairseq, fork, run_syntax, tiny_sizes
 
 from fairseq_syntax.cli.main import main
 from fairseq_syntax.demo.grammar import write_corpus
-from fairseq_syntax.errors import message_for
+from fairseq_syntax.errors import exit_status_for, message_for
 from fairseq_syntax.experiment.running import runner
 from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
 
@@ -76,7 +77,7 @@ def run_forked(self, command, title, environment):
                     status = fairseq(program.removeprefix("fairseq-").replace("-", "_"), *args) and 0
                 except Exception as error:
                     print(message_for(error) or repr(error), file=sys.stderr)
-                    status = 1
+                    status = exit_status_for(error)
         os._exit(status or 0)
 
     if command.stdout:
@@ -96,7 +97,7 @@ class Recorded:
     def run(self, *args, status=0):
         """The steps that it ran, or its error."""
         self.calls = []
-        log = experiment(*args, "--work", self.folder / "work", status=status)[1]
+        self.log = log = experiment("--work", self.folder / "work", *args, status=status)[1]
         return log.splitlines()[-1] if status else steps(log, "running")
 
     def having(self, *parts):
@@ -118,23 +119,58 @@ def pretend(program, args):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text)
 
-    if args[0] == "preprocess" and "-s" in args:
+    if args[0] == "preprocess" and "--source-lang" in args:
         local = Path(value("--local")) if "--local" in args else None
+        languages = value("--source-lang"), value("--target-lang")
         for split in ("train", "valid", "test-a", "test-b"):
             text = (local / split).read_text() if local and (local / split).exists() else "a"
-            for suffix in (value("-s"), value("-t"), "ref0"):
+            for suffix in (*languages, "ref0"):
                 write(f"{value('--out')}/{split}.{suffix}", text)
         for annotation in local.glob("train.*.*") if local else ():
-            write(f"{value('--out')}/{annotation.name}")
-        save_pipelines(Path(value("--out"), "text.json"), Pipeline(value("-s")), Pipeline(value("-t")))
+            write(f"{value('--out')}/{annotation.name}", annotation.read_text())
+        save_pipelines(Path(value("--out"), "text.json"), *map(Pipeline, languages))
     elif args[0] == "preprocess":
         for split in ("train", "dev"):
-            write(f"{value('--out')}/{split}.conllu")
+            write(f"{value('--out')}/{split}.conllu", Path(value("--out")).parent.name)
     elif args[0] == "train-parser":
-        write(f"{value('--out')}/parser.json", json.dumps({"format_version": 1, "made by": args}))
+        made_by = [part for part in Path(value("--out")).parts if "@" in part]
+        write(f"{value('--out')}/parser.json", json.dumps({"format_version": 1, "made by": made_by}))
         write(f"{value('--out')}/weights.safetensors")
-        write(f"{value('--out')}/scores.txt", "dev UAS 90.00 LAS 80.50\n")
+        write(f"{value('--out')}/scores.json", json.dumps({"dev": {"UAS": 90, "LAS": 80.5}}))
+    elif args[0] == "prepare" and value("--layers") == "words":
+        sizes = [value(flag) for flag in ("--thresholdsrc", "--nwordssrc") if flag in args]
+        for language in (value("--source-lang"), value("--target-lang")):
+            write(f"{value('--destdir')}/dict.{language}.txt", " ".join(sizes))
+            for split in ("train", "valid"):
+                write(
+                    f"{value('--destdir')}/{split}.{language}.bin",
+                    Path(f"{value(f'--{split}pref')}.{language}").read_text(),
+                )
+    elif program == "fairseq-hydra-train":
+        write_checkpoints(dict(re.findall(r"^\+?([\w.]+)='?(.*?)'?$", "\n".join(args), re.MULTILINE)))
     elif program == "fairseq-generate":
-        write(f"{value('--results-path')}/generate-{value('--gen-subset')}.txt", value("--path"))
-    elif args[0] == "compare":
-        write(value("--json"), " ".join(args))
+        checkpoints = [Path(path).parent.name for path in value("--path").split(":")]
+        text = " ".join([*checkpoints, Path(value("--results-path")).name])
+        write(f"{value('--results-path')}/generate-{value('--gen-subset')}.txt", text)
+    elif args[0] in ("compare", "summarize"):
+        for flag in {"--html", "--markdown", "--latex"}.intersection(args):
+            write(value(flag), Path(value(flag)).parent.name)
+        if "--json" in args:
+            scores = {"BLEU": {"mean": 1, "spread": None, "seeds": [1]}}
+            report = {"format_version": 1, "signatures": {"BLEU": ""}, "sentences": 1, "comparisons": []}
+            write(value("--json"), json.dumps(report | {"systems": [{"name": "trial", "scores": scores}]}))
+
+
+def write_checkpoints(overrides):
+    """They differ between models, and hold the little that an experiment reads."""
+    folder = Path(overrides["checkpoint.save_dir"])
+    config = {"model": {"_name": overrides["model._name"], "of": folder.name}, "optimization": {"max_update": 1}}
+    checkpoint = {
+        "cfg": config | {"distributed_training": {"distributed_world_size": 1}},
+        "model": {},
+        "task_state": {},
+        "optimizer_history": [{"num_updates": 1}],
+        "extra_state": {"val_loss": 1.0, "previous_training_time": 1.0},
+    }
+    for name in ("checkpoint_best.pt", "checkpoint_last.pt"):
+        torch.save(checkpoint, folder / name)

@@ -19,7 +19,7 @@ from benchmarks.generated import generate_data_bin
 from benchmarks.gpu.agreement import HALF_PRECISIONS, VARIANTS, compare_model, compare_parser, failures, run_check
 from benchmarks.speed.__main__ import main as benchmark
 from benchmarks.speed.contenders import MAIN_MODELS
-from fairseq_syntax.cli.arguments import at_least
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.progress import progress
 
 VOCABULARY = 32_000

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.positive_control.runs import attachment_bin, new_word_bin, train
 from benchmarks.tables import table
-from fairseq_syntax.cli.arguments import at_least
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.models.options import FORMS
 from fairseq_syntax.models.registry import ARCHITECTURES
 from fairseq_syntax.progress import progress

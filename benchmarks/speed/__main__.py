@@ -20,7 +20,8 @@ from benchmarks.speed.parsing import compare_parsing
 from benchmarks.speed.training import compare_training
 from benchmarks.speed.whole_runs import compare_runs
 from benchmarks.tables import table
-from fairseq_syntax.cli.arguments import add_cpu, at_least
+from fairseq_syntax.cli.arguments import add_cpu
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.storage import replace_file
 

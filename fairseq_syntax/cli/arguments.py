@@ -2,11 +2,10 @@
 
 import argparse
 import re
-from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.parsing import tokenizing
 from fairseq_syntax.storage import replace_file
 from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS
@@ -14,24 +13,6 @@ from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
 
 if TYPE_CHECKING:
     from fairseq_syntax.evaluation.tables import Table
-
-Options = TypeVar("Options")
-
-
-def at_least(minimum: float, kind: type = int) -> Callable[[str], Any]:
-    """Make an argument type for numbers that are no smaller than `minimum`."""
-
-    def number(text: str) -> Any:
-        if not (value := kind(text)) >= minimum:
-            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
-        return value
-
-    return number
-
-
-def options_from(args: argparse.Namespace, options: type[Options]) -> Options:
-    """Fill the dataclass `options` from the arguments of the same names."""
-    return options(**{field.name: getattr(args, field.name) for field in fields(options)})  # type: ignore[arg-type]
 
 
 def add_cpu(parser: argparse.ArgumentParser) -> None:

@@ -4,13 +4,16 @@ import argparse
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from fairseq_syntax.cli.arguments import add_subwords, add_table_files, at_least, options_from
+from fairseq_syntax.cli.arguments import add_subwords, add_table_files
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.options import DEFAULT_METRICS, EXAMPLES, METRICS, CompareOptions
 from fairseq_syntax.evaluation.overwriting import check_destinations
 from fairseq_syntax.evaluation.texts import lines_of
+from fairseq_syntax.flags import at_least, options_from
 from fairseq_syntax.storage import replace_file
 
 
@@ -106,6 +109,7 @@ def _add_background(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--parser-score",
+        dest="parser_scores",
         type=_score,
         action="append",
         default=[],
@@ -156,13 +160,7 @@ def _add_breakdowns(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.evaluation.compare import evaluate  # late, so that --help answers at once
 
-    args.systems, args.parser_scores = _named(args.systems), dict(args.parser_score)
-    args.reliance = _by_system(args.reliance, "--reliance")
-    args.sentence_scores = {
-        metric: _by_system([pair for name, pair in args.sentence_scores if name == metric], "--sentence-scores")
-        for metric, _ in args.sentence_scores
-    }
-    options = options_from(args, CompareOptions)
+    options = options_from(argparse.Namespace(**option_values(args)), CompareOptions)
     destinations = (args.html, args.json, args.markdown, args.latex)
     check_destinations(destinations, options.input_files())
     result = evaluate(options, list(lines_of(args.source)))
@@ -171,6 +169,23 @@ def run(args: argparse.Namespace) -> None:
         if path:
             replace_file(path, formatted())
     print(result.as_text(), end="")
+
+
+def option_values(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments in the form that `CompareOptions` has them in."""
+    conversions: dict[str, Callable[[Any], Any]] = {
+        "systems": _named,
+        "parser_scores": dict,
+        "reliance": lambda pairs: _by_system(pairs, "--reliance"),
+        "sentence_scores": _by_metric,
+    }
+    return {name: conversions[name](value) if name in conversions else value for name, value in vars(args).items()}
+
+
+def _by_metric(given: list[tuple[str, tuple[str, str]]]) -> dict[str, dict[str, list[Path]]]:
+    return {
+        metric: _by_system([pair for name, pair in given if name == metric], "--sentence-scores") for metric, _ in given
+    }
 
 
 def _by_system(pairs: list[tuple[str, str]], flag: str) -> dict[str, list[Path]]:

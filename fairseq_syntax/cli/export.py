@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.cli.arguments import add_user_dir, options_from
+from fairseq_syntax.cli.arguments import add_user_dir
+from fairseq_syntax.flags import options_from
 from fairseq_syntax.portable.export import ExportOptions, export
 from fairseq_syntax.text.tokenizers import TOKENIZERS
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import sacrebleu
 
-from fairseq_syntax.cli.arguments import at_least, options_from
+from fairseq_syntax.flags import at_least, options_from
 from fairseq_syntax.forest_to_string.model import translate
 from fairseq_syntax.forest_to_string.training import TrainingOptions, train
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.cli.arguments import at_least
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.grafting.corpus import Corpus
 from fairseq_syntax.grafting.grafts import graft
 from fairseq_syntax.storage import new_folder

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import sacrebleu
 
-from fairseq_syntax.cli.arguments import add_cpu, add_user_dir, at_least
+from fairseq_syntax.cli.arguments import add_cpu, add_user_dir
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.formats import as_terminal
 from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.outputs import read_text
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.portable.search_options import OPTIONS, search_config
 from fairseq_syntax.reliance.decoding import decode_with_controls, joined_target, load_model, stored_targets
 from fairseq_syntax.reliance.scores import METRICS, reliance_tables

@@ -4,10 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.cli.arguments import add_cpu, at_least, options_from
+from fairseq_syntax.cli.arguments import add_cpu
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.flags import at_least, options_from
 from fairseq_syntax.parsing.config import SIZES
-from fairseq_syntax.parsing.saved_parser import PARSERS, SCORES, check_gives
+from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives
+from fairseq_syntax.parsing.saved_scores import save_scores
 from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
 from fairseq_syntax.parsing.supar_checkpoint import convert_supar_parser
 from fairseq_syntax.parsing.training import (
@@ -18,7 +20,6 @@ from fairseq_syntax.parsing.training import (
     save_untrained_copy,
     train_parser,
 )
-from fairseq_syntax.storage import write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="store a copy of this parser, such as spacy:NAME, instead of training",
     )
     source.add_argument(
-        "--untrained-like", type=Path, metavar="PARSER", help="store a copy of this parser with new random weights"
+        "--untrained-like",
+        type=Path,
+        metavar="PARSER",
+        help="store a copy of this parser with new random weights. If it was built on a pretrained model, "
+        "name that with --encoder, and the copy keeps its pretraining",
     )
     parser.add_argument("--trust-pickle", action="store_true", help="let --from-supar run the code in its pickle")
     parser.add_argument(
@@ -72,7 +77,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.train and not args.dev:
         raise InputError("training needs --dev FILE, to choose the epoch to keep.")
-    ignored = [f"--{name}" for name in ("encoder", "epochs", "limit") if getattr(args, name) is not None]
+    ignored = [f"--{name}" for name in ("epochs", "limit") if getattr(args, name) is not None]
+    ignored += ["--encoder"] * bool(args.encoder and not args.untrained_like)
     ignored += ["--share"] * (args.share != 100) + ["--size"] * (args.size != "small")
     if ignored and not args.train:
         raise InputError(f"{ignored[0]} shapes a parser's training. Leave it out, or give --train.")
@@ -83,15 +89,16 @@ def run(args: argparse.Namespace) -> None:
     elif args.copy_of:
         parser = save_copy(args.kind, args.copy_of, args.out)
     elif args.untrained_like:
-        parser = save_untrained_copy(args.kind, args.untrained_like, args.out, args.seed)
+        parser = save_untrained_copy(args.kind, args.untrained_like, args.out, args.seed, args.encoder)
     else:
         parser = convert_supar_parser(args.from_supar, args.kind, args.out, args.trust_pickle, args.lowercase)
-    scores = ""
+    scores = {}
     for name, trees in held_out.items():
         if trees:
             check_gives(parser, args.kind, str(args.out))
             score: Any = attachment_scores if args.kind == "dependency" else bracket_scores
-            scores += f"{name} {format_scores(score(trees, parser.parse([tree.words for tree in trees])))}\n"
+            scores[name] = score(trees, parser.parse([tree.words for tree in trees]))
     if scores:
-        write_atomically(args.out / SCORES, scores.encode())
-    print(scores, end="")
+        save_scores(args.out, scores)
+    for name, measured in scores.items():
+        print(name, format_scores(measured))

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import torch
 
-from fairseq_syntax.cli.arguments import add_cpu, add_user_dir, at_least
+from fairseq_syntax.cli.arguments import add_cpu, add_user_dir
+from fairseq_syntax.flags import at_least
 from fairseq_syntax.portable.hypothesis import Hypothesis
 from fairseq_syntax.portable.search_options import OPTIONS, search_config
 from fairseq_syntax.portable.translator import BUFFER, load

@@ -6,8 +6,8 @@ from pathlib import Path
 from fairseq import checkpoint_utils
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.experiment.keys import fingerprint
-from fairseq_syntax.experiment.options import ExperimentOptions, check_path
+from fairseq_syntax.experiment.completion import check_path
+from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.models.model import our_model_class
 from fairseq_syntax.models.options import architecture
 from fairseq_syntax.models.start.base_model import check_kind
@@ -24,7 +24,6 @@ USUAL_NAMES = {"bpe": ("bpecodes", "code", "codes"), "sentencepiece": ("sentence
 @dataclass(frozen=True)
 class Base:
     checkpoint: Path
-    fingerprint: str
     backbone: str
     dictionaries: tuple[Path, ...]  # of the source and the target
     subwords: tuple[str, ...]  # the kind that each dictionary shows: bpe, sentencepiece or none
@@ -58,7 +57,6 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
     models = [folder / name for folder in folders for kind in subwords for name in USUAL_NAMES.get(kind, ())]
     return Base(
         path,
-        fingerprint(path),
         backbone,
         tuple(file.absolute() for file in dictionaries),
         subwords,

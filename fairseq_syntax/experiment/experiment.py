@@ -4,24 +4,31 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_syntax.experiment.base_model import Base
+from fairseq_syntax.experiment.contents import Contents
+from fairseq_syntax.experiment.identity import Identity, Inputs
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.systems import System
+from fairseq_syntax.experiment.settings.trials import Trial
+from fairseq_syntax.experiment.systems.kinds import System
 
 
 @dataclass
 class Experiment:
     options: ExperimentOptions
     systems: list[System]  # the first is the baseline
+    trials: dict[str, list[Trial]]  # by the system's name. Without a sweep, each has one.
     base: Base | None
-    data_fingerprint: str  # of --data when the experiment began, or empty for a corpus that is fetched
+    contents: Contents
     world_size: int  # the devices of one training
     threads: int  # of one job
     shards: int  # the jobs that share the parsing of one layer
 
     @property
     def folder(self) -> Path:
-        """It holds the models and the report."""
+        """It holds the report, and the links to the models."""
         return self.options.corpus_folder / self.options.name
 
     def system(self, name: str | None) -> System | None:
         return next((system for system in self.systems if system.name == name), None)
+
+    def identify(self, version: int, inputs: Inputs) -> Identity:
+        return Identity(self.contents, version, inputs)

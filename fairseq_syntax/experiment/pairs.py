@@ -5,7 +5,7 @@ from pathlib import Path
 
 CONFIGS = Path(__file__).resolve().with_name("configs")  # for Hydra
 SIZES = ("small", "paper")
-FOREST_PAPER_METHODS = "baseline,forest_soa"
+FOREST_PAPER_METHODS = ("baseline", "forest_soa")
 AUTO = "auto"  # as a corpus, it is chosen from AUTO_CORPORA
 
 
@@ -16,27 +16,27 @@ class Pair:
     source: str = ""
     target: str = ""
     corpus: str = "own"
-    default_treebanks: str = ""
+    treebanks: tuple[str, ...] = ()  # for --default-treebanks
     max_length: int = 100
-    methods: str = "baseline,sawr,tree_gru,tree_linear"
+    methods: tuple[str, ...] = ("baseline", "sawr", "tree_gru", "tree_linear")
 
 
 PAIRS = {
     "en-ja": {
-        "small": Pair("en", "ja", AUTO, "ewt"),
-        "paper": Pair("en", "ja", "aspec", "ptb", max_length=50, methods=FOREST_PAPER_METHODS),
+        "small": Pair("en", "ja", AUTO, ("ewt",)),
+        "paper": Pair("en", "ja", "aspec", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "en-vi": {
-        "small": Pair("en", "vi", "iwslt", "ewt"),
-        "paper": Pair("en", "vi", "iwslt", "ptb", max_length=150),
+        "small": Pair("en", "vi", "iwslt", ("ewt",)),
+        "paper": Pair("en", "vi", "iwslt", ("ptb",), max_length=150),
     },
     "en-zh": {
-        "small": Pair("en", "zh", AUTO, "ewt"),
-        "paper": Pair("en", "zh", "ldc", "ptb", max_length=50, methods=FOREST_PAPER_METHODS),
+        "small": Pair("en", "zh", AUTO, ("ewt",)),
+        "paper": Pair("en", "zh", "ldc", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "zh-en": {
-        "small": Pair("zh", "en", AUTO, "gsd"),
-        "paper": Pair("zh", "en", "ldc", "ctb", max_length=50),
+        "small": Pair("zh", "en", AUTO, ("gsd",)),
+        "paper": Pair("zh", "en", "ldc", ("ctb",), max_length=50),
     },
     "own": {"small": Pair(), "paper": Pair()},
 }
@@ -57,6 +57,6 @@ AUTO_CORPORA = {
     "zh-en": AutoCorpus("coursera", "tatoeba"),
 }
 
-# By size, the flags that `preprocess` and `prepare` get before the user's.
-VOCABULARY_SIZE = {"small": "4000", "paper": "32000"}
-DICTIONARY_FLAGS = {"small": ["--thresholdsrc", "2"], "paper": ["--nwordssrc", "50000", "--nwordstgt", "32000"]}
+# By size, what `preprocess` and `prepare` get unless the user passes other values.
+VOCABULARY_SIZE = {"small": 4000, "paper": 32000}
+DICTIONARY_SIZE = {"small": {"thresholdsrc": 2}, "paper": {"nwordssrc": 50000, "nwordstgt": 32000}}

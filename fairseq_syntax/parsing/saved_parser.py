@@ -20,7 +20,6 @@ from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_js
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
-SCORES = "scores.txt"  # what `train-parser` printed, for reports; it is no part of the parser
 TRAINING_STATE = "training-state.pt"  # this file exists only until training ends
 PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
 
@@ -58,7 +57,7 @@ def load_parser(folder: Path, kind: str | None = None) -> Any:
     for name in parser_files(folder):
         if not (folder / name).is_file():
             raise _missing(folder / name)
-    description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
+    description = read_description(folder)
     try:
         parser = _outside_parser(folder, description) if "library" in description else _own_parser(folder, description)
     except (LookupError, TypeError, ValueError):
@@ -66,6 +65,10 @@ def load_parser(folder: Path, kind: str | None = None) -> Any:
     if kind not in (None, parser.kind):
         raise InputError(f"{folder} is a {parser.kind} parser. This needs a {kind} parser.")
     return parser
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    return read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
 
 
 def _own_parser(folder: Path, description: dict[str, Any]) -> Parser:
@@ -101,7 +104,7 @@ def parser_files(folder: Path) -> list[str]:
     """List the names of a parser's files. An outside parser lists its own, which must lie inside its folder."""
     if not (folder / DESCRIPTION).is_file():
         raise _missing(folder / DESCRIPTION)
-    names = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION).get("files", [WEIGHTS])
+    names = read_description(folder).get("files", [WEIGHTS])
     if not isinstance(names, list) or not all(isinstance(name, str) and _stays_inside(name) for name in names):
         raise damaged(folder / DESCRIPTION)
     return [DESCRIPTION, *names]

@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 WARMUP_SHARE = 0.04
 MIN_BATCHES = 30  # per epoch, so that a small treebank gets enough updates
 MAX_GRADIENT_NORM = 5.0
+LEAST_LIKENESS = 0.5  # a cosine; unrelated weights have about 0, and fine-tuned ones about 1
 
 
 @dataclass
@@ -80,24 +81,41 @@ def save_copy(kind: str, original: Path, out: Path) -> Any:
     return load_parser(out)
 
 
-def save_untrained_copy(kind: str, original: Path, out: Path, seed: int) -> Any:
+def save_untrained_copy(kind: str, original: Path, out: Path, seed: int, encoder: str | None = None) -> Any:
     """A parser with the sizes and the words of `original`, and the weights that training would start from."""
     trained = load_parser(parser_folder(original, kind), kind)
+    is_pretrained = not isinstance(trained, OutsideParser) and isinstance(trained.lexicon, SubwordLexicon)
+    if is_pretrained and not encoder:
+        raise InputError(f"{original} has a pretrained encoder, which its control must keep. Name that with --encoder.")
+    if encoder and not is_pretrained:
+        raise InputError(f"{original} is no parser of ours on a pretrained encoder. Leave out --encoder.")
     if isinstance(trained, OutsideParser):
         with new_folder(out) as copy:
             copy_parser(trained.folder, copy)
             torch.manual_seed(seed)
             trained.forget_training(copy)
         return load_parser(out)
-    if isinstance(trained.lexicon, SubwordLexicon):
-        raise InputError(
-            f"{original} has a pretrained encoder, which its control must keep. "
-            "Give --encoder NAME --epochs 0 instead, or --parser-encoder NAME to a recipe."
-        )
+    weights = _pretrained_weights_of(trained, original, encoder) if encoder else None
     claim_folder(out)
     torch.manual_seed(seed)
-    save_parser(PARSERS[kind](trained.lexicon, trained.labels), out)
+    untrained = PARSERS[kind](trained.lexicon, trained.labels)
+    if weights:
+        untrained.encoder.bert.load_state_dict(weights)
+    save_parser(untrained, out)
     return load_parser(out)
+
+
+def _pretrained_weights_of(parser: Any, original: Path, encoder: str) -> dict[str, torch.Tensor]:
+    """Those of `encoder`, if the parser was built on it. Fine-tuning barely changes a model's largest table."""
+    weights, tuned = fetch_pretrained(encoder, parser.lexicon.config)[1], parser.encoder.bert.state_dict()
+    table = max(tuned, key=lambda name: tuned[name].numel())
+    fits = {name: w.shape for name, w in weights.items()} == {name: w.shape for name, w in tuned.items()}
+    if (
+        not fits
+        or torch.cosine_similarity(weights[table].flatten().float(), tuned[table].flatten(), 0) < LEAST_LIKENESS
+    ):
+        raise InputError(f"{original} was not built on {encoder}. Name the encoder that it was trained from.")
+    return weights
 
 
 def _train(kind: str, train: list, dev: list, state_file: Path, options: TrainingOptions) -> Parser:

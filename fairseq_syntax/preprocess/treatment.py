@@ -1,12 +1,12 @@
 """How each side of a corpus is tokenized and cut into subwords, as the flags of `preprocess` ask."""
 
 import logging
-from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Corpus
+from fairseq_syntax.preprocess.options import USUAL_PIECES, PreprocessOptions
 from fairseq_syntax.text.pieces import read_model
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines_for
 from fairseq_syntax.text.subwords import read_codes
@@ -15,7 +15,6 @@ from fairseq_syntax.text.tokenizers import usual_tokenizer
 logger = logging.getLogger(__name__)
 
 SIDES = ("source", "target")
-USUAL_PIECES = 8000
 
 
 @dataclass(frozen=True)
@@ -26,22 +25,22 @@ class Treatment:
     sizes: tuple[int, int]  # of the subword models that are still to be learned; 0 learns none
 
 
-def choose_treatment(corpus: Corpus, args: Namespace) -> Treatment:
-    languages, known = (args.source_lang, args.target_lang), [side.language for side in corpus.pipelines]
+def choose_treatment(corpus: Corpus, options: PreprocessOptions) -> Treatment:
+    languages, known = (options.source_lang, options.target_lang), [side.language for side in corpus.pipelines]
     if not all(languages) or languages[0] == languages[1]:
         raise InputError("give two different languages with --source-lang and --target-lang (-s and -t).")
     if known and set(languages) != set(known):
-        raise InputError(f"{args.name} is in {' and '.join(known)}, not {' and '.join(languages)}.")
-    if args.simplify and "zh" not in languages:
+        raise InputError(f"{options.name} is in {' and '.join(known)}, not {' and '.join(languages)}.")
+    if options.simplify and "zh" not in languages:
         logger.warning("--simplify has no effect, since neither language is zh")
-    if args.like:
-        return _like_earlier_text(args)
-    subwords = args.subwords or "bpe"
+    if options.like:
+        return _like_earlier_text(options.like, options)
+    subwords = options.subwords or "bpe"
     source, target = (
-        _with_flags(_usual(corpus, language, subwords, args.tokenized), side, subwords, args)
+        _with_flags(_usual(corpus, language, subwords, options.tokenized), side, subwords, options)
         for side, language in zip(SIDES, languages, strict=True)
     )
-    return Treatment(source, target, subwords, (_size("source", subwords, args), _size("target", subwords, args)))
+    return Treatment(source, target, subwords, (_size("source", subwords, options), _size("target", subwords, options)))
 
 
 def _usual(corpus: Corpus, language: str, subwords: str, tokenized: bool) -> Pipeline:
@@ -52,14 +51,14 @@ def _usual(corpus: Corpus, language: str, subwords: str, tokenized: bool) -> Pip
     return replace(usual, tokenizer="none") if takes_raw_text else usual
 
 
-def _with_flags(usual: Pipeline, side: str, subwords: str, args: Namespace) -> Pipeline:
+def _with_flags(usual: Pipeline, side: str, subwords: str, options: PreprocessOptions) -> Pipeline:
     pipeline = replace(
         usual,
-        tokenizer=getattr(args, f"{side}_tokenizer") or usual.tokenizer,
-        lowercase=usual.lowercase or args.lowercase,
-        simplify=usual.simplify or (args.simplify and usual.language == "zh"),
+        tokenizer=getattr(options, f"{side}_tokenizer") or usual.tokenizer,
+        lowercase=usual.lowercase or options.lowercase,
+        simplify=usual.simplify or (options.simplify and usual.language == "zh"),
     )
-    model = getattr(args, f"{side}_subword_model")
+    model = getattr(options, f"{side}_subword_model")
     return _with_given_model(pipeline, subwords, model) if model else pipeline
 
 
@@ -74,32 +73,32 @@ def _with_given_model(pipeline: Pipeline, subwords: str, path: Path) -> Pipeline
         raise InputError(f"{error} It was read for --subwords {subwords}.") from None
 
 
-def _size(side: str, subwords: str, args: Namespace) -> int:
-    size = getattr(args, f"{side}_merges")
-    if model := getattr(args, f"{side}_subword_model"):
+def _size(side: str, subwords: str, options: PreprocessOptions) -> int:
+    size = getattr(options, f"{side}_merges")
+    if model := getattr(options, f"{side}_subword_model"):
         if size:
             logger.info("the %s is cut by %s, so no model of size %d is learned for it", side, model, size)
         return 0
     if subwords == "sentencepiece":  # `prepare` and `compare` are told one scheme for both sides
-        return size or args.source_merges or args.target_merges or USUAL_PIECES
+        return size or options.source_merges or options.target_merges or USUAL_PIECES
     return size
 
 
-def _like_earlier_text(args: Namespace) -> Treatment:
+def _like_earlier_text(like: Path, options: PreprocessOptions) -> Treatment:
     """Another flag may repeat what the earlier text.json says, but must not contradict it."""
-    if not args.like.is_file():
-        raise InputError(f"{args.like}: no such file. Give --like the text.json that `preprocess` or `export` wrote.")
-    sides = load_pipelines_for(args.like, (args.source_lang, args.target_lang))
+    if not like.is_file():
+        raise InputError(f"{like}: no such file. Give --like the text.json that `preprocess` or `export` wrote.")
+    sides = load_pipelines_for(like, (options.source_lang, options.target_lang))
     subwords = "sentencepiece" if any(side.sentencepiece_model for side in sides) else "bpe"
-    if args.subwords not in (None, subwords):
-        raise InputError(f"{args.like} was not made with --subwords {args.subwords}. Leave out that flag, or --like.")
+    if options.subwords not in (None, subwords):
+        raise InputError(f"{like} was not made with --subwords {options.subwords}. Leave out that flag, or --like.")
     for side, earlier in zip(SIDES, sides, strict=True):
-        if _with_flags(earlier, side, subwords, args) != earlier:
+        if _with_flags(earlier, side, subwords, options) != earlier:
             raise InputError(
-                f"{args.like} gives the {side} another tokenizer, case, script or subword model than the other "
+                f"{like} gives the {side} another tokenizer, case, script or subword model than the other "
                 "flags do. Leave out those flags, or --like."
             )
-        if getattr(args, f"{side}_merges"):
+        if getattr(options, f"{side}_merges"):
             kept = "the subword model" if earlier.bpe_codes or earlier.sentencepiece_model else "the whole words"
-            logger.info("the %s keeps %s of %s, so no model is learned for it", side, kept, args.like)
+            logger.info("the %s keeps %s of %s, so no model is learned for it", side, kept, like)
     return Treatment(*sides, subwords, (0, 0))

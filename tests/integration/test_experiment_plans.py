@@ -54,7 +54,7 @@ def test_other_options_get_layers_of_their_own_and_leave_no_old_report(recorded)
     assert (len(first), len(shorter), len(first | shorter | other_parser)) == (2, 1, 5)
     assert not list(recorded.folder.glob("work/*/*/lstm/report/test*"))
     layers("--controls", "--live-parser", "--set", "sawr-untrained:+model.sawr_dropout=0.3")
-    assert len(recorded.having("sawr_dropout")) == len(recorded.having("/sawr-untrained/", "sawr_dropout")) == 1
+    assert len(recorded.having("sawr_dropout")) == len(recorded.having("states:untrained", "sawr_dropout")) == 1
     assert recorded.having("--trainpref", "--dependency-parser") and recorded.having("+model.live_parser=true")
 
 
@@ -69,16 +69,19 @@ def test_the_studies_and_the_controls(recorded):
     studies = "finetune,ensembles,hybrid,parser-quality,grid"
     recorded.run("en-ja", "--studies", studies, "--seeds", "1,2,3", "--controls", "--dev-only", "--updates", 7)
     trainings = recorded.having("fairseq-hydra-train")
-    assert len(trainings) == 3 * 23 == len(recorded.having("max_update=7", "dataset.batch_size=80 "))
-    assert len(recorded.having("/sawr-finetuned/", "+model.finetune_parser=true")) == 3
+    assert len(trainings) == 3 * 26 == len(recorded.having("max_update=7", "dataset.batch_size=80 "))
+    assert len(recorded.having("_name=lstm_sawr_small", "+model.finetune_parser=true")) == 3
     assert len(recorded.having("_name=forest_soe_small", "syntax_layer='constituency:random-")) == 3
     assert recorded.having("prepare", "--layers forest:random-", "--control random --constituency-parser")
     assert recorded.having("train-parser dependency", "--epochs 0") and recorded.having("train-parser", "--share 20")
-    ensembles = [re.findall(r"/(\w+)/seed(\d)@\w+/checkpoint", call) for call in recorded.having("generate", ".pt:")]
+    ensembles = [
+        re.findall(r"/(?:lstm_)?(\w+)_small-seed(\d)@\w+/checkpoint", call)
+        for call in recorded.having("generate", ".pt:")
+    ]
     assert len(ensembles) == 5 and [("sawr", "1"), ("tree_gru", "1"), ("tree_linear", "1")] in ensembles
     assert [("baseline", seed) for seed in "123"] in ensembles
     pairs = ["sawr=sawr-untrained", "hybrid=baseline-x3", "forest_soa-1best=forest_soa-1best-random"]
-    assert len(recorded.having(*(f"--against {pair} " for pair in pairs), "--parser-score sawr-share10=80.50")) == 1
+    assert len(recorded.having(*(f"--against {pair} " for pair in pairs), "--parser-score sawr-share10=80.5 ")) == 1
     assert not recorded.having("--gen-subset test")
 
 
@@ -110,11 +113,9 @@ def test_a_control_has_no_syntax_in_either_layer_and_own_methods_run(recorded, t
     (package / "__init__.py").write_text(OWN_METHOD)
     own = ["--user-dir", package]
     recorded.run("en-ja", "--methods", "sawr_tree_gru,syntax_factors,mine", *own, "--controls", "--dev-only")
-    assert recorded.having(
-        "/sawr_tree_gru-random/", "lower_layer='states:untrained-", "syntax_layer='dependency:random-"
-    )
-    assert len(recorded.having("_name=sawr_tree_gru_small", "+tuned=lstm_sawr_small")) == 2
-    assert recorded.having("/syntax_factors-random/", "tag_layer='constituency:random-")
+    assert recorded.having("=sawr_tree_gru_small", "lower_layer='states:untrained-", "syntax_layer='dependency:random-")
+    assert len(recorded.having("_name=sawr_tree_gru_small", "+tuned=sawr_tree_gru_small")) == 2
+    assert recorded.having("=syntax_factors_small", "tag_layer='constituency:random-")
     assert len(recorded.having("_name=mine_small", f"user_dir='{package}'", "syntax_layer='forest:")) == 2
     assert len(recorded.having("fairseq-generate", f"--user-dir {package}")) == 6
     recorded.run("en-ja", "--methods", "mine", *own, "--define", "mine=constituency", "--dev-only")
@@ -143,7 +144,7 @@ def test_devices_share_the_sentences_of_an_update(recorded):
         (["--methods", "baseline,sawrr"], '"sawrr" is no method'),
         (["--methods", "sawr-chain"], 'sawr has no variant "chain"'),
         (["--studies", "ensembles"], "need three seeds"),
-        (["--seeds", "1 2"], '--seeds cannot be "1 2"'),
+        (["--seeds", ""], "--seeds is empty"),
         (["--methods", "baseline-added"], 'baseline has no variant "added"'),
         (["--methods", "pascal"], "pascal needs --backbone transformer"),
         (["--set", "model.dropuot=0.1"], "Key 'dropuot' not in"),
@@ -161,6 +162,16 @@ def test_devices_share_the_sentences_of_an_update(recorded):
         (["--set", "dataset.valid_subset=test"], "would let a test set shape the model"),
         (["--set", "common.seed=7", "--seeds", "1,2"], "Give --seeds instead"),
         (["--set", "checkpoint.save_dir=here"], "chooses its own folders"),
+        (["--set", "common.user_dir=mine"], "chooses its own folders"),
+        (["--set", "model=lstm_sawr"], "Give --methods instead"),
+        (["--set", "sawr:model.syntax_layer=states"], "the experiment makes each system's layers"),
+        (["--set", "lr_scheduler._name=triangular"], "Key 'warmup_updates' not in"),
+        (["--set", "model.encoder_embed_path=nowhere.vec"], "nowhere.vec: no such file"),
+        (["--prepare", "--max-symbols=many"], "--prepare: argument --max-symbols"),
+        (["--preprocess", "--lowercas3"], "--preprocess: unrecognized arguments: --lowercas3"),
+        (["--compare", "--json=mine.json"], "--compare --json: the experiment sets this itself"),
+        (["--compare", "--annotation=nowhere.conllu"], "nowhere.conllu: no such file"),
+        (["--user-dir", "nowhere"], "nowhere: no such folder"),
         (["--dependency-parser", "nowhere"], "nowhere holds no parser"),
         (["--base-model", "nowhere.pt"], "nowhere.pt: no such file"),
         (["--slurm", "time=2:00:00"], "whole minutes"),
@@ -175,7 +186,13 @@ def test_bad_options_are_named(recorded, options, message):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--updates"], "--updates: expected one argument"), (["--update", "5"], "unrecognized arguments: --update")],
+    [
+        (["--updates"], "--updates: expected one argument"),
+        (["--update", "5"], "unrecognized arguments: --update"),
+        (["--seeds", "1 2"], '--seeds: cannot be "1 2"'),
+        (["--name", "bin"], '--name: cannot be "bin"'),
+        (["--define", "mine=trees"], "Give METHOD=KIND"),
+    ],
 )
 def test_bad_flags_are_named(options, message, capsys):
     with pytest.raises(SystemExit):
@@ -186,7 +203,7 @@ def test_bad_flags_are_named(options, message, capsys):
 def test_set_needs_no_plus_and_finds_the_same_model_with_one(recorded):
     options = ["en-vi", "--methods", "baseline", "--dev-only"]
     recorded.run(*options, "--set", "model.dropout=0.4", "--set", "optimization.lr=0.001", "--set", "+common.seed=3")
-    assert recorded.having(" +model.dropout=0.4 optimization.lr=[0.001] common.seed=3 ")
+    assert recorded.having(" +model.dropout=0.4 optimization.lr=[0.001] ", " common.seed=3 ")
     assert not recorded.run(
         *options, "--set", "+model.dropout=0.4", "--set", "optimization.lr=[0.001]", "--set", "common.seed=3"
     )
@@ -220,7 +237,7 @@ def test_the_search_can_change_without_training_and_follows_long_sources(recorde
     (data := tmp_path / "data").mkdir()
     (data / "test-b").write_text("word " * 67)
     recorded.run("en-ja", "--data", data, "--methods", "baseline")
-    assert len(recorded.having("--max-len-a")) == len(recorded.having("--beam 5 --max-len-a 3 ", "subset test1")) == 1
+    assert len(recorded.having("--max-len-a 3")) == len(recorded.having("--max-len-a 3 ", "subset test1")) == 1
     ran = recorded.run("en-ja", "--data", data, "--methods", "baseline", "--beam", 2, "--set", "generation.lenpen=0.6")
     assert len(recorded.having("--beam 2 ", "--lenpen 0.6 ")) == 3 and not any(step.startswith("train") for step in ran)
 
@@ -229,8 +246,8 @@ def test_added_forms_have_controls_and_the_baselines_rate(recorded):
     methods = "sawr,sawr-added,forest_soa-added-1best"
     recorded.run("en-ja", "--methods", methods, "--controls", "--dev-only", "--set", "sawr-added:model.dropout=0.4")
     assert len(recorded.having("syntax_form=added")) == 4 and not recorded.having("syntax_form", "+tuned")
-    assert recorded.having("/forest_soa-added-1best-random/", "syntax_layer='constituency:random-", "form=added")
-    assert len(recorded.having("dropout=0.4")) == 2 and recorded.having("/sawr-added-untrained/", "dropout=0.4")
+    assert recorded.having("=forest_soa_small", "syntax_layer='constituency:random-", "form=added")
+    assert len(recorded.having("dropout=0.4")) == 2 and recorded.having("states:untrained", "dropout=0.4")
     assert recorded.having("--against sawr-added=sawr-added-untrained --against sawr-added=sawr ")
 
 
@@ -239,7 +256,8 @@ def test_an_outside_parser_is_stored_once_and_teaches_the_forests(recorded):
     assert len(recorded.having("spacy:any")) == len(recorded.having("--copy-of spacy:any")) == 1
     assert len(recorded.having("parse --parser", "/dependency-spacy@")) == 2 and not recorded.having("preprocess ewt")
     assert recorded.having("--untrained-like", "/dependency-spacy@")
-    assert recorded.having("--layers forest:", "/constituency-small-student@", "--dependency-parser")
+    assert recorded.having("--layers forest:", "/constituency-small-student@")
+    assert recorded.having("--layers words", "/dependency-spacy@")  # so that the student gets its teacher's words
     recorded.run("en-ja", "--methods", "sawr,tree_gru", "--dependency-parser", "hf:any")  # which gives no trees
     assert recorded.having("--layers states:", "/dependency-hf@") and recorded.having("--layers dependency:", "-small@")
     assert "needs a parser. Give --dependency-parser" in recorded.run(*OWN, "--methods", "sawr", status=1)
@@ -257,12 +275,11 @@ def test_forest_to_string_asks_for_travatar_before_any_work(recorded, monkeypatc
 def test_grafted_trains_the_baseline_on_a_data_bin_of_its_own(recorded):
     recorded.run("en-ja", "--methods", "grafted", "--controls", "--reliance", "--seeds", 2)
     assert len(recorded.having(" graft ", "--seed 2")) == 2 and not recorded.having("fairseq-syntax reliance")
-    assert re.search(r"layer dependency:random-\w+ .*/grafted-random/", recorded.having(" graft ")[1])
+    assert ["layer dependency:random-" in call for call in recorded.having(" graft ")] == [False, True]
     trainings = recorded.having("fairseq-hydra-train", "lstm_baseline_small")
-    assert [re.search(r"task.data='\S+/([\w-]+)/seed2@\w+/bin'", call)[1] for call in trainings] == [
-        "grafted",
-        "grafted-random",
-    ]
+    data_bins = [re.search(r"task.data='(\S+)'", call)[1] for call in trainings]
+    assert data_bins == [re.search(r"--out (\S+)", call)[1] for call in recorded.having(" graft ")]
+    assert len(set(data_bins)) == 2
     assert not any("syntax_layer" in call for call in trainings)
     assert 'no variant "added"' in recorded.run("en-ja", "--methods", "grafted-added", status=1)
 
@@ -270,12 +287,16 @@ def test_grafted_trains_the_baseline_on_a_data_bin_of_its_own(recorded):
 def test_a_sample_and_the_parsers_precision_reach_their_commands(recorded):
     recorded.run("en-ja", "--methods", "sawr", "--sample", 70, "--prepare", "--parser-precision=bf16", "--dev-only")
     assert recorded.having(" preprocess ", "--sample 70")
-    assert recorded.having("--parser-precision=bf16") == recorded.having(" prepare ", "--layers states:") != []
+    assert recorded.having("--parser-precision bf16") == recorded.having(" prepare ", "--layers states:") != []
 
 
 def test_reliance_is_measured_for_models_with_real_syntax(recorded):
     recorded.run("en-ja", "--methods", "baseline,sawr", "--controls", "--seeds", "1,2", "--reliance", "--dev-only")
-    assert len(recorded.having("fairseq-syntax reliance")) == len(recorded.having(" reliance ", "/sawr/seed")) == 2
+    assert (
+        len(recorded.having("fairseq-syntax reliance"))
+        == len(recorded.having(" reliance ", "/lstm_sawr_small-seed"))
+        == 2
+    )
     assert re.search(r"--reliance sawr=\S+/control.out,\S+/control.out ", recorded.having(" compare ")[0])
 
 
@@ -302,7 +323,7 @@ def test_a_sweep_scores_as_the_report_does_but_without_the_flags_that_name_syste
     commands = [
         line for line in syntax("experiment", *options).splitlines() if line.startswith("fairseq-syntax compare")
     ]
-    assert ["--against=baseline=sawr" in command for command in commands] == [False] * 4 + [True] * 2
+    assert ["--against baseline=sawr" in command for command in commands] == [False] * 4 + [True] * 2
     assert all("--tokenize char" in command and "--tokenize none" not in command for command in commands)
 
 
@@ -313,3 +334,34 @@ def test_a_pair_of_the_users_own_configs_runs(recorded, tmp_path):
     assert 'has no language pair "en-de"' in recorded.run(*options, status=1)
     recorded.run(*options, "--configs", configs)
     assert recorded.having(f"--config-dir {configs} ", "pair=en-de_small")
+
+
+def parser_behind(recorded, layer):
+    (call,) = recorded.having(" prepare ", f"--layers {layer}")
+    return re.search(r"-parser (\S+)", call)[1]
+
+
+def test_a_control_is_a_copy_of_the_given_parser_whatever_else_is_given(recorded):
+    parser = RECIPES.parent / "tests/stored/1/dependency"
+    others = ["--parser-encoder", "any/bert", "--treebanks", "gsd", "--controls", "--until", "prepare"]
+    recorded.run("en-ja", "--methods", "sawr,tree_gru,forest_soa", "--dependency-parser", parser, *others)
+    (copying,) = recorded.having("train-parser dependency")
+    assert f"--untrained-like {parser} --out {parser_behind(recorded, 'states:untrained-')} " in copying
+    assert parser_behind(recorded, "dependency:random-") == str(parser)
+    assert len({re.search(r"-parser (\S+)", call)[1] for call in recorded.having("--layers forest:")}) == 1
+
+
+def test_a_control_has_the_share_of_the_treebank_and_the_settings_of_its_system(recorded):
+    own = ["--set", "tree_gru-share30:model.dropout=0.45", "--dependency-parser", "spacy:any"]
+    recorded.run("en-ja", "--methods", "sawr-share30,tree_gru-share30", "--controls", *own, "--dev-only")
+    assert recorded.having("--epochs 0", "--share 30", parser_behind(recorded, "states:share30-untrained-"))
+    assert len({re.search(r"-parser (\S+)", call)[1] for call in recorded.having("--layers dependency:")}) == 1
+    assert len(recorded.having("=tree_gru_small", "dropout=0.45")) == 2
+    assert recorded.having("--against sawr-share30=sawr-share30-untrained")
+
+
+def test_a_passed_on_flag_wins_even_at_its_commands_default(recorded):
+    passed_on = ["--preprocess", "--target-merges=0", "--prepare", "--thresholdsrc=0", "--prepare", "--cpu"]
+    recorded.run("en-vi", "--methods", "sawr", *passed_on, "--compare", "--metrics=bleu,chrf,ter", "--dev-only")
+    assert recorded.having("--target-merges 0 ") and recorded.having("--thresholdsrc 0 ")
+    assert recorded.having("--layers states:", "--cpu") and recorded.having("--metrics bleu,chrf,ter ")

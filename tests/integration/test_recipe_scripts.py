@@ -8,15 +8,15 @@ from dataclasses import asdict
 import pytest
 from experiments import OWN, RECIPES, experiment
 
-from fairseq_syntax.cli.arguments import options_from
+from fairseq_syntax.cli.experiment import experiment_options
 from fairseq_syntax.cli.main import argument_parser
-from fairseq_syntax.experiment.options import ExperimentOptions, completed
+from fairseq_syntax.experiment.completion import completed
 from fairseq_syntax.experiment.pairs import PAIRS, SIZES
 
 
 def options_of(arguments):
     args = argument_parser(["experiment"]).parse_args(arguments)
-    return asdict(completed(options_from(args, ExperimentOptions)))
+    return asdict(completed(experiment_options(args)))
 
 
 def arguments_of(recipe, folder, *args):
@@ -47,7 +47,10 @@ def test_a_pair_fetches_a_large_test_set_unless_it_has_a_corpus(
 ):
     def corpus_of(work, *flags):
         arguments = arguments_of(RECIPES / f"{pair}.sh", tmp_path, "--until", "data", "--dry-run", *flags)
-        return re.search(r"preprocess (.*) --target-merges", experiment(*arguments[1:], "--work", work)[0])[1]
+        found = re.search(
+            r"preprocess (\w+) --downloads \S+ (.*) --target-m", experiment(*arguments[1:], "--work", work)[0]
+        )
+        return " ".join(found.groups()).replace("--source-lang", "-s").replace("--target-lang", "-t")
 
     (copy := tmp_path / "copy").mkdir()
     assert corpus_of(tmp_path / "work") == fetched
@@ -80,6 +83,6 @@ paper() {{ :; }}
 run_recipe "$@"
 """)
     recorded.run(*arguments_of(tmp_path / "en-de.sh", tmp_path, "--preprocess", "--tokenized", "--updates=3")[1:])
-    assert recorded.having("preprocess own -s en -t de --max-length 100 --target-merges 4000 --lowercase --tokenized ")
-    assert recorded.having("--subwords none --nwordssrc 9 --destdir") and recorded.having("preprocess gsd")
+    assert recorded.having("preprocess own ", "lang de --max-length 100 --target-merges 4000 --lowercase --tokenized ")
+    assert recorded.having("--subwords none --nwordssrc 9 --trainpref") and recorded.having("preprocess gsd")
     assert len(recorded.having("pair=en-ja_small", "_name=tree_gru_small", "max_update=3")) == 2

@@ -101,7 +101,7 @@ def test_a_sweep_chooses_on_dev_and_only_then_decodes_test(tmp_path):
 def test_a_training_that_was_killed_at_its_very_end_gets_no_further_update(tmp_path):
     options = [*BRIEFLY, "--data", own_corpus(tmp_path / "corpus"), "--methods", "baseline", "--until", "train"]
     experiment(*options, "--work", tmp_path / "work")
-    (run := tmp_path / "work/en-xx/own-small/lstm/baseline/seed1").joinpath("trained").unlink()
+    (run := tmp_path / "work/en-xx/own-small/lstm/baseline/seed1").joinpath("trained").resolve().unlink()
     experiment(*options, "--work", tmp_path / "work")
     assert torch.load(run / "checkpoint_last.pt")["optimizer_history"][-1]["num_updates"] == 4
 
@@ -157,5 +157,6 @@ def test_raw_text_and_spacy_give_a_stock_model_that_syntax_is_then_added_to(tmp_
     syntax("export", folder / "bin", "--path", checkpoint, "--out", tmp_path / "model")
     assert syntax("translate", tmp_path / "model", data / "test.en", "--max-len-b", 9).count("\n") == 8
 
-    (base_bin / "text.json").unlink()
+    for place in (base_bin, folder / "transformer/stock/seed1"):
+        (place / "text.json").resolve().unlink()
     assert "reads subwords, and their model was not found" in experiment(*options, status=1)[1]

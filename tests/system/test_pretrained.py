@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from conftest import train_parser
+from experiments import OWN, experiment, own_corpus
 from helpers import AWKWARD, generate, interactive, make_model, make_task, scores, syntax, syntax_error, train
 from outside_models import write_hugging_face
 
@@ -86,11 +87,28 @@ def test_every_layer_comes_from_it_for_stored_and_for_new_text(parsers, corpus, 
     )
 
 
+def test_an_experiments_control_keeps_the_pretraining_of_the_given_parser(parsers, tmp_path, forked):
+    model = write_hugging_face(tmp_path / "model")
+    options = [*OWN, "--data", own_corpus(tmp_path / "corpus"), "--dependency-parser", parsers["dependency"]]
+    options += ["--methods", "sawr", "--controls", "--until", "parser", "--work", tmp_path / "work"]
+    assert "Name that with --parser-encoder" in experiment(*options, status=1)[1]
+    experiment(*options, "--parser-encoder", model)
+    control = load_parser(tmp_path / "work/parsers/en/dependency-small-untrained")
+    pretrained = transformers.AutoModel.from_pretrained(model)
+    torch.testing.assert_close(control.encoder.bert.encoder.state_dict(), pretrained.encoder.state_dict())
+    assert control.labels == load_parser(parsers["dependency"]).labels
+
+    transformers.AutoModel.from_config(pretrained.config).save_pretrained(model)  # the same sizes, and other weights
+    assert "was not built on" in experiment(*options, "--parser-encoder", model, status=1)[1]
+
+
 def test_what_would_mislead_is_refused_or_warned_of(parsers, text_flags, tmp_path):
     untrained = ["--untrained-like", parsers["dependency"], "--out", tmp_path / "control"]
     assert "its control must keep" in syntax_error("train-parser", "dependency", *untrained)
-    for flag in (["--encoder", "x"], ["--epochs", 0], ["--limit", 1], ["--share", 5], ["--size", "paper"]):
+    for flag in (["--epochs", 0], ["--limit", 1], ["--share", 5], ["--size", "paper"]):
         assert f"{flag[0]} shapes" in syntax_error("train-parser", "dependency", *untrained, *flag)
+    copying = ["--copy-of", parsers["dependency"], "--out", tmp_path / "copy", "--encoder", "x"]
+    assert "--encoder shapes" in syntax_error("train-parser", "dependency", *copying)
     flags = ["--layers", "words", "--dependency-parser", parsers["dependency"], "--destdir", tmp_path / "bin"]
     syntax("prepare", *text_flags, *flags)
     with pytest.raises(InputError, match="several recurrent layers"):

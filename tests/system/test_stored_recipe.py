@@ -1,39 +1,30 @@
-"""A work folder that release e03dc62 made, without its logs, stays valid. Never make the archive again.
+"""The work folders that releases made, without their logs, lose nothing. Never make the archives again.
 
-That release ran recipes/own.sh with the archive's options and corpus, and the dependency parser of tests/stored/1.
+Each release ran an experiment with its archive's options and corpus, and the dependency parser that it stored.
 """
 
-import re
-import subprocess
 import tarfile
 from pathlib import Path
 
+import pytest
+from experiments import experiment, steps
 from helpers import contents
 
-TESTS = Path(__file__).parents[1]
+STORED = Path(__file__).parents[1] / "stored"
 
 
-def test_only_a_corrected_model_trains_again_and_the_log_says_why(tmp_path, scripts_on_path):
-    with tarfile.open(TESTS / "stored/recipe-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    runs = tmp_path / "folder/en-xx/own-small/lstm"
-    stored = contents(runs, "*/seed1@*/*")
+@pytest.mark.parametrize(("archive", "parser"), [("recipe-1.tar.gz", "1"), ("ac4ff15/work.tar.gz", "ac4ff15")])
+def test_an_experiment_goes_on_beside_all_that_a_release_made(tmp_path, forked, archive, parser):
+    with tarfile.open(STORED / archive) as opened:
+        opened.extractall(tmp_path, filter="data")
+    work = tmp_path / "folder"
+    runs = work / "en-xx/own-small/lstm"
+    made = {path: content for path, content in contents(work).items() if "@" in str(path)}
+    report = contents(runs / "report", "[!.]*")
+    options = ["own", *(tmp_path / "options").read_text().split(), "--methods", "baseline,sawr", "--dev-only"]
+    options += ["--data", tmp_path / "corpus", "--dependency-parser", STORED / parser / "dependency", "--work", work]
 
-    def run(*flags):
-        command = [TESTS.parent / "recipes/own.sh", *(tmp_path / "options").read_text().split(), *flags]
-        command += ["--data", "corpus", "--dependency-parser", TESTS / "stored/1/dependency", "--work", "folder"]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stderr
-        return result.stderr, set(re.findall(r"\| (.*): running$", result.stderr, re.MULTILINE))
-
-    log, steps = run()
-    again = {"train tree_gru, seed 1", "generate valid with tree_gru, seed 1", "generate test with tree_gru, seed 1"}
-    assert steps == again | {"compare valid", "compare test", "summarize"}
-    assert "tree_gru, seed 1: the Tree-GRU's first weights were corrected, so it trains again" in log
-    assert len(stored) > 20 and stored.items() <= contents(runs, "*/seed1@*/*").items()
-    log, steps = run()
-    assert not steps and "trains again" not in log
-
-    log, steps = run("--methods", "sawr", "--seeds", "1,2,3", "--until", "train")
-    assert steps == {"train sawr, seed 2", "train sawr, seed 3"}
-    assert re.findall(r"but that of \S+/lstm/(\S+) started at random", log) == ["sawr/seed1", "sawr/seed1"]
+    assert "sawr" in experiment(*options)[0]
+    assert len(made) > 80 and made.items() <= contents(work).items()
+    assert Path("test.html") in report and [contents(folder) for folder in runs.glob("report@*")] == [report]
+    assert not list(runs.glob("report/test*")) and not steps(experiment(*options)[1], "running")

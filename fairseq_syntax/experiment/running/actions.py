@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,25 +104,10 @@ class Share:
         return f"({shell('cd', self.original)} && {shell('cp', '-lf', '--parents', *self.names, self.place)})"
 
 
-@dataclass
-class Link:
-    """A relative link, so that a work folder can be moved."""
-
-    place: Path
-    target: Path
-
-    @property
-    def relative_target(self) -> str:
-        return os.path.relpath(self.target, self.place.parent)
-
-    def run(self) -> None:
-        self.place.parent.mkdir(parents=True, exist_ok=True)
-        new = self.place.with_name(f".{self.place.name}.{os.urandom(8).hex()}")  # other runs may be linking too
-        new.symlink_to(self.relative_target)
-        new.replace(self.place)
-
-    def __str__(self) -> str:
-        return shell("ln", "-sfn", self.relative_target, self.place)
+def unfinished(folder: Path) -> Iterator[Remove]:
+    """Remove what a killed run of a step has left of a folder that its command must make anew."""
+    for pattern in (folder.name, f"{folder.name}.*.partial"):
+        yield from map(Remove, folder.parent.glob(pattern))
 
 
 Action = Command | Note | Write | Copy | Move | Remove | Share

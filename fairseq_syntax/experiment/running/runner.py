@@ -11,21 +11,27 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from pathlib import Path
+from contextlib import ExitStack
 from typing import IO, Any
 
-from fairseq_syntax.errors import DIVERGED_MESSAGE, InputError
+from fairseq_syntax.errors import DIVERGED_STATUS, InputError
 from fairseq_syntax.experiment.running.actions import Command, Note
 from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.storage import append, locked_when_free, write_atomically
+from fairseq_syntax.storage import append, locked_when_free
 
 logger = logging.getLogger(__name__)
 
 LAST_LINES = 15  # of a command's output, which explain a failure
+CHANGES_SHOWN = 6
 # A command leads its own group of processes, beside a watcher that reads from a pipe of ours. The pipe closes when
 # we stop the command or die, even by SIGKILL, and the watcher then kills the whole group.
 WATCHED = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+
+
+class CommandFailed(InputError):
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Runner:
@@ -44,32 +50,38 @@ class Runner:
             pipe.close()
 
     def run_job(self, job: Job, environment: dict[str, str]) -> None:
-        with self.locked(job.lock, job.name) if job.lock else nullcontext():
-            for step in job.steps():
-                self.run_step(step, environment)
-
-    def locked(self, lock: Path, title: str) -> AbstractContextManager[None]:
-        return locked_when_free(lock, f"{title}: waiting for another run", self._check_not_stopped)
+        for step in job.steps():
+            self.run_step(step, environment)
 
     def run_step(self, step: Step, environment: dict[str, str]) -> None:
-        with self.locked(step.folder / ".lock", step.title):
-            for link in step.links:  # of a folder at once, so that users can follow its log
-                if link.target.is_dir():
-                    link.run()
-            logger.info("%s: %s", step.title, "done already" if step.is_done() or step.adopts else "running")
-            if not step.is_done():
-                step.stamp.unlink(missing_ok=True)
-                try:
-                    self._run_actions(step, environment)
-                except InputError as error:
-                    if not (step.if_diverged and DIVERGED_MESSAGE in str(error)):
-                        raise
-                    logger.warning("%s has diverged, so it cannot be chosen", step.title)
-                    step.if_diverged.touch()
-                    return
-                write_atomically(step.stamp, f"{step.state}\n".encode())
-            for link in step.links:
-                link.run()
+        with locked_when_free(step.folder / ".lock", f"{step.title}: waiting for another run", self._check_not_stopped):
+            if step.is_done():
+                logger.info("%s: done already", step.title)
+            else:
+                self._run_anew(step, environment)
+            for showing in step.shown_by if step.is_done() else ():
+                showing.run()
+
+    def _run_anew(self, step: Step, environment: dict[str, str]) -> None:
+        step.identity.check_files()
+        if changes := step.changes():
+            more = f"; and {len(changes) - CHANGES_SHOWN} more" * (len(changes) > CHANGES_SHOWN)
+            logger.info(
+                "%s: it has other inputs than before: %s%s", step.title, "; ".join(changes[:CHANGES_SHOWN]), more
+            )
+        if step.link_meanwhile:
+            step.link_meanwhile.run()
+        logger.info("%s: running", step.title)
+        try:
+            self._run_actions(step, environment)
+        except CommandFailed as error:
+            if not (step.if_diverged and error.status == DIVERGED_STATUS):
+                raise
+            logger.warning("%s has diverged, so it cannot be chosen", step.title)
+            step.if_diverged.touch()
+            return
+        step.identity.check_files()
+        step.mark_done()
 
     def _run_actions(self, step: Step, environment: dict[str, str]) -> None:
         for action in step.actions:
@@ -130,7 +142,7 @@ class Runner:
             raise KeyboardInterrupt
 
 
-def failure(title: str, command: Command, status: int, last_lines: list[str]) -> InputError:
+def failure(title: str, command: Command, status: int, last_lines: list[str]) -> CommandFailed:
     """The command's own message, or else the signal that killed it, or else the end of its traceback."""
     messages = [line.partition("error: ")[2] for line in last_lines if re.match(r"(fairseq[\w -]*: )?error: ", line)]
     if messages:
@@ -142,4 +154,5 @@ def failure(title: str, command: Command, status: int, last_lines: list[str]) ->
         if command.shows:  # otherwise the user has seen these lines
             print(*last_lines, sep="\n", file=sys.stderr)
         cause = last_lines[-1] if last_lines else f"{command.words[0]} ended with status {status}."
-    return InputError(f"{title} failed: {cause}" + (f" (The whole log is {command.log})" if command.log else ""))
+    log = f" (The whole log is {command.log})" if command.log else ""
+    return CommandFailed(f"{title} failed: {cause}{log}", status)

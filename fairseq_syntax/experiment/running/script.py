@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fairseq_syntax.experiment.running.actions import shell
+from fairseq_syntax.experiment.running.actions import Note, shell
 from fairseq_syntax.experiment.running.steps import Job
 
 HEADER = """\
@@ -25,5 +25,7 @@ def as_script(jobs: list[Job], environment: dict[str, str]) -> Iterator[str]:
             yield f"\n# {step.title}: done already"
             continue
         yield f"\n# {step.title}"
+        if changes := step.changes():
+            yield str(Note("\n".join(changes)))
         yield shell("mkdir", "-p", step.folder)
-        yield from map(str, (*step.actions, *step.links))
+        yield from map(str, (*step.actions, *step.shown_by))

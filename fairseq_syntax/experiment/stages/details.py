@@ -3,66 +3,43 @@
 import json
 from typing import Any
 
-from fairseq_syntax.experiment.checkpoints import LAST, count_parameters, training_seconds, training_settings
 from fairseq_syntax.experiment.experiment import Experiment
-from fairseq_syntax.experiment.stages.models import Model
-from fairseq_syntax.experiment.stages.origins import Origin
-from fairseq_syntax.experiment.stages.outputs import Ensemble, Output
-from fairseq_syntax.experiment.stages.parsers import Parser
+from fairseq_syntax.experiment.models.base import Model, Translating
+from fairseq_syntax.experiment.stages.data_bin import StoredLayer
 from fairseq_syntax.experiment.stages.sweep import results_of, tuned_for
-from fairseq_syntax.parsing.saved_parser import SCORES
+from fairseq_syntax.experiment.systems.kinds import UNTRAINED
+from fairseq_syntax.flags import flag_name
+from fairseq_syntax.parsing.saved_scores import read_scores
+from fairseq_syntax.parsing.training import format_scores
 
 
-def details_of(experiment: Experiment, seeds: list[Model | Ensemble]) -> dict[str, Any]:
-    """One system's entry in the file of `compare --details`. A dry run leaves out what checkpoints would tell."""
-    first = seeds[0]
-    search = [f"{flag} {value}" for flag, value in Output(first, "valid").search.items()]
-    is_trained = all(path.is_file() for model in seeds for path in model.checkpoints)
-    details: dict[str, Any] = {"parameters": sum(map(count_parameters, first.checkpoints))} if is_trained else {}
-    if isinstance(first, Ensemble):
-        members = ", ".join(member.title for member in first.members)
-        return details | {"settings": [f"ensemble of {members}", *search]}
-
-    system, base = first.system, experiment.base
-    typed = [override.lstrip("+") for override in (*system.settings, *first.trial.overrides)]
-    # Of two values for one key, the later holds. A choice of a config group shows in the values that it gave.
-    values = {text.partition("=")[0]: text for text in typed if "." in text.partition("=")[0]}
-    if is_trained:
-        values |= {text.partition("=")[0]: text for text in training_settings(first.checkpoints[0])}
-    starts = [f"from {base.checkpoint}"] if base and system.arch else []
-    details["settings"] = [system.arch or "Travatar, tuned by MERT", *starts, *values.values(), *search]
-    details["seconds"] = [_seconds(model) for model in seeds]
-    if parsers := dict.fromkeys(_describe(layer.parser) for layer in first.layers.values()):
+def details_of(experiment: Experiment, seeds: list[Translating], name: str) -> dict[str, Any]:
+    """One system's entry in the file of `compare --details` for the set `name`."""
+    first, each = seeds[0], [model.details() for model in seeds]
+    search = [f"{flag_name(option)} {value}" for option, value in first.search(name).items()]
+    details = each[0] | {"settings": [*each[0].get("settings", ()), *search]}
+    details["machine"] = list(dict.fromkeys(machine for seed in each for machine in seed.get("machine", ())))
+    if not isinstance(first, Model):
+        return details
+    details["seconds"] = [model.seconds() for model in seeds if isinstance(model, Model)]
+    is_untrained = {option: layer.control == UNTRAINED for option, layer in first.system.layers.items()}
+    if parsers := dict.fromkeys(_describe(layer, is_untrained[option]) for option, layer in first.layers.items()):
         details["parser"] = "; ".join(parsers)
-    if (tuned := tuned_for(experiment, system)) is system:
+    if (tuned := tuned_for(experiment, first.system)) is first.system:
         chosen_by = "BLEU" if experiment.options.choose_by == "bleu" else "loss"
-        details |= {"trials": results_of(experiment, system), "chosen_by": chosen_by}
+        details |= {"trials": results_of(experiment, first.system), "chosen_by": chosen_by}
     elif tuned:
         details["settings"].append(f"as chosen for {tuned.name}")
     return details
 
 
-def _seconds(model: Model | Ensemble) -> float | None:
-    if (model.folder / LAST).is_file():
-        return training_seconds(model.folder / LAST)
-    attempts = model.folder / "seconds"
-    return sum(float(line.split()[0]) for line in attempts.read_text().splitlines()) if attempts.is_file() else None
-
-
-def dev_scores(parser: Parser) -> str:
-    """Such as `UAS 88.10 LAS 85.71`, or nothing for a parser whose folder has none."""
-    path = parser.folder / SCORES
-    lines = path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
-    return next((line.removeprefix("dev ") for line in lines if line.startswith("dev ")), "")
-
-
-def _describe(parser: Parser | None) -> str:
-    if parser is None:
+def _describe(layer: StoredLayer, is_untrained: bool) -> str:
+    if (parser := layer.parser) is None:
         return "the corpus's own annotation"
-    if parser.origin == Origin.UNTRAINED_COPY:
+    if scores := read_scores(parser.folder).get("dev"):
+        return f"{parser.name}: dev {format_scores(scores)}"
+    if is_untrained:  # its folder may still hold what the original's makers state
         return parser.name
-    if scores := dev_scores(parser):
-        return f"{parser.name}: dev {scores}"
     meta = parser.folder / "meta.json"  # of a spaCy pipeline
     stated = json.loads(meta.read_bytes()).get("performance", {}) if meta.is_file() else {}
     if stated.get("dep_uas") and stated.get("dep_las"):

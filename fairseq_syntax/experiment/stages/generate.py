@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.models.base import Translating
+from fairseq_syntax.experiment.models.ensemble import Ensemble
+from fairseq_syntax.experiment.models.neural import NeuralModel
 from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.experiment.stages.models import Model
-from fairseq_syntax.experiment.stages.outputs import Ensemble, Output
-from fairseq_syntax.experiment.stages.sweep import choice_job, tuned_for
+from fairseq_syntax.experiment.stages.outputs import ControlOutput, Output
+from fairseq_syntax.experiment.stages.sweep import choice_job, swept_systems
 from fairseq_syntax.experiment.stages.train import final_model, train_job
-from fairseq_syntax.experiment.systems import HYBRID, System
+from fairseq_syntax.experiment.systems.choice import HYBRID
+from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
 
 
 @dataclass
@@ -28,43 +32,43 @@ class Entry:
     def job(self) -> str:
         return f"generate with {self.name}, seed {self.members[0][1]}"
 
-    def model(self, experiment: Experiment) -> Model | Ensemble:
+    def model(self, experiment: Experiment) -> Translating:
         models = [final_model(experiment, system, seed) for system, seed in self.members]
-        return Ensemble(experiment, self.name, models) if self.is_ensemble else models[0]
-
-    def has_reliance(self, experiment: Experiment) -> bool:
-        system = self.members[0][0]
-        reads_syntax = system.model_reads_layers and not system.is_control
-        return experiment.options.reliance and reads_syntax and not self.is_ensemble
+        return Ensemble(experiment, self.name, cast(list[NeuralModel], models)) if self.is_ensemble else models[0]
 
 
 def entries_of(experiment: Experiment) -> list[Entry]:
-    options, seeds = experiment.options, experiment.options.seed_list
+    options, seeds = experiment.options, experiment.options.seeds
     by_name = {system.name: system for system in experiment.systems}
     entries = [Entry(system.name, [(system, seed)]) for system in experiment.systems for seed in seeds]
-    if options.studying("ensembles"):
-        chosen = [by_name[name] for name in dict.fromkeys(options.methods.split(","))]
-        entries += [Entry(f"{s.name}-x3", [(s, seed) for seed in seeds[:3]]) for s in chosen if s.arch]
-    if options.studying("hybrid"):
+    if "ensembles" in options.studies:
+        chosen = [by_name[name] for name in options.methods if isinstance(by_name[name], NeuralSystem)]
+        entries += [Entry(f"{system.name}-x3", [(system, seed) for seed in seeds[:3]]) for system in chosen]
+    if "hybrid" in options.studies:
         entries.append(Entry("hybrid", [(by_name[name], seeds[0]) for name in HYBRID]))
     return entries
 
 
 def generate_jobs(experiment: Experiment) -> list[Job]:
-    # No test set is decoded until every choice has been made.
-    choices = [choice_job(system) for system in experiment.systems if tuned_for(experiment, system) is system]
+    choices = [choice_job(system) for system in swept_systems(experiment)]  # no test set is decoded before them all
     jobs = []
     for entry in entries_of(experiment):
         needs = [*(train_job(system, seed) for system, seed in entry.members), *choices]
-        gpus = 1 if entry.members[0][0].arch else 0
+        gpus = 1 if isinstance(entry.members[0][0], NeuralSystem) else 0
         jobs.append(Job(entry.job, needs, partial(_steps, experiment, entry), gpus))
     return jobs
+
+
+def control_output(model: Translating, name: str) -> ControlOutput | None:
+    """With --reliance, a single model that reads real syntax also decodes without it."""
+    if isinstance(model, NeuralModel) and model.reads_syntax and not model.system.parts.control:
+        return ControlOutput(model, name) if model.experiment.options.reliance else None
+    return None
 
 
 def _steps(experiment: Experiment, entry: Entry) -> Iterator[Step]:
     model = entry.model(experiment)
     for name in model.bin.corpus.decoded_sets:
-        output = Output(model, name)
-        yield output.step()
-        if entry.has_reliance(experiment):
-            yield output.control_step()
+        yield Output(model, name).step()
+        if control := control_output(model, name):
+            yield control.step()

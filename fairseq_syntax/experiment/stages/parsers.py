@@ -1,208 +1,206 @@
 """The parser stage: for each layer, the parser that makes it, which is trained or stored if need be."""
 
-import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.experiment import Experiment
-from fairseq_syntax.experiment.keys import fingerprint, key, versioned
-from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.running.actions import Action, Command, Link, Move, Remove
-from fairseq_syntax.experiment.running.steps import Job, Step
+from fairseq_syntax.experiment.identity import Inputs, option_inputs
+from fairseq_syntax.experiment.running.actions import Action, Command, Move, Remove, unfinished
+from fairseq_syntax.experiment.running.showing import Link
+from fairseq_syntax.experiment.running.steps import DONE, Job, Step, stamps_beside
 from fairseq_syntax.experiment.stages.data import DATA, Corpus
 from fairseq_syntax.experiment.stages.origins import (
-    ANNOTATION_SUFFIX,
+    ANNOTATION_FORMAT,
     Origin,
-    library_of,
     needed_layers,
     origin_of,
-    parser_variant,
     possible_layers,
     teacher_kind,
 )
 from fairseq_syntax.experiment.stages.treebanks import Treebanks
-from fairseq_syntax.parsing.saved_parser import DESCRIPTION, parser_files
+from fairseq_syntax.experiment.systems.kinds import UNTRAINED, LayerChoice
+from fairseq_syntax.flags import as_flags
+from fairseq_syntax.parsing.outside import LIBRARIES
+from fairseq_syntax.parsing.saved_parser import DESCRIPTION, PARSERS, parser_files, read_description
+from fairseq_syntax.parsing.training import TrainingOptions
 from fairseq_syntax.syntax.files import read_rows
 
+VERSION = 1
 SOURCES = "treebanks and outside parsers"  # the name of the job that all parsers need
 STUDENT_SENTENCES = 50_000
-OUTSIDE = "parser"  # the subfolder for another library's files
+OUTSIDE = "parser"  # another library's files need an empty folder, so they lie in this one beside the step's lock
 
 
 @dataclass
 class Parser:
     kind: str
     folder: Path
-    origin: Origin
     name: str  # for the report
+    library: str | None = None  # None for one of ours
     step: Step | None = None  # None for a folder of the user's
 
     @property
-    def is_made(self) -> bool:
-        return self.step is None or self.step.is_done()
+    def has_tokenizer(self) -> bool:
+        return bool(self.library and LIBRARIES[self.library].has_tokenizer)
 
     @property
-    def fingerprint(self) -> str:
-        if not self.is_made:
-            return key(self.folder)
-        return fingerprint(*(self.folder / name for name in parser_files(self.folder)))
+    def files(self) -> list[Path]:
+        """Those that make it the parser that it is. Until it is made, its folder stands for them."""
+        is_made = self.step is None or self.step.is_done()
+        return [self.folder / name for name in parser_files(self.folder)] if is_made else [self.folder]
 
 
 def parser_jobs(experiment: Experiment) -> list[Job]:
     """Layers that share a parser share its job."""
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, list[LayerChoice]] = {}
     for layer in possible_layers(experiment):
         groups.setdefault(parser_title(layer), []).append(layer)
     jobs = [Job(title, [DATA, SOURCES], partial(_parser_steps, experiment, layers)) for title, layers in groups.items()]
     return [Job(SOURCES, [], partial(_source_steps, experiment), gpus=0, downloads=True), *jobs] if jobs else []
 
 
-def check_parsers(experiment: Experiment) -> None:
-    """Raise the error of any layer whose parser cannot be had, before the work on the corpus starts."""
-    for layer in needed_layers(experiment):
-        parser_of(experiment, layer)
-
-
-def parser_title(layer: str) -> str:
-    return f"{LAYERS[kind_of(layer)].parser_kind} parser {parser_variant(layer)}".strip()
+def parser_title(layer: LayerChoice) -> str:
+    return f"{layer.parser_kind} parser {layer.parser_variant}".strip()
 
 
 def _source_steps(experiment: Experiment) -> Iterator[Step]:
-    options = experiment.options
-    origins = {layer: origin_of(experiment, layer) for layer in needed_layers(experiment)}
-    copies: dict[Path, Step] = {}
-    if Origin.TREEBANK in origins.values():
-        yield from Treebanks(options).steps
-    for layer, origin in origins.items():
-        given = teacher_of(options) if origin == Origin.STUDENT else None
-        if origin in (Origin.GIVEN, Origin.UNTRAINED_COPY):
-            given = given_parser(options, LAYERS[kind_of(layer)].parser_kind)
-        if given and given.step:
-            copies[given.folder] = given.step
-    yield from copies.values()
+    if any(origin_of(experiment, layer) == Origin.TREEBANK for layer in needed_layers(experiment)):
+        yield from Treebanks(experiment).steps
+    yield from (parser.step for parser in given_parsers(experiment) if parser.step)
 
 
-def _parser_steps(experiment: Experiment, layers: list[str]) -> Iterator[Step]:
-    parsers = (parser_of(experiment, layer) for layer in needed_layers(experiment) if layer in layers)
-    made_here = {parser.folder: parser.step for parser in parsers if parser and parser.origin != Origin.GIVEN}
-    yield from filter(None, made_here.values())
+def _parser_steps(experiment: Experiment, layers: list[LayerChoice]) -> Iterator[Step]:
+    own = (layer for layer in needed_layers(experiment) if origin_of(experiment, layer) != Origin.GIVEN)
+    parsers = (parser_of(experiment, layer) for layer in own if layer in layers)
+    yield from {parser.folder: parser.step for parser in parsers if parser and parser.step}.values()
 
 
-def given_parser(options: ExperimentOptions, kind: str) -> Parser:
-    """Another library's is stored once, so that no job needs a network and no upgrade changes it half-way."""
-    name = getattr(options, f"{kind}_parser")
-    if not (library := library_of(name)):
-        if not Path(name, DESCRIPTION).is_file():
-            raise InputError(f"{name} holds no parser. Check --{kind}-parser.")
-        return Parser(kind, Path(name).absolute(), Origin.GIVEN, f"the {kind} parser {Path(name).absolute().name}")
-    model = Path(name.partition(":")[2]).expanduser()
-    identity = key(library, fingerprint(model)) if model.is_dir() else key(name)
-    step = _step(options, kind, library, identity, ["--copy-of", name], f"parser {name}", subfolder=OUTSIDE)
-    return Parser(kind, step.folder / OUTSIDE, Origin.GIVEN, name, step)
+def given_parsers(experiment: Experiment) -> list[Parser]:
+    """None are read, or fetched, for an experiment without syntax."""
+    kinds = [kind for kind in PARSERS if experiment.options.parser(kind)] if possible_layers(experiment) else []
+    return [_given(experiment, kind) for kind in kinds]
 
 
-def parser_of(experiment: Experiment, layer: str) -> Parser | None:
+def parser_of(experiment: Experiment, layer: LayerChoice) -> Parser | None:
     """None where the corpus has its own annotation."""
-    options, origin = experiment.options, origin_of(experiment, layer)
-    kind, variant = LAYERS[kind_of(layer)].parser_kind, parser_variant(layer)
-    if origin == Origin.ANNOTATION:
-        return None
-    if origin == Origin.GIVEN:
-        return given_parser(options, kind)
-    if origin == Origin.STUDENT:
-        return _student(experiment)
-    label = f"{options.size}-{variant}".strip("-")
-    if origin == Origin.UNTRAINED_COPY:
-        original = given_parser(options, kind)
-        identity = fingerprint(original.folder / DESCRIPTION) if original.step is None else original.fingerprint
-        is_outside = original.step or "library" in json.loads((original.folder / DESCRIPTION).read_bytes())
-        copying, subfolder = ["--untrained-like", original.folder], OUTSIDE if is_outside else ""
-        step = _step(options, kind, label, identity, copying, parser_title(layer), subfolder=subfolder)
-        return Parser(kind, step.folder / subfolder, origin, f"{original.name}, untrained", step)
-    flags, treebanks = _training_flags(experiment, variant), Treebanks(options)
-    train, dev = treebanks.files(kind)
-    identity = key(*flags, treebanks.fingerprint(*train, *dev))
-    step = _step(options, kind, label, identity, [*flags, "--train", *train, "--dev", *dev], parser_title(layer))
-    described = " ".join(filter(None, (options.parser_encoder or options.size, kind, "parser", variant)))
-    return Parser(kind, step.folder, origin, described, step)
+    match origin_of(experiment, layer):
+        case Origin.GIVEN:
+            return _given(experiment, layer.parser_kind)
+        case Origin.UNTRAINED_COPY:
+            return _untrained_copy(experiment, layer)
+        case Origin.TREEBANK:
+            return _trained_on_treebanks(experiment, layer)
+        case Origin.STUDENT:
+            return _student(experiment)
+    return None
 
 
-def _training_flags(experiment: Experiment, variant: str) -> list[str]:
+def _given(experiment: Experiment, kind: str) -> Parser:
+    """Another library's is stored once, so that no job needs a network and no upgrade changes it half-way."""
+    name = experiment.options.parser(kind)
+    assert name, f"no {kind} parser was given"
+    if name.library:
+        inputs = {f"--{kind}-parser": name.model}
+        step = _step(experiment, kind, name.library, f"parser {name}", inputs, lambda _: ["--copy-of", name], OUTSIDE)
+        return Parser(kind, step.folder / OUTSIDE, str(name), name.library, step)
+    if not ((folder := Path(name.model)) / DESCRIPTION).is_file():
+        raise InputError(f"{folder} holds no parser. Check --{kind}-parser.")
+    return Parser(kind, folder, f"the {kind} parser {folder.name}", read_description(folder).get("library"))
+
+
+def _untrained_copy(experiment: Experiment, layer: LayerChoice) -> Parser:
+    options, original = experiment.options, _given(experiment, layer.parser_kind)
+    # Pretraining is no syntax, so the control keeps it. A fine-tuned parser no longer has those weights.
+    is_pretrained = original.step is None and "pretrained" in read_description(original.folder)
+    if is_pretrained and not options.parser_encoder:
+        raise InputError(
+            f"{original.folder} is built on a pretrained encoder, which its control must keep. "
+            "Name that with --parser-encoder."
+        )
+    encoder = options.parser_encoder if is_pretrained else None
+    flags = list(as_flags({"untrained_like": original.folder, "encoder": encoder}))
+    inputs = {"the parser that it copies": original.files, "--encoder": encoder}
+    subfolder = OUTSIDE if original.library else ""
+    label = f"{options.size}-{UNTRAINED}"
+    step = _step(experiment, original.kind, label, parser_title(layer), inputs, lambda _: flags, subfolder)
+    return Parser(original.kind, step.folder / subfolder, f"{original.name}, untrained", original.library, step)
+
+
+def _trained_on_treebanks(experiment: Experiment, layer: LayerChoice) -> Parser:
+    options, kind = experiment.options, layer.parser_kind
+    values = _training_values(experiment)
+    values |= {"share": layer.share} if layer.share else {}
+    values |= {"epochs": 0} if layer.control == UNTRAINED else {}
+    train, dev = Treebanks(experiment).files(kind)
+    inputs = option_inputs(TrainingOptions, values) | {"the training trees": train, "the dev trees": dev}
+    flags = [*as_flags(values), "--train", *train, "--dev", *dev]
+    label = f"{options.size}-{layer.parser_variant}".strip("-")
+    step = _step(experiment, kind, label, parser_title(layer), inputs, lambda _: flags)
+    return Parser(kind, step.folder, f"{options.parser_encoder or options.size} {parser_title(layer)}", step=step)
+
+
+def _training_values(experiment: Experiment) -> dict[str, Any]:
     options = experiment.options
-    flags = ["--size", options.size]
-    if variant == "untrained":
-        flags += ["--epochs", "0"]
-    elif options.parser_epochs:
-        flags += ["--epochs", str(options.parser_epochs)]
-    if variant.startswith("share"):
-        flags += ["--share", variant.removeprefix("share")]
-    if options.parser_encoder:
-        flags += ["--encoder", options.parser_encoder]
-    # A small parser always reads lower case, so that one serves every corpus of its language.
-    if options.size == "small" or Corpus(experiment).pipelines[0].lowercase:
-        flags.append("--lowercase")
-    return flags
-
-
-def teacher_of(options: ExperimentOptions) -> Parser:
-    return given_parser(options, str(teacher_kind(options)))
+    return {
+        "size": options.size,
+        "epochs": options.parser_epochs,
+        "encoder": options.parser_encoder or None,
+        # A small parser always reads lower case, so that one serves every corpus of its language.
+        "lowercase": options.size == "small" or Corpus(experiment).pipelines[0].lowercase,
+    }
 
 
 def _student(experiment: Experiment) -> Parser:
     """Our constituency parser, which gives forests, trained on a given parser's trees of the corpus."""
-    options, corpus, teacher = experiment.options, Corpus(experiment), teacher_of(experiment.options)
-    flags, label = _training_flags(experiment, ""), f"{options.size}-student"
-    identity = key(*flags, teacher.fingerprint, corpus.fingerprint(corpus.source("train"), corpus.source("valid")))
-    folder = versioned(_link(options, "constituency", label), identity)
-    suffix = ANNOTATION_SUFFIX[teacher.kind]
-    trees = {split: folder / f"{split}.{suffix}" for split in ("train", "valid")}
+    options, corpus = experiment.options, Corpus(experiment)
+    teacher, values = _given(experiment, str(teacher_kind(options))), _training_values(experiment)
+    file_format = ANNOTATION_FORMAT[teacher.kind]
+    words = {"subwords": corpus.source_subwords, "source_lang": options.source}
+    inputs = option_inputs(TrainingOptions, values) | words | {"its teacher": teacher.files}
+    inputs |= {"the training source": corpus.source("train"), "the dev source": corpus.source("valid")}
 
-    def write_trees() -> Iterator[Action]:
+    def write_trees(folder: Path) -> Iterator[Action]:
         lines = sum(1 for _ in read_rows(corpus.source("train"))) if corpus.is_made else 1
         every = math.ceil(lines / STUDENT_SENTENCES)  # from all over the corpus, which may be sorted by domain
-        texts = {"train": folder / "sample", "valid": corpus.source("valid")}
-        yield Command(["awk", f"NR % {every} == 0", corpus.source("train")], stdout=texts["train"])
-        words = ["--subwords", corpus.source_subwords, "--source-lang", options.source]
-        for split in (split for split in trees if not trees[split].exists()):
-            parse = ["fairseq-syntax", "parse", "--parser", teacher.folder, "--format", suffix, *words, texts[split]]
-            yield Command(parse, stdout=folder / "unfinished")
-            yield Move(folder / "unfinished", trees[split])
+        yield Command(["awk", f"NR % {every} == 0", corpus.source("train")], stdout=folder / "sample")
+        for split, text in (("train", folder / "sample"), ("valid", corpus.source("valid"))):
+            if not (trees := folder / f"{split}.{file_format}").exists():
+                parse = ["fairseq-syntax", "parse", "--parser", teacher.folder, "--format", file_format]
+                yield Command([*parse, *as_flags(words), text], stdout=folder / "unfinished")
+                yield Move(folder / "unfinished", trees)
 
-    flags = [*flags, "--train", str(trees["train"]), "--dev", str(trees["valid"])]
-    step = _step(options, "constituency", label, identity, flags, "constituency parser", write_trees())
-    return Parser("constituency", folder, Origin.STUDENT, f"a student of {teacher.name}, against its teacher", step)
+    def flags(folder: Path) -> list[object]:
+        return [*as_flags(values), "--train", folder / f"train.{file_format}", "--dev", folder / f"valid.{file_format}"]
 
-
-def _link(options: ExperimentOptions, kind: str, label: str) -> Path:
-    """All pairs with one source language share their parsers."""
-    return options.work / "parsers" / options.source / f"{kind}-{label}"
+    label = f"{options.size}-student"
+    step = _step(experiment, "constituency", label, "constituency parser", inputs, flags, first=write_trees)
+    return Parser("constituency", step.folder, f"a student of {teacher.name}, against its teacher", step=step)
 
 
 def _step(
-    options: ExperimentOptions,
+    experiment: Experiment,
     kind: str,
     label: str,
-    identity: str,
-    flags: Sequence[object],
     title: str,
-    first: Iterable[Action] = (),
+    inputs: Inputs,
+    flags: Callable[[Path], list[object]],
     subfolder: str = "",
+    first: Callable[[Path], Iterable[Action]] = lambda _: (),
 ) -> Step:
-    """Another library's parser needs an empty folder, so it lies in a `subfolder` beside the step's lock."""
-    link = _link(options, kind, label)
-    folder = versioned(link, identity)
-    out = folder / subfolder
+    """It does what is `first`, and runs `train-parser` with `flags`. Both are given the step's folder."""
+    options, identity = experiment.options, experiment.identify(VERSION, inputs)
+    link = options.work / "parsers" / options.source / f"{kind}-{label}"  # pairs with one source share their parsers
+    folder = identity.folder(link)
 
     def actions() -> Iterator[Action]:
-        yield from first
+        yield from first(folder)
         # What a run left that was killed just before its end. An unfinished training goes on instead.
-        yield from map(Remove, folder.glob(f"{subfolder}*" if subfolder else DESCRIPTION))
-        yield Command(["fairseq-syntax", "train-parser", kind, *flags, "--out", out])
+        yield from unfinished(folder / subfolder) if subfolder else map(Remove, folder.glob(DESCRIPTION))
+        yield Command(["fairseq-syntax", "train-parser", kind, *flags(folder), "--out", folder / subfolder])
 
-    return Step(title, folder / "done", actions(), links=[Link(link, out)])
+    return Step(title, identity, folder / DONE, actions(), [Link(link, folder / subfolder)], others=stamps_beside(link))

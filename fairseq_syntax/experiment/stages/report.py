@@ -1,116 +1,131 @@
-"""The compare stage: a report for each set of sentences, and one summary of them all."""
+"""The compare stage: a comparison for each set of sentences, and one summary of them all."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fairseq_syntax.experiment.experiment import Experiment
-from fairseq_syntax.experiment.keys import fingerprint, key
-from fairseq_syntax.experiment.running.actions import Action, Command, Remove, Write
-from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.experiment.stages.details import details_of, dev_scores
-from fairseq_syntax.experiment.stages.generate import Entry, entries_of
+from fairseq_syntax.experiment.models.base import Translating
+from fairseq_syntax.experiment.models.ensemble import Ensemble
+from fairseq_syntax.experiment.running.actions import Action, Command, Write
+from fairseq_syntax.experiment.running.publishing import STAMP_SUFFIX, SUFFIXES, SUMMARY, SUMMARY_SUFFIXES, Publish
+from fairseq_syntax.experiment.running.steps import Job, Step, stamps_beside
+from fairseq_syntax.experiment.stages import scoring
+from fairseq_syntax.experiment.stages.data_bin import Bin
+from fairseq_syntax.experiment.stages.details import details_of
+from fairseq_syntax.experiment.stages.generate import control_output, entries_of
 from fairseq_syntax.experiment.stages.origins import needed_layers
 from fairseq_syntax.experiment.stages.outputs import Output
-from fairseq_syntax.experiment.stages.prepare import Bin
-from fairseq_syntax.experiment.stages.scoring import scoring_flags, test_set_flags
-from fairseq_syntax.experiment.stages.sweep import results_of
-from fairseq_syntax.experiment.systems import MAIN_LAYER
+from fairseq_syntax.experiment.systems.kinds import MAIN_LAYER
+from fairseq_syntax.flags import as_flags
+from fairseq_syntax.parsing.saved_scores import read_scores
 
-METRICS = "bleu,chrf,ter,ribes,exact"
-FORMATS = {"--html": "html", "--json": "json", "--markdown": "md", "--latex": "tex"}
-SUMMARY = "summary.txt"
+METRICS = ["bleu", "chrf", "ter", "ribes", "exact"]
+FORMATS = {"html": "html", "json": "json", "markdown": "md", "latex": "tex"}  # each flag's suffix
+COMPARISONS = "comparisons"  # the folder of these steps, beside `report`
+# The user's values of these options come on top of the experiment's. Those of the others replace them.
+ADDED_TO = ("references", "against", "syntax_layers", "parser_scores", "reliance")
+Seeds = dict[str, list[Translating]]  # by the name of their line in the report
 
 
 def report_jobs(experiment: Experiment) -> list[Job]:
-    """Runs with one name share the folder, so the job keeps it to itself until the report is whole."""
-    needs = [entry.job for entry in entries_of(experiment)]
-    return [Job("compare", needs, partial(_steps, experiment), gpus=0, lock=report_lock(experiment))]
-
-
-def report_lock(experiment: Experiment) -> Path:
-    return experiment.folder / ".report.lock"
+    return [Job("compare", [entry.job for entry in entries_of(experiment)], partial(_steps, experiment), gpus=0)]
 
 
 def report_folder(experiment: Experiment) -> Path:
     return experiment.folder / "report"
 
 
+def summary_of(experiment: Experiment) -> str:
+    """It comes from the step's own folder, so it is this run's even if another has written `report` since."""
+    *_, summary = _steps(experiment)
+    return summary.stamp.with_suffix(".txt").read_text(encoding="utf-8")
+
+
 def _steps(experiment: Experiment) -> Iterator[Step]:
-    folder, data_bin = report_folder(experiment), Bin(experiment)
-    sets = data_bin.corpus.decoded_sets
-    by_name: dict[str, list[Entry]] = {}
+    data_bin, models = Bin(experiment), Seeds()
     for entry in entries_of(experiment):
-        by_name.setdefault(entry.name, []).append(entry)
-    flags = [*_pairs_to_test(experiment, by_name), *_parser_scores(experiment, data_bin), *_trees(experiment, data_bin)]
-    states = []
-    for name in sets:
-        step = _compare_step(experiment, data_bin, name, by_name, flags)
-        states.append(step.state)
-        yield step
-
-    def summarize() -> Iterator[Action]:
-        outdated = (path for path in folder.glob("test*") if path.name.partition(".")[0] not in sets)
-        yield from map(Remove, outdated)  # an earlier run's, perhaps of other models
-        files = ["--markdown", folder / "summary.md", "--latex", folder / "summary.tex"]
-        reports = [folder / f"{name}.json" for name in sets]
-        yield Command(["fairseq-syntax", "summarize", *files, "--dev", *reports], stdout=folder / SUMMARY)
-
-    yield Step("summarize", folder / "summary.done", summarize(), key(*states))
+        models.setdefault(entry.name, []).append(entry.model(experiment))
+    comparisons = []
+    for name in data_bin.corpus.decoded_sets:
+        comparisons.append(_compare_step(experiment, data_bin, name, models))
+        yield comparisons[-1]
+    yield _summary_step(experiment, comparisons)
 
 
-def _compare_step(
-    experiment: Experiment, data_bin: Bin, name: str, by_name: dict[str, list[Entry]], shared_flags: list[object]
-) -> Step:
-    corpus, folder = data_bin.corpus, report_folder(experiment)
-    models = {system: [entry.model(experiment) for entry in seeds] for system, seeds in by_name.items()}
-    outputs = {system: [Output(model, name) for model in seeds] for system, seeds in models.items()}
-    details = folder / f"{name}.details.json"
-    words = ["fairseq-syntax", "compare", *test_set_flags(corpus, name), "--split", corpus.splits[name], *shared_flags]
-    words += ["--training-source", corpus.source("train"), "--details", details, "--metrics", METRICS]
-    words += [part for flag, suffix in FORMATS.items() for part in (flag, folder / f"{name}.{suffix}")]
-    for system in (system for system, seeds in by_name.items() if seeds[0].has_reliance(experiment)):
-        words += ["--reliance", f"{system}={','.join(str(output.control_file) for output in outputs[system])}"]
-    words += [*scoring_flags(corpus), *experiment.options.compare]
-    words += [f"{system}={','.join(str(output.file) for output in seeds)}" for system, seeds in outputs.items()]
+def _compare_step(experiment: Experiment, data_bin: Bin, name: str, models: Seeds) -> Step:
+    corpus = data_bin.corpus
+    controls = {system: [control_output(model, name) for model in seeds] for system, seeds in models.items()}
+    values = scoring.values_for_set(corpus, name) | {
+        "systems": {system: [Output(model, name).file for model in seeds] for system, seeds in models.items()},
+        "reliance": {system: [o.file for o in outputs if o] for system, outputs in controls.items() if all(outputs)},
+        "against": _pairs_to_test(experiment, models),
+        "parser_scores": _parser_scores(experiment, data_bin),
+        "metrics": METRICS,
+        "training_source": corpus.source("train"),
+        "split": corpus.splits[name],
+        **_trees(experiment, data_bin),
+    }
+    values = _with_those_of_the_user(values, experiment.options.compare)
+    details = {system: details_of(experiment, seeds, name) for system, seeds in models.items()}
+    identity = experiment.identify(scoring.VERSION, scoring.compare_inputs(values | {"details": details}))
+    link = experiment.folder / COMPARISONS / name
+    folder, stamp = identity.folder(link), name + STAMP_SUFFIX
+    files = {flag: folder / f"{name}.{suffix}" for flag, suffix in {"details": "details.json", **FORMATS}.items()}
+    actions: list[Action] = [
+        Write(files["details"], json.dumps(details, indent=1) + "\n"),
+        Command(scoring.compare_command(values, files), stdout=folder / f"{name}.txt"),
+    ]
+    return Step(f"compare {name}", identity, folder / stamp, actions, others=stamps_beside(link, stamp))
 
-    def actions() -> Iterator[Action]:
-        described = {system: details_of(experiment, seeds) for system, seeds in models.items()}
-        yield Write(details, json.dumps(described, indent=1) + "\n")
-        yield Command(words, stdout=folder / f"{name}.txt")
 
-    files = [output.file for seeds in outputs.values() for output in seeds if output.file.is_file()]
-    trials = [results_of(experiment, system) for system in experiment.systems]
-    return Step(f"compare {name}", folder / f"{name}.done", actions(), key(*words, fingerprint(*files), trials))
+def _with_those_of_the_user(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    merged = values | given | {"systems": given.get("systems", {}) | values["systems"]}
+    for name in (name for name in ADDED_TO if name in values and name in given):
+        merged[name] = values[name] | given[name] if isinstance(given[name], dict) else values[name] + given[name]
+    return merged
 
 
-def _pairs_to_test(experiment: Experiment, by_name: dict[str, list[Entry]]) -> Iterator[str]:
+def _summary_step(experiment: Experiment, comparisons: list[Step]) -> Step:
+    identity = experiment.identify(scoring.VERSION, {step.title: step.identity for step in comparisons})
+    stamp = identity.folder(experiment.folder / COMPARISONS / SUMMARY) / (SUMMARY + STAMP_SUFFIX)
+    tables = as_flags({"markdown": stamp.with_suffix(".md"), "latex": stamp.with_suffix(".tex")})
+    reports = [step.stamp.with_suffix(".json") for step in comparisons]
+    command = Command(["fairseq-syntax", "summarize", *tables, "--dev", *reports], stdout=stamp.with_suffix(".txt"))
+    files = [step.stamp.with_suffix(suffix) for step in comparisons for suffix in SUFFIXES]
+    files += map(stamp.with_suffix, SUMMARY_SUFFIXES)
+    return Step("summarize", identity, stamp, [command], [Publish(report_folder(experiment), files)])
+
+
+def _pairs_to_test(experiment: Experiment, models: Seeds) -> list[tuple[str, str]]:
     """Beyond each system against the baseline."""
     pairs = []
     for system in experiment.systems:
-        frozen = system.family if system.name.endswith("-finetuned") else None
-        paper_form = system.name.replace("-added", "", 1) if system.family != system.method else None
-        others = [system.control, frozen, None if system.is_control else paper_form]
-        pairs += [(system.name, other) for other in others if other in by_name]
-    ensembles = [name for name, seeds in by_name.items() if seeds[0].is_ensemble]
-    pairs += [(name, ensembles[0]) for name in ensembles[1:]]
-    return (part for ours, theirs in pairs for part in ("--against", f"{ours}={theirs}"))
+        parts = system.parts
+        frozen, paper_form = replace(parts, finetuned=False), parts if parts.control else replace(parts, added=False)
+        others = (system.control, str(frozen), str(paper_form))
+        pairs += [(system.name, other) for other in others if other in models and other != system.name]
+    ensembles = [name for name, seeds in models.items() if isinstance(seeds[0], Ensemble)]
+    return [*pairs, *((name, ensembles[0]) for name in ensembles[1:])]
 
 
-def _parser_scores(experiment: Experiment, data_bin: Bin) -> Iterator[str]:
+def _parser_scores(experiment: Experiment, data_bin: Bin) -> dict[str, float]:
     """For the plot of BLEU against the parser's LAS."""
-    for system in experiment.systems if experiment.options.studying("parser-quality") else ():
-        if system.family == "sawr" and system.name != "sawr-finetuned":
+    scores = {}
+    for system in experiment.systems if "parser-quality" in experiment.options.studies else ():
+        if system.parts.method == "sawr" and not (system.parts.added or system.parts.finetuned):
             parser = data_bin.layer(system.layers[MAIN_LAYER]).parser
-            if parser and (las := dev_scores(parser).partition("LAS ")[2]):
-                yield from ("--parser-score", f"{system.name}={las}")
+            if parser and "LAS" in (dev := read_scores(parser.folder).get("dev", {})):
+                scores[system.name] = round(dev["LAS"], 2)
+    return scores
 
 
-def _trees(experiment: Experiment, data_bin: Bin) -> list[object]:
+def _trees(experiment: Experiment, data_bin: Bin) -> dict[str, Any]:
     """The layers of real syntax, which give the report its trees and breakdowns."""
-    layers = [data_bin.layer(layer) for layer in needed_layers(experiment) if ":" not in layer]
-    if not layers or any(flag.startswith("--annotation") for flag in experiment.options.compare):
-        return []
-    stored = (part for layer in layers if layer.step for part in ("--syntax-layer", layer.name))
-    return ["--data-bin", data_bin.folder, *stored]
+    layers = [data_bin.layer(layer) for layer in needed_layers(experiment) if not layer.variant]
+    if not layers or experiment.options.compare.keys() & {"annotation", "data_bin"}:
+        return {}
+    return {"data_bin": data_bin.folder, "syntax_layers": [layer.name for layer in layers if layer.step]}

@@ -3,27 +3,35 @@
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.experiment.checkpoints import dev_loss
+from fairseq_syntax.evaluation.stored_report import read_report
+from fairseq_syntax.experiment.checkpoints import BEST, read_training
 from fairseq_syntax.experiment.experiment import Experiment
-from fairseq_syntax.experiment.keys import key, versioned
-from fairseq_syntax.experiment.running.actions import Action, Command, Link, Note, Write
-from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.experiment.stages.models import Model, needs_of
+from fairseq_syntax.experiment.models.base import Model
+from fairseq_syntax.experiment.models.kinds import model_of
+from fairseq_syntax.experiment.running.actions import Action, Command, Note, Write
+from fairseq_syntax.experiment.running.showing import Link
+from fairseq_syntax.experiment.running.steps import DONE, Job, Step, stamps_beside
+from fairseq_syntax.experiment.settings.overrides import as_override
+from fairseq_syntax.experiment.settings.trials import Trial
+from fairseq_syntax.experiment.settings.wishes import SEARCH
+from fairseq_syntax.experiment.stages import scoring
 from fairseq_syntax.experiment.stages.outputs import Output
-from fairseq_syntax.experiment.stages.scoring import scoring_flags, test_set_flags
-from fairseq_syntax.experiment.systems import System, Trial
+from fairseq_syntax.experiment.stages.prepare import needs_of
+from fairseq_syntax.experiment.systems.kinds import System
 
-DIVERGED, TRIALS = "diverged", "trials.json"  # files in a trial's folder, and in the sweep's
+VERSION = 1
+DIVERGED, TRIALS, SCORE = "diverged", "trials.json", "valid.json"  # files of a trial, the sweep and a trial's scoring
 
 
 def sweep_jobs(experiment: Experiment) -> list[Job]:
     jobs = []
-    for system in (system for system in experiment.systems if tuned_for(experiment, system) is system):
+    for system in swept_systems(experiment):
         trials = [
             Job(
                 _title(system, index),
@@ -31,7 +39,7 @@ def sweep_jobs(experiment: Experiment) -> list[Job]:
                 partial(_trial_steps, experiment, system, index),
                 experiment.world_size,
             )
-            for index in range(len(system.trials))
+            for index in range(len(experiment.trials[system.name]))
         ]
         choice = Job(
             choice_job(system), [job.name for job in trials], partial(_choice_steps, experiment, system), gpus=0
@@ -44,15 +52,15 @@ def choice_job(system: System) -> str:
     return f"choose for {system.name}"
 
 
+def swept_systems(experiment: Experiment) -> list[System]:
+    return [system for system in experiment.systems if tuned_for(experiment, system) is system]
+
+
 def tuned_for(experiment: Experiment, system: System) -> System | None:
     """The system whose sweep decides this one's settings: itself or, for a control, the one that it controls."""
-    if len(system.trials) == 1:
+    if len(experiment.trials[system.name]) == 1:
         return None
-    if not system.is_control:
-        return system
-    controlled = [experiment.system(system.name.rpartition("-")[0])]
-    controlled += [other for other in experiment.systems if other.control == system.name]
-    return next(filter(None, controlled), system)
+    return experiment.system(str(replace(system.parts, control=None))) or system
 
 
 def results_of(experiment: Experiment, system: System) -> list[dict[str, Any]]:
@@ -65,7 +73,7 @@ def results_of(experiment: Experiment, system: System) -> list[dict[str, Any]]:
 def chosen_trial(experiment: Experiment, system: System) -> Trial:
     """Before the choice is made, as in a dry run, this is the first."""
     results = results_of(experiment, system)
-    return system.trials[next((index for index, result in enumerate(results) if result["chosen"]), 0)]
+    return experiment.trials[system.name][next((index for index, trial in enumerate(results) if trial["chosen"]), 0)]
 
 
 def _title(system: System, index: int) -> str:
@@ -73,31 +81,33 @@ def _title(system: System, index: int) -> str:
 
 
 def _model(experiment: Experiment, system: System, index: int) -> Model:
-    """It lies among the seeds' folders, so the winner need not train its first seed again."""
-    model = Model(experiment, system, experiment.options.seed_list[0], system.trials[index])
-    model.title = f"{_title(system, index)} ({' '.join(model.trial.swept)})"
+    """It is the first seed's model with these settings, so the winner need not train that seed again."""
+    model = model_of(experiment, system, experiment.options.seeds[0], experiment.trials[system.name][index])
+    model.title = f"{_title(system, index)} ({' '.join(as_override(o.key, o.value) for o in model.trial.swept)})"
     model.link = model.link.with_name(f"trial{index + 1}")
     return model
 
 
+def _has_diverged(model: Model) -> bool:
+    return (model.folder / DIVERGED).exists()
+
+
 def _trial_steps(experiment: Experiment, system: System, index: int) -> Iterator[Step]:
     model = _model(experiment, system, index)
-    if not (model.folder / DIVERGED).exists():
-        training = model.train_step()
-        training.if_diverged = model.folder / DIVERGED
-        yield training
-    if experiment.options.choose_by == "bleu" and not (model.folder / DIVERGED).exists():
-        yield Output(model, "valid").step(is_linked=False)
+    if not _has_diverged(model):
+        yield replace(model.train_step(), if_diverged=model.folder / DIVERGED)
+    if experiment.options.choose_by == "bleu" and not _has_diverged(model):
+        yield Output(model, "valid").step(is_shown=False)
         yield _scoring_step(model)
 
 
 def _scoring_step(model: Model) -> Step:
     output = Output(model, "valid")
-    corpus, flags = output.corpus, scoring_flags(output.corpus)
-    folder = versioned(output.folder / "score", key(*flags, corpus.fingerprint(*corpus.references("valid"))))
-    words = ["fairseq-syntax", "compare", *test_set_flags(corpus, "valid"), *flags, "--metrics", "bleu"]
-    command = Command([*words, "--json", folder / "valid.json", f"trial={output.file}"], stdout=folder / "valid.txt")
-    return Step(f"score {model.title}", folder / "done", [command])
+    values = scoring.values_for_set(output.corpus, "valid") | {"systems": {"trial": [output.file]}, "metrics": ["bleu"]}
+    identity = model.experiment.identify(scoring.VERSION, scoring.compare_inputs(values))
+    folder = identity.folder(link := output.folder / "score")
+    command = Command(scoring.compare_command(values, {"json": folder / SCORE}), stdout=folder / "valid.txt")
+    return Step(f"score {model.title}", identity, folder / DONE, [command], others=stamps_beside(link))
 
 
 def _choice_steps(experiment: Experiment, system: System) -> Iterator[Step]:
@@ -105,33 +115,52 @@ def _choice_steps(experiment: Experiment, system: System) -> Iterator[Step]:
 
 
 def _choice_step(experiment: Experiment, system: System) -> Step:
-    models = [_model(experiment, system, index) for index in range(len(system.trials))]
-    by_bleu = experiment.options.choose_by == "bleu"
-    evidence = [_scoring_step(model).folder / "valid.json" if by_bleu else model.checkpoints[0] for model in models]
-    link = experiment.folder / system.name / "sweep"
-    folder = versioned(link, key(*(path.relative_to(experiment.folder) for path in evidence)))
-    actions = _choose(system, models, evidence, by_bleu, folder / TRIALS)
-    return Step(choice_job(system), folder / "done", actions, links=[Link(link, folder)])
+    models = [_model(experiment, system, index) for index in range(len(experiment.trials[system.name]))]
+    choose_by = experiment.options.choose_by
+    # The file with each trial's score, or None for a trial that has diverged.
+    evidence = [
+        None if _has_diverged(m) else _scoring_step(m).folder / SCORE if choose_by == "bleu" else m.folder / BEST
+        for m in models
+    ]
+    inputs = {"--choose-by": choose_by, "--sweep": [model.title for model in models], "a trial's score": evidence}
+    identity = experiment.identify(VERSION, inputs)
+    folder = identity.folder(link := experiment.folder / system.name / "sweep")
+    actions = _choose(models, evidence, choose_by == "bleu", folder / TRIALS)
+    return Step(choice_job(system), identity, folder / DONE, actions, [Link(link, folder)], others=stamps_beside(link))
 
 
-def _choose(system: System, models: list[Model], evidence: list[Path], by_bleu: bool, record: Path) -> Iterator[Action]:
-    diverged = [(model.folder / DIVERGED).exists() for model in models]
-    if not all(path.exists() or failed for path, failed in zip(evidence, diverged, strict=True)):
+def _choose(models: list[Model], evidence: list[Path | None], by_bleu: bool, record: Path) -> Iterator[Action]:
+    if not all(path.exists() for path in evidence if path):
         yield Note("The trial that is best on dev is chosen here. The commands below show the first in its place.")
         return
-    read = _bleu if by_bleu else dev_loss
-    scores = [math.nan if failed else read(path) for path, failed in zip(evidence, diverged, strict=True)]
-    finite = {index: score for index, score in enumerate(scores) if math.isfinite(score)}
+    scores = {index: (_bleu if by_bleu else _loss)(path) for index, path in enumerate(evidence) if path}
+    finite = {index: score for index, score in scores.items() if math.isfinite(score)}
     if not finite:
-        raise InputError(f"every trial of {system.name} has diverged. Sweep lower learning rates.")
+        raise InputError(f"every trial of {models[0].system.name} has diverged. Sweep lower learning rates.")
     best = (max if by_bleu else min)(finite, key=finite.__getitem__)  # of equals, the first
     results = [
-        {"settings": model.trial.swept, "dev": finite.get(index), "chosen": index == best}
+        {"settings": _as_trained(model), "dev": finite.get(index), "chosen": index == best}
         for index, model in enumerate(models)
     ]
     yield Write(record, json.dumps(results, indent=1) + "\n")
-    yield Note(f"{models[best].title} is best, with a dev {'BLEU' if by_bleu else 'loss'} of {scores[best]:.2f}")
+    yield Note(f"{models[best].title} is best, with a dev {'BLEU' if by_bleu else 'loss'} of {finite[best]:.2f}")
+
+
+def _as_trained(model: Model) -> list[str]:
+    """The swept settings with the values that the trial's checkpoint has, if it got as far as one."""
+    training = read_training(model.folder / BEST)
+    recorded = {key: value for key, value in training.settings.items() if key not in SEARCH} if training else {}
+    found = {
+        override.key: (override.value, recorded.get(override.key, override.value)) for override in model.trial.swept
+    }
+    return [as_override(key, asked if real == [asked] else real) for key, (asked, real) in found.items()]
 
 
 def _bleu(report: Path) -> float:
-    return json.loads(report.read_bytes())["systems"][0]["scores"]["BLEU"]["mean"]
+    (score,) = read_report(report).scores.values()
+    return score.mean
+
+
+def _loss(checkpoint: Path) -> float:
+    training = read_training(checkpoint)
+    return math.nan if training is None or training.dev_loss is None else training.dev_loss

@@ -1,38 +1,34 @@
 """The treebanks that an experiment's parsers learn from."""
 
-import re
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.experiment.keys import fingerprint, key
-from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.running.steps import Step
-from fairseq_syntax.experiment.stages.data import preprocess_step
-from fairseq_syntax.preprocess.treebanks import TREEBANKS
+from fairseq_syntax.experiment.stages.data import FILES, preprocess_step
 
-NAMED = re.compile(rf"({'|'.join(TREEBANKS)})(?:=(.+))?")
 WITH_BRACKETS = ("ptb", "ctb")
 CONLL, BRACKETS = ("conllu", "conllx", "conll"), ("ptb",)
 
 
 class Treebanks:
-    def __init__(self, options: ExperimentOptions) -> None:
+    def __init__(self, experiment: Experiment) -> None:
         self.folders: list[Path] = []
         self.steps: list[Step] = []  # which fetch or convert those that go by a name
         self._expected: dict[Path, tuple[str, ...]] = {}  # for each folder that is not made yet, its files' suffixes
-        for entry in filter(None, (options.treebanks or options.default_treebanks).split(",")):
-            if Path(entry).is_dir():
-                self.folders.append(Path(entry).absolute())
-            elif named := NAMED.fullmatch(entry):
-                self._add_named(named[1], Path(named[2]).absolute() if named[2] else None, options.work)
-            else:
-                raise InputError(f"{entry}: no such folder. Check --treebanks.")
+        for treebank in experiment.options.treebanks or experiment.options.default_treebanks or ():
+            if treebank.folder and not treebank.folder.is_dir():
+                raise InputError(f"{treebank.folder}: no such folder. Check --treebanks.")
+            if treebank.name:
+                self._add_named(experiment, treebank.name, treebank.folder)
+            elif treebank.folder:
+                self.folders.append(treebank.folder)
 
-    def _add_named(self, name: str, copy: Path | None, work: Path) -> None:
-        content = fingerprint(copy) if copy and copy.is_dir() else str(copy or "")
-        step = preprocess_step(f"treebank {name}", work / "treebanks" / name, [name], copy, content, work)
+    def _add_named(self, experiment: Experiment, name: str, copy: Path | None) -> None:
+        link = experiment.options.work / "treebanks" / name
+        step = preprocess_step(experiment, f"treebank {name}", link, name, {"local": copy})
         self.steps.append(step)
-        self.folders.append(step.folder / "files")
+        self.folders.append(step.folder / FILES)
         if not step.is_done():
             # A treebank of brackets must be written before its lack of dependencies is an error, to be converted.
             self._expected[self.folders[-1]] = ("ptb", "conll") if name in WITH_BRACKETS else ("conllu",)
@@ -49,9 +45,6 @@ class Treebanks:
             f"a {kind} parser needs train.conllu and dev.conllu, and found no such pair in "
             f"{' '.join(map(str, self.folders))}. If you have brackets, docs/corpora.md says how to convert them."
         )
-
-    def fingerprint(self, *paths: Path) -> str:
-        return key(*paths) if self._expected else fingerprint(*paths)
 
     def _split_files(self, folder: Path, split: str, suffixes: tuple[str, ...]) -> list[Path]:
         """Those named as we or Universal Dependencies name them, with the first of the suffixes that any has."""

@@ -1,0 +1,50 @@
+"""Decoding with fairseq-generate, for one checkpoint or for several."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax.experiment.identity import Inputs
+from fairseq_syntax.experiment.models.base import Translating
+from fairseq_syntax.experiment.running.actions import Action, Command, Move
+from fairseq_syntax.experiment.settings.trials import Trial
+from fairseq_syntax.flags import as_flags
+from fairseq_syntax.syntax.files import read_rows
+from fairseq_syntax_compat.plugin import PLUGIN
+
+USUAL_LIMIT, TOKENS_PER_SOURCE_TOKEN = 200, 3  # of a translation's length
+SENTENCES_AT_ONCE = 64
+
+
+class DecodedByFairseq(Translating):
+    trial: Trial
+    checkpoints: list[Path]
+
+    def search(self, name: str) -> dict[str, Any]:
+        options, corpus = self.experiment.options, self.bin.corpus
+        lines = read_rows(corpus.source(name)) if corpus.is_made else ()
+        has_long_source = any(TOKENS_PER_SOURCE_TOKEN * len(line.split()) > USUAL_LIMIT for _, line in lines)
+        limit = {"max_len_a": TOKENS_PER_SOURCE_TOKEN if has_long_source else 0, "max_len_b": USUAL_LIMIT}
+        return {"beam": options.beam, "lenpen": options.lenpen} | limit | self.trial.search
+
+    def decoding_inputs(self) -> Inputs:
+        return {"the checkpoint": self.checkpoints, "--user-dir": self.experiment.options.user_dir}
+
+    def decoding_arguments(self, name: str) -> list[object]:
+        """Those that fairseq-generate and `fairseq-syntax reliance` share."""
+        model = {"user_dir": self.experiment.options.user_dir or PLUGIN, "path": ":".join(map(str, self.checkpoints))}
+        return [self.bin.folder, *as_flags(model | self.search(name) | {"batch_size": SENTENCES_AT_ONCE})]
+
+    def decode(self, name: str, file: Path) -> Iterator[Action]:
+        split = self.bin.corpus.splits[name]
+        words = [
+            "fairseq-generate",
+            *self.decoding_arguments(name),
+            "--task",
+            "syntax_translation",
+            "--gen-subset",
+            split,
+        ]
+        words += ["--print-alignment", "soft", "--distributed-world-size", 1, "--results-path", file.parent]
+        yield Command(words, log=file.with_name("generate.log"), shows="Translated")
+        yield Move(file.with_name(f"generate-{split}.txt"), file)

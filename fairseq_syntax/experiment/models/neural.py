@@ -1,0 +1,105 @@
+"""A model that fairseq trains."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax.experiment.checkpoints import BEST, LAST, read_training
+from fairseq_syntax.experiment.identity import Inputs
+from fairseq_syntax.experiment.models.base import LOG, SECONDS, Model
+from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
+from fairseq_syntax.experiment.running.actions import Action, Command, Copy
+from fairseq_syntax.experiment.running.steps import Step
+from fairseq_syntax.experiment.settings.effects import batches_over_all_devices, with_effect
+from fairseq_syntax.experiment.settings.overrides import as_override
+from fairseq_syntax.experiment.settings.resolving import Settings
+from fairseq_syntax.experiment.systems.kinds import OPTIONAL_LAYER, NeuralSystem
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.training.machine import Machine
+from fairseq_syntax_compat.plugin import PLUGIN
+
+PROGRESS_LINES = r"\]\[(train_inner|valid)\]"
+# What a reader wants to know of every training. The report adds each setting that the user or the system has changed.
+ALWAYS_REPORTED = (
+    *("optimization.lr", "optimization.max_update", "lr_scheduler._name", "lr_scheduler.warmup_updates"),
+    *("criterion.label_smoothing", "model.dropout", "dataset.batch_size", "dataset.max_tokens"),
+)
+
+
+class NeuralModel(Model, DecodedByFairseq):
+    version = 1
+    system: NeuralSystem
+
+    @property
+    def architecture(self) -> str:
+        return self.system.arch
+
+    @property
+    def checkpoints(self) -> list[Path]:  # type: ignore[override]
+        return [self.folder / BEST]
+
+    @property
+    def reads_syntax(self) -> bool:
+        return bool(self.layers)
+
+    @property
+    def training_bin(self) -> Path:
+        return self.bin.folder
+
+    def _own_settings(self) -> Settings:
+        layers = {option: layer.name for option, layer in self.layers.items()} if self.reads_syntax else {}
+        layers |= {OPTIONAL_LAYER: "none"} if len(self.layers) < len(self.system.layers) else {}
+        return {"common.seed": self.seed} | {f"model.{option}": name for option, name in layers.items()}
+
+    def _inputs(self) -> Inputs:
+        """A test set counts only if the settings name it, which no experiment allows. So a new one trains nothing."""
+        return {
+            **self.trial.inputs(self._own_settings()),
+            # A layer counts by its identity, which a live parser's states have too.
+            **{f"model.{option}": layer.identity for option, layer in self.layers.items()},
+            "the dictionaries": self.bin.dictionaries,
+            "the training text": self.bin.binarized("train"),
+            "the dev text": self.bin.binarized("valid"),
+            "the treatment of new text": self.bin.corpus.folder / TEXT_SETTINGS,
+            "--user-dir": self.experiment.options.user_dir,
+        }
+
+    def train_step(self) -> Step:
+        self.identity.also_watch(self.experiment.options.configs)
+        return super().train_step()
+
+    def _train(self) -> Iterator[Action]:
+        # With these beside it, the checkpoint serves as a base model wherever its folder goes.
+        for path in (*self.bin.dictionaries, self.bin.folder / TEXT_SETTINGS):
+            yield Copy(path, self.folder / path.name)
+        if (last := read_training(self.folder / LAST)) and last.has_finished:
+            return  # it was killed at its very end, and fairseq would add an update
+        options = self.experiment.options
+        places = {"task.data": self.training_bin, "checkpoint.save_dir": self.folder}
+        places |= {"common.user_dir": options.user_dir or Path(PLUGIN)}
+        words = ["fairseq-hydra-train", "--config-dir", options.configs, "--config-name", self.trial.config_name]
+        words += [as_override("hydra.run.dir", self.folder), *self.trial.arguments(places | self._own_settings())]
+        yield Command(words, log=self.folder / LOG, shows=PROGRESS_LINES, seconds=self.folder / SECONDS)
+
+    def seconds(self) -> float | None:
+        return last.seconds if (last := read_training(self.folder / LAST)) else None
+
+    def details(self) -> dict[str, Any]:
+        """All of it is read from the checkpoint, so the report tells what happened and not what was asked for."""
+        if not (training := read_training(self.folder / BEST)):
+            return {}
+        settings = training.settings | batches_over_all_devices(training.settings)
+        arch, base = settings.pop("model._name"), settings.pop("model.base_model", None)
+        changed = [key for key in with_effect(self.trial.changed) if key in settings]
+        keys = dict.fromkeys([*changed, *(key for key in ALWAYS_REPORTED if settings.get(key) is not None)])
+        return {
+            "parameters": training.parameters,
+            "settings": [arch, *[f"from {base}"] * bool(base), *(as_override(key, settings[key]) for key in keys)],
+            "machine": list(map(describe, training.machines)),
+        }
+
+
+def describe(machine: Machine) -> str:
+    devices = f"{machine['devices']} x " * (machine["devices"] > 1)
+    threads = f"{machine['threads']} thread{'s' * (machine['threads'] > 1)}"
+    return f"{machine['precision']}, {threads}, {devices}{machine['hardware']}, fairseq-syntax {machine['version']}"

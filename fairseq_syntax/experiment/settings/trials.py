@@ -1,0 +1,153 @@
+"""Each system's trials: one set of settings for each combination of the swept values, checked before any work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.experiment.settings.effects import DEVICES, batches_over_all_devices, with_effect
+from fairseq_syntax.experiment.settings.overrides import Override, as_override, explained
+from fairseq_syntax.experiment.settings.resolving import (
+    Settings,
+    check_group,
+    composed,
+    is_known_to_hydra,
+    paths_in,
+    with_defaults,
+)
+from fairseq_syntax.experiment.settings.wishes import SEARCH, check_layers_stay, read_wishes
+from fairseq_syntax.experiment.systems.choice import STOCK
+from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
+from fairseq_syntax.models.registry import tuned_rate
+
+BATCH_SIZE = "dataset.batch_size"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The statistical system, which takes no settings, has an empty one."""
+
+    config_name: str = ""  # the config file that it starts from
+    choices: tuple[str, ...] = ()  # the overrides that choose further files
+    configured: Settings = field(default_factory=dict)  # what those files say
+    overrides: Settings = field(default_factory=dict)  # the experiment's values, and over them the user's
+    for_hydra: tuple[str, ...] = ()  # overrides of Hydra's own settings
+    search: dict[str, Any] = field(default_factory=dict)  # for fairseq-generate
+    swept: tuple[Override, ...] = ()  # what sets it apart from the system's other trials
+    chosen_by_user: Settings = field(default_factory=dict)  # what the user's choices of files have changed
+
+    @property
+    def changed(self) -> Settings:
+        """The overrides, and the values of the config files that the user chose."""
+        return self.chosen_by_user | self.overrides
+
+    def inputs(self, of_model: Settings) -> Settings:
+        """Every setting that shapes a model, which brings its own seed and layers."""
+        settings = with_defaults(self.configured | of_model | self.overrides)
+        return with_effect(settings) | batches_over_all_devices(settings) | {"hydra": self.for_hydra}
+
+    def arguments(self, of_model: Settings) -> list[str]:
+        """The same, as the overrides of fairseq-hydra-train."""
+        values = of_model | self.overrides
+        written = (
+            as_override(key, value, is_new=not is_known_to_hydra(key, self.configured)) for key, value in values.items()
+        )
+        return [*self.choices, *written, *self.for_hydra]
+
+
+def trials_of(systems: list[System], options: ExperimentOptions, base: Path | None, devices: int) -> dict[str, list]:
+    """By each system's name. Every system that fairseq trains gets the same trials."""
+    wishes = read_wishes(systems, options)
+    compose = cache(partial(composed, options.configs, _config_name(options)))  # systems mostly share their files
+    return {
+        system.name: [
+            _trial(system, wishes.set_for(system), swept, options, base, devices, compose) for swept in wishes.grid
+        ]
+        if isinstance(system, NeuralSystem)
+        else [Trial()]
+        for system in systems
+    }
+
+
+def _trial(
+    system: NeuralSystem,
+    given: list[Override],
+    swept: tuple[Override, ...],
+    options: ExperimentOptions,
+    base: Path | None,
+    devices: int,
+    compose: Callable[[tuple[str, ...]], Settings],
+) -> Trial:
+    wished = [*given, *swept]
+    check_layers_stay(system, wished)
+    for_hydra = tuple(override.typed for override in wished if override.is_for_hydra_itself)
+    wished = [override for override in wished if not override.is_for_hydra_itself]
+    choices = _own_choices(system, options) | {o.key: o.typed for o in wished if o.chooses_a_file}
+    values = {override.key: override.value for override in wished if not override.chooses_a_file}
+    typed = " ".join(override.typed for override in wished) or f"in {options.configs}"
+    with explained(f"the settings {typed} do not suit {system.name}"):
+        configured = compose(tuple(choices.values()))
+        usual = compose(tuple(_own_choices(system, options).values()))
+        overrides = _own_values(system, options, base) | {DEVICES: devices} | values
+        if BATCH_SIZE not in values:
+            overrides |= _batch_of_each_device(options.batch_size or configured.get(BATCH_SIZE), overrides[DEVICES])
+        defaults = with_defaults(configured | {"model._name": system.arch})
+        for key, value in values.items():  # a list of one value needs no [ ]
+            if isinstance(defaults.get(key), list) and isinstance(value, int | float | str):
+                overrides[key] = [value]
+        _check(configured, overrides, values)
+    search = {name: overrides.pop(key) for key, name in SEARCH.items() if key in overrides}
+    overrides |= paths_in(with_effect(with_defaults(configured | overrides)))
+    chosen = {key: value for key, value in configured.items() if value != usual.get(key)}
+    return Trial(
+        _config_name(options), tuple(choices.values()), configured, overrides, for_hydra, search, swept, chosen
+    )
+
+
+def _check(configured: Settings, overrides: Settings, of_user: Settings) -> None:
+    """Another optimizer, say, may lack a key of the config files. So those are checked too where its name is set."""
+    settings = configured | overrides
+    for group in dict.fromkeys(key.partition(".")[0] for key in of_user):
+        keys = settings if f"{group}._name" in of_user else of_user
+        check_group(group, settings, [key for key in keys if key.startswith(f"{group}.")])
+
+
+def _batch_of_each_device(sentences: int | None, devices: int) -> Settings:
+    if sentences and sentences % devices:
+        raise InputError(f"{sentences} sentences do not divide among {devices} devices. Give a --batch-size that does.")
+    return {BATCH_SIZE: sentences // devices} if sentences else {}
+
+
+def _config_name(options: ExperimentOptions) -> str:
+    return "from_base_model" if options.base_model else f"{options.backbone}_{options.size}"
+
+
+def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, str]:
+    """The config files that make it this system, by the name of their folder."""
+    choices = {"pair": f"pair={options.pair}_{options.size}"}
+    tuned_for_corpus = f"{options.corpus}_{_config_name(options)}"
+    if system.parts.method == STOCK:  # that file gives fairseq's own model the sizes of our baseline
+        is_lstm = options.backbone == "lstm"
+        choices["stock"] = f"stock={options.size}" if is_lstm else f"+stock=transformer_{options.size}"
+    elif (options.configs / "corpus" / f"{tuned_for_corpus}.yaml").is_file():
+        choices["corpus"] = f"+corpus={tuned_for_corpus}"
+    # The added form starts as the baseline, so it trains at that one's rate.
+    if tuned_rate(system.arch) and not (system.parts.added or options.base_model):
+        choices["tuned"] = f"+tuned={system.arch}"
+    return choices
+
+
+def _own_values(system: NeuralSystem, options: ExperimentOptions, base: Path | None) -> Settings:
+    reads_states = any(layer.kind == "states" for layer in system.layers.values())
+    values = {
+        "model._name": system.arch,
+        "model.base_model": base,
+        "model.syntax_form": system.parts.added and "added",
+        "model.finetune_parser": system.parts.finetuned,
+        "model.live_parser": options.live_parser and reads_states,
+        "optimization.max_update": options.updates,
+    }
+    return {key: value for key, value in values.items() if value}

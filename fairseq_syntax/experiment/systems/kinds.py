@@ -1,0 +1,80 @@
+"""The three kinds of system, and the layers that a system reads."""
+
+from dataclasses import dataclass
+
+from fairseq_syntax.data.layers import LAYERS
+
+MAIN_LAYER, OPTIONAL_LAYER = "syntax_layer", "tag_layer"  # options of a method
+UNTRAINED = "untrained"  # the control of states; trees have those of `prepare --control`
+
+
+def _hyphenated(*parts: object) -> str:
+    return "-".join(str(part) for part in parts if part)
+
+
+@dataclass(frozen=True)
+class LayerChoice:
+    kind: str
+    share: int | None = None  # the percent of the treebank that its parser learns from
+    control: str | None = None
+
+    @property
+    def parser_kind(self) -> str:
+        return LAYERS[self.kind].parser_kind
+
+    @property
+    def variant(self) -> str:
+        return _hyphenated(self.share and f"share{self.share}", self.control)
+
+    @property
+    def parser_variant(self) -> str:
+        """The controls of trees are made from the real parser's trees, so they need no parser of their own."""
+        return LayerChoice(self.kind, self.share, self.control if self.control == UNTRAINED else None).variant
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.variant}" if self.variant else self.kind
+
+
+@dataclass(frozen=True)
+class SystemName:
+    """A method, and the parts of its variant in the order in which they are written."""
+
+    method: str
+    added: bool = False
+    finetuned: bool = False
+    share: int | None = None
+    best_tree: str | None = None  # `1best` or `constituency`, both for the constituency parser's best tree
+    control: str | None = None
+
+    def __str__(self) -> str:
+        share = self.share and f"share{self.share}"
+        form = (self.added and "added", self.finetuned and "finetuned")
+        return _hyphenated(self.method, *form, share, self.best_tree, self.control)
+
+
+@dataclass(frozen=True)
+class System:
+    parts: SystemName
+    layers: dict[str, LayerChoice]  # by the method's option that names each
+    control: str | None  # the name of the system that has its size and no syntax
+
+    @property
+    def name(self) -> str:
+        return str(self.parts)
+
+
+@dataclass(frozen=True)
+class NeuralSystem(System):
+    """A model that fairseq trains."""
+
+    arch: str
+
+
+@dataclass(frozen=True)
+class GraftedSystem(NeuralSystem):
+    """The baseline, trained on more pairs that are made from the trees. The model itself reads no syntax."""
+
+
+@dataclass(frozen=True)
+class StatisticalSystem(System):
+    """The forest-to-string system, which Travatar runs."""
