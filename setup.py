@@ -37,7 +37,7 @@ class BuildWithHook(build_py):
 
 setup(
     name="fairseq-syntax",
-    version="0.1.0",
+    version="0.2.0",
     description="Source-side syntax for fairseq translation models",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -74,7 +74,6 @@ setup(
     package_data={
         "fairseq_syntax.evaluation": ["*.html"],
         "fairseq_syntax.experiment": ["configs/**/*.yaml"],
-        "fairseq_syntax.models": ["*.tsv"],
         "fairseq_syntax.preprocess.corpora": ["*.sha256"],
     },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},

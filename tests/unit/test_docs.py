@@ -9,7 +9,7 @@ from benchmarks.results.page import ROOT, filled
 from benchmarks.results.rows import load_rows, statistics
 from benchmarks.results.studies import METRICS, STUDIES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_reference_has_every_flag():
