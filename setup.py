@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -37,7 +38,7 @@ class BuildWithHook(build_py):
 
 setup(
     name="fairseq-syntax",
-    version="0.2.0",
+    version=runpy.run_path("fairseq_syntax/version.py")["VERSION"],
     description="Source-side syntax for fairseq translation models",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -93,11 +93,18 @@ def note_given_options_under_hydra(initialize: Any) -> None:
     @functools.wraps(original)
     def add_defaults(cfg: Any) -> None:
         from fairseq.models import ARCH_CONFIG_REGISTRY, MODEL_DATACLASS_REGISTRY
+        from omegaconf import ValidationError
 
         name = getattr(cfg.get("model"), "_name", None)
         if hasattr(MODEL_DATACLASS_REGISTRY.get(name), "given_options"):
             ARCH_CONFIG_REGISTRY[name](cfg.model)  # as fairseq-train does after parsing
-        original(cfg)
+        try:
+            original(cfg)
+        except ValidationError as error:
+            if PLUGIN not in sys.modules:
+                raise
+            key = "model." * (error.full_key in (cfg.get("model") or ())) + str(error.full_key)
+            raise input_error(f"{key}: {str(error).splitlines()[0]}. Give a value of that type.") from None
 
     initialize.add_defaults = add_defaults
 

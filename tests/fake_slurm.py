@@ -52,7 +52,7 @@ def squeue(state, *words):
     options = options_in(words)
     if state["silences"]:
         state["silences"] -= 1
-        return "slurm_load_jobs error: Socket timed out on send/recv operation"
+        return state.get("silence", "slurm_load_jobs error: Socket timed out on send/recv operation")
     ids = options["jobs"].split(",") if "jobs" in options else state["queue"] * ("all" in options)
     if "jobs" in options and len(ids) == 1 and ids[0] not in state["queue"]:
         return "slurm_load_jobs error: Invalid job id specified"

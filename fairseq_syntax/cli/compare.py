@@ -153,7 +153,8 @@ def _add_breakdowns(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="LAYER",
-        help="read this layer of --data-bin; repeatable. By default, one layer of real trees of each kind is read",
+        help="read this layer of --data-bin; repeatable. `words` leaves the trees to its parser. "
+        "By default, one layer of real trees of each kind is read",
     )
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 from fairseq_syntax.errors import message_for
+from fairseq_syntax.version import VERSION
 
 
 class Commands(Mapping[str, ModuleType]):
@@ -54,17 +55,11 @@ COMMANDS = Commands(
 )
 
 
-class PrintVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:  # type: ignore[override]
-        from importlib.metadata import version  # late, because it would slow every command's start
-
-        print(parser.prog, version("fairseq-syntax"))
-        parser.exit()
-
-
 def argument_parser(with_arguments_of: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fairseq-syntax", description="Source-side syntax for fairseq.")
-    parser.add_argument("--version", action=PrintVersion, nargs=0, help="show the installed version and exit")
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {VERSION}", help="show the installed version and exit"
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in COMMANDS:
         summary = COMMANDS.summary(name)

@@ -55,12 +55,13 @@ class StoredSplit:
 
     def syntax(self, names: Sequence[str]) -> SourceSyntax:
         """Gather what the named layers and their parsers can tell. Without names, the plainest layers are read."""
+        names = [name for name in names if name != WORDS] if names else self.plainest_layers()
         for name in names:
             if kind_of(name) not in LAYERS:
                 raise InputError(f"{name} is no layer of syntax. Choose from {', '.join(self.manifest.layers)}.")
             self.data_bin.spec(name)  # this checks that it exists
         kinds = (*EASIEST_FIRST, "states")
-        names = sorted(names, key=lambda name: kinds.index(kind_of(name))) or self.plainest_layers()
+        names = sorted(names, key=lambda name: kinds.index(kind_of(name)))
         layers = [self.layer(name) for name in names if kind_of(name) != "states"]
         scored = [layer for layer in reversed(layers) if layer.scored]  # forests first
         found = SourceSyntax(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.experiment.contents import real_place
 from fairseq_syntax.experiment.names import treebank_name
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.pairs import AUTO, AUTO_CORPORA, PAIRS, Pair
@@ -35,9 +36,8 @@ def completed(options: ExperimentOptions) -> ExperimentOptions:
 
 
 def _with_absolute_paths(value: Any) -> Any:
-    """Links to folders are followed now, since one such as `seed1` may lead elsewhere when a job starts."""
     if isinstance(value, Path):
-        return value.parent.resolve() / value.name if value.is_file() else value.resolve()
+        return real_place(value)
     if isinstance(value, list | tuple):
         return type(value)(map(_with_absolute_paths, value))
     if isinstance(value, dict):

@@ -1,6 +1,7 @@
 """Fingerprints of the files and folders that steps read. A large file is read only once, unless it changes."""
 
 import os
+import re
 import time
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,13 @@ REMEMBERED = ".fingerprints"  # a folder in the work folder
 SMALLEST_REMEMBERED = 1 << 16  # bytes
 # A file's times have a coarse clock, so a file that is younger than this could change again and keep them.
 SETTLED_NANOSECONDS = 2_000_000_000
+KEY_DIGITS = 12
+KEYED_FOLDER = re.compile(rf".+@[0-9a-f]{{{KEY_DIGITS}}}(-[0-9a-f]{{{KEY_DIGITS}}})?")
+
+
+def real_place(path: Path) -> Path:
+    """Follow links to folders now, since one such as `seed1` may lead elsewhere when a job starts."""
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
 
 
 class Contents:
@@ -25,8 +33,8 @@ class Contents:
 
     def of(self, path: Path) -> str:
         """The user's files count as they were when first asked for, so that all jobs agree on their keys."""
-        if self._is_made_by_a_step(path):
-            # A step's folder goes by its key. So does a file that is still to be made, as in a dry run.
+        if self._is_file_of_a_step(path):
+            # A file that is still to be made, as in a dry run, goes by its path, which holds its step's key.
             return self._read(path) if path.is_file() else fingerprint_values([str(path.relative_to(self.work))])
         if path not in self._at_the_start:
             if not path.exists():
@@ -39,8 +47,9 @@ class Contents:
         if path in self._at_the_start and not (path.exists() and self._read(path) == self._at_the_start[path]):
             raise InputError(f"{path} has changed since this experiment began. Repeat the command.")
 
-    def _is_made_by_a_step(self, path: Path) -> bool:
-        return path.is_relative_to(self.work) and "@" in str(path.relative_to(self.work))
+    def _is_file_of_a_step(self, path: Path) -> bool:
+        folders = path.relative_to(self.work).parent.parts if path.is_relative_to(self.work) else ()
+        return any(map(KEYED_FOLDER.fullmatch, folders)) and not path.is_dir()
 
     def _read(self, path: Path) -> str:
         if not path.is_dir():

@@ -6,11 +6,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.experiment.contents import Contents
+from fairseq_syntax.experiment.contents import KEY_DIGITS, Contents
 from fairseq_syntax.flags import flag_name
 from fairseq_syntax.storage import fingerprint_values
 
-KEY_DIGITS = 12
 ANY_KEY = "?" * KEY_DIGITS  # for a glob
 LONGEST_VALUE_SHOWN = 40
 Inputs = Mapping[str, Any]  # each under the name that the log gives it

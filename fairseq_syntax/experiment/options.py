@@ -22,6 +22,7 @@ from fairseq_syntax.flags import at_least, flag
 STAGES = ("data", "parser", "prepare", "train", "generate", "compare")
 STUDIES = ("finetune", "ensembles", "hybrid", "parser-quality", "grid")
 BACKBONES = ("lstm", "transformer")
+BEAM, LENGTH_PENALTY = 5, 1.0
 PASSED_ON = ("preprocess", "prepare", "compare")  # the commands that can be given flags through an experiment
 PassedOn = dict[str, Any]  # the values of those flags, under the names that they have in their command's options
 
@@ -174,9 +175,12 @@ class ExperimentOptions:
         "bleu", "the dev score that decides a sweep (default: bleu)", choices=("bleu", "loss")
     )
 
-    beam: int = report_flag(5, "the size of the beam (default: %(default)s)", type=at_least(1), metavar="N")
-    lenpen: float = report_flag(
-        1.0, "the length penalty; over 1 favours longer translations (default: %(default)s)", type=float, metavar="X"
+    beam: int | None = report_flag(None, f"the size of the beam (default: {BEAM})", type=at_least(1), metavar="N")
+    lenpen: float | None = report_flag(
+        None,
+        f"the length penalty; over 1 favours longer translations (default: {LENGTH_PENALTY})",
+        type=float,
+        metavar="X",
     )
     reliance: bool = report_flag(False, "also decode each model with its control's syntax, and report what it loses")
     compare: PassedOn = report_flag(**_passed_on("compare"))

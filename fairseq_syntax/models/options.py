@@ -14,7 +14,7 @@ from fairseq_syntax.modules.option import Role, option, role_of
 FORMS = ("paper", "added")
 ModelConfig = DictConfig | argparse.Namespace  # as fairseq hands it to a task, and saves it in a checkpoint
 EMBEDDING_FILES = ("encoder_embed_path", "decoder_embed_path")
-BOOKKEEPING = ("_name", "given_options")  # fields of a config that are no options
+BOOKKEEPING = ("_name", "given_options", "base_fingerprint")  # fields of a config that are no options
 
 
 @dataclass
@@ -37,6 +37,7 @@ class ModelOptions:
         None, "start the target embeddings from this word2vec, fastText or GloVe text file", role=Role.PATH
     )
     given_options: str = option("", argparse.SUPPRESS)  # see `note_given_options`
+    base_fingerprint: str = option("", argparse.SUPPRESS)  # of the file that --base-model named at the start
 
 
 def _config_class(arch: str) -> Any:

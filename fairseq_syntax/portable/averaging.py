@@ -65,4 +65,4 @@ def _correlations(first: nn.Module, second: nn.Module) -> dict[str, float]:
 
 def _are_unrelated(correlations: list[float]) -> bool:
     """The median is not swayed by a few matrices, such as embeddings that started from the same file."""
-    return bool(correlations) and statistics.median(correlations) < LEAST_CORRELATION
+    return bool(correlations) and statistics.median_low(correlations) < LEAST_CORRELATION

@@ -1,6 +1,5 @@
 """Building a model for training: from a base model, from files of embeddings, or from nothing."""
 
-import filecmp
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,6 +24,7 @@ from fairseq_syntax.models.options import (
 from fairseq_syntax.models.start.base_model import BaseModel, backbone_settings
 from fairseq_syntax.models.start.embeddings import load_embeddings
 from fairseq_syntax.modules.method import Method
+from fairseq_syntax.storage import fingerprint_files
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,9 @@ def start_model(
         model = build()
         _load_embeddings(model, config, task)
         return model
-    base = _base_of_earlier_run(config, task) or BaseModel.read(Path(base_path), task)
+    if (base := _base_of_earlier_run(config, task)) is None:
+        base = BaseModel.read(Path(base_path), task)
+        update(config, {"base_fingerprint": fingerprint_files(base.path)})
     if frozen and model_class.backbone is base.backbone:
         base = _without_layer_drop(base, config)
     base.shape(config, model_class)
@@ -103,21 +105,18 @@ def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> Base
     config = checkpoint_utils.load_checkpoint_to_cpu(str(path))["cfg"].model
     if (earlier := our_model_class(config)) is None or not setting(config, "base_model"):
         return None
-    if config.base_model == new_config.base_model:
+    named, fingerprint = new_config.base_model, setting(config, "base_fingerprint")
+    if named == config.base_model:  # the same command goes on, whatever has become of that file
         logger.info("%s already holds its base model, so --base-model is not read again", path)
-    elif _are_different_files(config.base_model, new_config.base_model):
+    elif fingerprint and Path(named).is_file() and fingerprint_files(Path(named)) != fingerprint:
         raise InputError(
-            f"{path} came from {config.base_model}, and {new_config.base_model} is another model. "
+            f"{path} came from {config.base_model}, and {named} is another model. "
             "Give that first --base-model to go on, or start anew without this checkpoint."
         )
     else:  # the base was moved, copied or deleted
-        logger.warning("%s came from %s and goes on, so %s is not read", path, config.base_model, new_config.base_model)
-        update(new_config, {"base_model": config.base_model})
+        logger.warning("%s came from %s and goes on, so %s is not read", path, config.base_model, named)
+    update(new_config, {"base_model": config.base_model, "base_fingerprint": fingerprint})
     return BaseModel(path, earlier.backbone, backbone_settings(config, earlier.backbone), weights={})
-
-
-def _are_different_files(first: str, second: str) -> bool:
-    return Path(first).is_file() and Path(second).is_file() and not filecmp.cmp(first, second, shallow=False)
 
 
 def _load_embeddings(model: SyntaxModel, config: ModelConfig, task: TranslationTask) -> None:

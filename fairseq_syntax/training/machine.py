@@ -3,11 +3,12 @@
 import platform
 import subprocess
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TypedDict
 
 import torch
+
+from fairseq_syntax.version import VERSION
 
 
 class Machine(TypedDict):
@@ -37,12 +38,8 @@ def processor_name() -> str:
 @cache
 def code_version() -> str:
     """Return this package's version, and in a clone also its commit, as in `1.2.0+0a1b2c3`."""
-    try:
-        release = version("fairseq-syntax")
-    except PackageNotFoundError:  # --user-dir also takes a folder that was never installed
-        release = "unknown"
     commit = _commit_of(Path(__file__).parents[2])
-    return f"{release}+{commit}" if commit else release
+    return f"{VERSION}+{commit}" if commit else VERSION
 
 
 def _commit_of(folder: Path) -> str:

@@ -1,9 +1,10 @@
 """What an experiment keeps in its work folder, with programs that only record their calls."""
 
 import shutil
+import subprocess
 
 import pytest
-from helpers import contents
+from helpers import contents, syntax
 
 OPTIONS = ["en-vi", "--methods", "baseline,sawr"]
 
@@ -74,3 +75,13 @@ def test_a_copy_of_a_work_folder_runs_nothing_again_and_loses_nothing(recorded, 
     assert "train sawr, seed 1" in recorded.run(*OPTIONS, "--work", copy, "--updates", 9)
     assert seed.is_symlink() and [path.read_text() for path in seed.parent.glob("seed1?*/notes")] == ["mine"]
     assert not [path for path in copy.rglob("*") if not path.exists()]  # no link leads out of the copy
+
+
+def test_a_dry_runs_script_brings_back_an_earlier_report_and_its_links(recorded, runs):
+    first, translations = contents(runs / "report"), (runs / "sawr/seed1/valid.out").read_text()
+    recorded.run(*OPTIONS, "--beam", 2)
+    second = contents(runs / "report")
+    script = syntax("experiment", *OPTIONS, "--work", recorded.folder / "work", "--dry-run")
+    subprocess.run(["sh"], input=script, text=True, check=True)
+    assert contents(runs / "report") == first and (runs / "sawr/seed1/valid.out").read_text() == translations
+    assert second in map(contents, runs.glob("report@*"))

@@ -3,7 +3,11 @@
 import argparse
 import json
 import os
+import pickle
+import re
 import shutil
+import subprocess
+import sys
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -21,7 +25,6 @@ from fairseq_syntax.experiment.pairs import CONFIGS
 from fairseq_syntax.experiment.run import jobs_of, plan
 from fairseq_syntax.experiment.running.runner import Runner
 from fairseq_syntax.experiment.settings import effects
-from fairseq_syntax.experiment.settings.resolving import with_defaults
 from fairseq_syntax.experiment.stages import data_bin
 from fairseq_syntax.preprocess.options import PreprocessOptions
 
@@ -226,16 +229,23 @@ def test_every_setting_of_fairseq_counts_or_is_declared_not_to(inputs, monkeypat
     (system,), (trial,) = experiment.systems, experiment.trials[method]
 
     def key(overrides):
-        return model_of(experiment, system, 1, replace(trial, overrides=trial.overrides | overrides)).identity.key
+        return model_of(
+            experiment,
+            system,
+            1,
+            replace(trial, overrides=trial.overrides | overrides, resolved=trial.resolved | overrides),
+        ).identity.key
 
-    settings, usual = with_defaults(trial.configured | trial.overrides), key({})
-    own_layers = {f"model.{option}" for option in system.layers}  # the experiment refuses another value for them
+    settings, usual = trial.resolved, key({})
+    of_search = {name for name in settings if name.startswith("generation.")}
     other = {
         name: {effects.DEVICES: 2, "dataset.batch_size": 40} if name == effects.DEVICES else {name: "other"}
         for name in settings
     }
-    unchanged = {name for name in settings.keys() - own_layers if key(other[name]) == usual}
-    assert len(settings) > 250 and unchanged == {*effects.WITHOUT_EFFECT, *effects.PLACES} - {"hydra.run.dir"}
+    unchanged = {name for name in settings if key(other[name]) == usual}
+    assert len(settings) > 250 and unchanged == {*effects.WITHOUT_EFFECT, *effects.PLACES, *of_search} - {
+        "hydra.run.dir"
+    }
     assert key({effects.DEVICES: 2}) != usual  # which doubles the sentences in an update
 
 
@@ -315,6 +325,52 @@ def test_a_file_that_an_own_method_names_counts(finished, own_architectures):
         assert not finished.run(*options)
         edit(name)
         assert finished.run(*options) == ["train reading, seed 1"] and f": model.{option} has changed\n" in finished.log
+
+
+def test_a_job_has_the_same_keys_in_a_process_without_the_users_package(finished, own_architectures):
+    Path("sent_method").mkdir()
+    Path("sent_method/__init__.py").write_text(OWN_METHOD.replace('"reading"', '"sent"'))
+    jobs = jobs_of(planned(*USUAL, "--user-dir", "sent_method", "--methods", "sent"))
+    on_a_node = "import pickle, sys; print(*(s.stamp for job in pickle.load(sys.stdin.buffer) for s in job.steps()))"
+    found = subprocess.run([sys.executable, "-c", on_a_node], input=pickle.dumps(jobs), capture_output=True, check=True)
+    assert found.stdout.decode().split() == [str(step.stamp) for job in jobs for step in job.steps()]
+
+
+def test_a_layer_that_is_turned_off_makes_another_model(finished):
+    options = [*USUAL, "--methods", "syntax_factors", "--until", "train"]
+    finished.run(*options)
+    assert not finished.run(*options, "--set", "model.tag_layer=auto")
+    assert finished.run(*options, "--set", "model.tag_layer=none") == ["train syntax_factors, seed 1"]
+
+
+@pytest.mark.parametrize("name", ["corpus@v2", "corpus@0123456789ab/files"])
+def test_a_corpus_in_the_work_folder_counts_by_its_content(finished, name):
+    shutil.copytree("data", f"work/{name}")
+    assert not finished.run(*USUAL, "--data", f"work/{name}")
+    edit(f"work/{name}/train")
+    assert TRAIN in finished.run(*USUAL, "--data", f"work/{name}")
+
+
+def test_a_setting_can_name_a_file_behind_the_link_that_its_own_step_moves(finished):
+    (best,) = Path("work").glob("*/*/lstm/sawr/seed1/checkpoint_best.pt")
+    model = best.resolve()
+    assert TRAIN in finished.run(*USUAL, "--set", f"sawr:checkpoint.finetune_from_model={best}")
+    assert Path(re.search(r"finetune_from_model='(.*?)'", finished.having("hydra-train")[0])[1]).samefile(model)
+
+
+def test_the_search_comes_from_the_configs_unless_it_is_given(finished):
+    options = [*USUAL, "--configs", "configs"]
+    finished.run(*options)
+    with Path("configs/base.yaml").open("a") as base:
+        base.write("generation:\n  beam: 12\n")
+    assert finished.run(*options)[0] == GENERATE and finished.having("--beam 12 ")
+    assert not finished.run(*options, "--beam", 5)
+
+
+def test_no_config_file_can_validate_on_a_test_set(finished):
+    base = Path("configs/base.yaml")
+    base.write_text(base.read_text().replace("dataset:\n", "dataset:\n  valid_subset: test\n"))
+    assert "would let a test set shape the model" in finished.run(*USUAL, "--configs", "configs", status=1)
 
 
 def test_only_the_values_in_the_configs_count(finished):

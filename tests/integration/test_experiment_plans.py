@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 from experiments import OWN, RECIPES, experiment
-from fairseq.dataclass.initialize import hydra_init
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import syntax
 from hydra.experimental import compose, initialize_config_dir
@@ -56,6 +55,7 @@ def test_other_options_get_layers_of_their_own_and_leave_no_old_report(recorded)
     layers("--controls", "--live-parser", "--set", "sawr-untrained:+model.sawr_dropout=0.3")
     assert len(recorded.having("sawr_dropout")) == len(recorded.having("states:untrained", "sawr_dropout")) == 1
     assert recorded.having("--trainpref", "--dependency-parser") and recorded.having("+model.live_parser=true")
+    assert recorded.having(" compare ", "--syntax-layer words")  # and no layer that another run has added
 
 
 def test_an_ensemble_trains_only_its_members(recorded):
@@ -163,6 +163,15 @@ def test_devices_share_the_sentences_of_an_update(recorded):
         (["--set", "common.seed=7", "--seeds", "1,2"], "Give --seeds instead"),
         (["--set", "checkpoint.save_dir=here"], "chooses its own folders"),
         (["--set", "common.user_dir=mine"], "chooses its own folders"),
+        (["--set", "sawr:model._name=tree_gru_small"], "would replace sawr"),
+        (["--set", "lr_scheduler._name=nonsense"], "knows no such lr_scheduler"),
+        (["--set", "+dataset={valid_subset:test}"], "would let a test set shape the model"),
+        (["--set", "model.dropout=${env:NO_SUCH_VARIABLE}"], "NO_SUCH_VARIABLE"),
+        (["--set", "~generation.beam"], "only a setting of the config files can be removed"),
+        (["--set", "~optimizer._name"], "only a setting of the config files can be removed"),
+        (["--set", "distributed_training.distributed_world_size=0"], "Give 1 or more"),
+        (["--set", "distributed_training.distributed_world_size=many"], "could not be converted to Integer"),
+        (["--compare", "baseline=pyproject.toml"], 'has a system "baseline" already'),
         (["--set", "model=lstm_sawr"], "Give --methods instead"),
         (["--set", "sawr:model.syntax_layer=states"], "the experiment makes each system's layers"),
         (["--set", "lr_scheduler._name=triangular"], "Key 'warmup_updates' not in"),
@@ -219,7 +228,6 @@ def test_a_corpus_brings_its_tuned_dropout_unless_the_user_sets_another(recorded
                 found.append(dict(compose("lstm_small", overrides).model).get("dropout"))
         return found
 
-    hydra_init("lstm_small")
     assert dropouts() == [0.1, 0.1, 0.1] and len(recorded.having("+corpus=")) == 2  # stock has a file of its own
     assert dropouts("--set", "baseline:model.dropout=0.4") == [0.4]
     assert dropouts("--corpus", "tanaka") == [None, None, 0.1]
@@ -353,10 +361,12 @@ def test_a_control_is_a_copy_of_the_given_parser_whatever_else_is_given(recorded
 
 def test_a_control_has_the_share_of_the_treebank_and_the_settings_of_its_system(recorded):
     own = ["--set", "tree_gru-share30:model.dropout=0.45", "--dependency-parser", "spacy:any"]
-    recorded.run("en-ja", "--methods", "sawr-share30,tree_gru-share30", "--controls", *own, "--dev-only")
+    recorded.run(
+        "en-ja", "--methods", "sawr-share30,tree_gru-share30,tree_gru-share30-chain", "--controls", *own, "--dev-only"
+    )
     assert recorded.having("--epochs 0", "--share 30", parser_behind(recorded, "states:share30-untrained-"))
     assert len({re.search(r"-parser (\S+)", call)[1] for call in recorded.having("--layers dependency:")}) == 1
-    assert len(recorded.having("=tree_gru_small", "dropout=0.45")) == 2
+    assert len(recorded.having("=tree_gru_small", "dropout=0.45")) == 3
     assert recorded.having("--against sawr-share30=sawr-share30-untrained")
 
 

@@ -1,7 +1,6 @@
 """A checkpoint's record of where it was trained."""
 
 from argparse import Namespace
-from importlib.metadata import version
 
 import pytest
 import torch
@@ -9,6 +8,7 @@ from helpers import train
 
 from fairseq_syntax.training import machine
 from fairseq_syntax.training.precision import precision_name, training_setting
+from fairseq_syntax.version import VERSION
 
 
 def machines(checkpoint):
@@ -49,7 +49,7 @@ def test_the_version_has_a_commit_only_in_a_clone(tmp_path, monkeypatch):
     git.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(machine, "__file__", str(tmp_path / "fairseq_syntax/training/machine.py"))
-    uncached, release = machine.code_version.__wrapped__, version("fairseq-syntax")
+    uncached, release = machine.code_version.__wrapped__, VERSION
     assert uncached() == release
     (tmp_path / ".git").mkdir()
     assert uncached() == f"{release}+0a1b2c3"

@@ -101,6 +101,11 @@ def test_a_misspelt_option_is_named_under_hydra(data_bin, tmp_path, capfd):
     assert "InputError: lstm_sawr has no option dropot" in capfd.readouterr().err
 
 
+def test_a_value_of_a_wrong_type_is_named_under_hydra(data_bin, tmp_path, capfd):
+    assert exit_code(fork(hydra_train, "group", data_bin, tmp_path, "lstm_sawr", 1, {"dropout": "abc"})) == 1
+    assert "InputError: model.dropout: Value 'abc' could not be converted to Float" in capfd.readouterr().err
+
+
 def test_an_override_for_decoding_wins_over_the_added_form(data_bin, tmp_path):
     path = train(data_bin, "lstm_sawr_small", tmp_path, "--syntax-form", "added", updates=1)
     (model,), _, _ = checkpoint_utils.load_model_ensemble_and_task([str(path)], {"sawr_scale": 0.3})
@@ -120,10 +125,11 @@ def test_a_value_that_cannot_win_is_refused(data_bin, base, tmp_path):
 
 def test_a_run_goes_on_with_a_copy_of_its_base_but_not_with_another(data_bin, base, tmp_path):
     other = train(data_bin, "transformer_baseline", tmp_path / "other", updates=1)
+    copied, base = (str(shutil.copy(base, tmp_path / name)) for name in ("copy.pt", "base.pt"))
     run("flags", data_bin, tmp_path, "transformer_sawr", base_model=base)
+    shutil.copy(other, base)  # as when the base's own training goes on
     with pytest.raises(InputError, match=f"came from {base}, and {other} is another model"):
         run("flags", data_bin, tmp_path, "transformer_sawr", 2, base_model=other)
-    copied = shutil.copy(base, tmp_path / "copy.pt")
     assert run("flags", data_bin, tmp_path, "transformer_sawr", 2, base_model=copied)["base_model"] == base
 
 

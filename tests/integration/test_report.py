@@ -331,3 +331,13 @@ def test_a_page_with_trees_needs_no_torch(corpus, tmp_path):
     code = f"import sys, fairseq_syntax.cli.main as m; m.main({['compare', *flags]}); print('torch' in sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, capture_output=True, text=True, check=True)
     assert printed.stdout.endswith("False\n") and "Source tree" in Page(tmp_path / "page").texts
+
+
+def test_the_layer_of_words_leaves_the_trees_to_the_data_bins_parser(corpus, data_bin, tmp_path):
+    def report(*flags):
+        texts = ["--source", corpus / "test.en", "--reference", corpus / "test.xx", corpus / "test.xx"]
+        syntax("compare", *texts, "--data-bin", data_bin, "--json", tmp_path / "report.json", *flags)
+        return (tmp_path / "report.json").read_text()
+
+    assert "the layer forest" in report()
+    assert "the layer " not in (text := report("--syntax-layer", "words")) and "data-bin's dependency parser" in text

@@ -201,12 +201,23 @@ def test_a_queue_that_other_jobs_fill_is_waited_for_unless_the_limit_is_zero(slu
     jobs = marking_jobs(tmp_path, CHAIN)
     slurm.set(limit=0, reason=reason)
     if is_shared:  # squeue does not show that others' jobs fill it
-        assert not run_jobs(jobs, tmp_path, no_wait=True)
+        with pytest.raises(InputError, match=f"Slurm has taken no job: {reason}.*account=NAME"):
+            run_jobs(jobs, tmp_path, no_wait=True)
     else:
         with pytest.raises(InputError, match=f"Slurm refuses a: {reason}"):
             run_jobs(jobs, tmp_path)
     slurm.set(limit=1, queue=["900"])
     assert run_jobs(jobs, tmp_path) and runs_of(jobs) == [1, 1, 1]
+
+
+def test_a_busy_controller_is_waited_for_but_another_failure_of_squeue_is_an_error(slurm, tmp_path):
+    jobs = marking_jobs(tmp_path, CHAIN)
+    slurm.set(silences=1000, silence="squeue: error: 'typo' is an invalid entry for --cluster")
+    with pytest.raises(InputError, match="squeue fails: .*invalid entry"):
+        run_jobs(jobs, tmp_path, no_wait=True)
+    slurm.idle_pauses = 0
+    slurm.set(silences=3, silence="slurm_load_jobs error: Unable to contact slurm controller")
+    assert run_jobs(jobs, tmp_path)
 
 
 def test_another_refusal_is_an_error_that_cancels_nothing(slurm, tmp_path):

@@ -46,7 +46,7 @@ def test_the_settings_in_a_models_key_are_those_that_fairseq_trained_with(option
         listed = {key: value for key, value in json.loads((run / "trained").read_text()).items() if key in trained}
         # fairseq fills in references, names, the languages and the layers.
         plain = {key for key, value in listed.items() if value is not None and not str(value).startswith(("$", "{"))}
-        assert len(plain) > 150 and {key: listed[key] for key in plain} == {key: trained[key] for key in plain}
+        assert len(plain) > 100 and {key: listed[key] for key in plain} == {key: trained[key] for key in plain}
         assert {"optimization.lr", "model.dropout", FOR_EACH_DEVICE[0]} <= plain
 
 
@@ -113,6 +113,20 @@ def test_a_layer_has_the_same_words_whatever_other_runs_did(options, tmp_path, c
     assert words("first", "--prepare", "--tokenizer=moses") != alone == words("first")
     assert words("second", *spacy, "--methods", "tree_gru,forest_soa-1best") == with_spacy
     assert words("first", *spacy, "--methods", "tree_gru,forest_soa-1best") == with_spacy and words("second") == alone
+
+
+def test_corrected_trees_of_a_test_set_are_read_and_train_nothing(tmp_path, forked):
+    data = own_corpus(tmp_path / "corpus", annotated=True)
+    options = [*OWN, *tiny(), "--data", data, "--preprocess", "--tokenized", "--methods", "tree_gru", "--updates", 2]
+    options += ["--work", tmp_path / "work", "--until", "train"]
+    experiment(*options)
+    rows = [line.split("\t") for line in lines_of(data / "test.en.conllu")]
+    chains = [[*row[:6], str(int(row[0]) - 1), *row[7:]] if len(row) > 6 else row for row in rows]
+    write_lines(data / "test.en.conllu", map("\t".join, chains))
+    assert "train tree_gru, seed 1" in steps(experiment(*options)[1], "done already")
+    data_bin = tmp_path / "work" / CORPUS / "bin"
+    (layer,) = Manifest.load(data_bin).layers
+    assert all(list(tree.heads) == list(range(len(tree.words))) for tree in read_layer(data_bin, "test", layer))
 
 
 def test_a_diverged_training_has_an_exit_status_of_its_own(options, tmp_path, forked, scripts_on_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.base import Translating
+from fairseq_syntax.experiment.options import BEAM, LENGTH_PENALTY
 from fairseq_syntax.experiment.running.actions import Action, Command, Move
 from fairseq_syntax.experiment.settings.trials import Trial
 from fairseq_syntax.flags import as_flags
@@ -21,11 +22,11 @@ class DecodedByFairseq(Translating):
     checkpoints: list[Path]
 
     def search(self, name: str) -> dict[str, Any]:
-        options, corpus = self.experiment.options, self.bin.corpus
+        corpus = self.bin.corpus
         lines = read_rows(corpus.source(name)) if corpus.is_made else ()
         has_long_source = any(TOKENS_PER_SOURCE_TOKEN * len(line.split()) > USUAL_LIMIT for _, line in lines)
         limit = {"max_len_a": TOKENS_PER_SOURCE_TOKEN if has_long_source else 0, "max_len_b": USUAL_LIMIT}
-        return {"beam": options.beam, "lenpen": options.lenpen} | limit | self.trial.search
+        return {"beam": BEAM, "lenpen": LENGTH_PENALTY} | limit | self.trial.search
 
     def decoding_inputs(self) -> Inputs:
         return {"the checkpoint": self.checkpoints, "--user-dir": self.experiment.options.user_dir}

@@ -10,7 +10,7 @@ from fairseq_syntax.experiment.models.base import LOG, SECONDS, Model
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
 from fairseq_syntax.experiment.running.actions import Action, Command, Copy
 from fairseq_syntax.experiment.running.steps import Step
-from fairseq_syntax.experiment.settings.effects import batches_over_all_devices, with_effect
+from fairseq_syntax.experiment.settings.effects import batches_over_all_devices
 from fairseq_syntax.experiment.settings.overrides import as_override
 from fairseq_syntax.experiment.settings.resolving import Settings
 from fairseq_syntax.experiment.systems.kinds import OPTIONAL_LAYER, NeuralSystem
@@ -52,11 +52,11 @@ class NeuralModel(Model, DecodedByFairseq):
         return {"common.seed": self.seed} | {f"model.{option}": name for option, name in layers.items()}
 
     def _inputs(self) -> Inputs:
-        """A test set counts only if the settings name it, which no experiment allows. So a new one trains nothing."""
+        """No training may read a test set, so a new one trains nothing again."""
         return {
             **self.trial.inputs(self._own_settings()),
             # A layer counts by its identity, which a live parser's states have too.
-            **{f"model.{option}": layer.identity for option, layer in self.layers.items()},
+            **{f"the layer for {option}": layer.identity for option, layer in self.layers.items()},
             "the dictionaries": self.bin.dictionaries,
             "the training text": self.bin.binarized("train"),
             "the dev text": self.bin.binarized("valid"),
@@ -90,7 +90,7 @@ class NeuralModel(Model, DecodedByFairseq):
             return {}
         settings = training.settings | batches_over_all_devices(training.settings)
         arch, base = settings.pop("model._name"), settings.pop("model.base_model", None)
-        changed = [key for key in with_effect(self.trial.changed) if key in settings]
+        changed = [key for key in self.trial.changed if key in settings]
         keys = dict.fromkeys([*changed, *(key for key in ALWAYS_REPORTED if settings.get(key) is not None)])
         return {
             "parameters": training.parameters,

@@ -1,6 +1,7 @@
 """Keeps as many of an experiment's jobs in Slurm's queue as the site allows, and follows them to their end."""
 
 import logging
+import time
 from dataclasses import replace
 
 import submitit
@@ -12,6 +13,12 @@ from fairseq_syntax.experiment.running.steps import Job
 from fairseq_syntax.storage import append, fingerprint_values
 
 logger = logging.getLogger(__name__)
+
+# Others' jobs are not shown to us, so a group's limit of zero looks like a full queue.
+WHILE_FULL = (
+    "Other jobs fill the queue, or the limit is zero. If no room comes free, give another --slurm account=NAME."
+)
+WARNING_SECONDS = 600
 
 
 class Queue:
@@ -28,6 +35,7 @@ class Queue:
         self.submitted: dict[str, submitit.Job] = {}  # by name, as are the failures
         self.failures: dict[str, str] = {}
         self.last_refusal = ""
+        self.next_warning = 0.0
 
     def run(self, jobs: list[Job], wait: bool) -> None:
         self._take_over(jobs)
@@ -43,6 +51,8 @@ class Queue:
             raise
         if self.failures:
             raise InputError(f"{next(iter(self.failures.values()))} Repeat the command to go on from there.")
+        if self.held_back and not self.queued:
+            raise InputError(f"Slurm has taken no job: {self.last_refusal}. {WHILE_FULL}")
         if self.held_back:
             names = "; ".join(job.name for job in self.held_back)
             logger.warning("Repeat the command to submit the jobs that are left (%d): %s", len(self.held_back), names)
@@ -85,6 +95,9 @@ class Queue:
                 raise InputError(f"Slurm refuses {job.name}: {refusal}. Check --slurm.{others}") from None
             if str(refusal) != self.last_refusal:
                 logger.info("Slurm takes no more jobs for now: %s", refusal)
+            if not self.queued and time.monotonic() >= self.next_warning:
+                logger.warning("none of this experiment's jobs is queued. %s", WHILE_FULL)
+                self.next_warning = time.monotonic() + WARNING_SECONDS
             self.last_refusal = str(refusal)
             return False
         self.submitted[job.name] = submitted

@@ -1,5 +1,6 @@
 """Slurm's own programs: the environment that they run in, and what their answers mean."""
 
+import itertools
 import logging
 import os
 import re
@@ -10,9 +11,13 @@ from contextlib import contextmanager
 
 import submitit
 
+from fairseq_syntax.errors import InputError
+
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 10
+BUSY = re.compile("timed out|Unable to contact|temporarily|try again|Zero Bytes")  # such a controller answers later
+ATTEMPTS = 3  # of squeue after any other error
 # These say how to reach and signal the cluster, and nothing about a job that we may be running in.
 SITE_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SUBMITIT_PREEMPT_SIGNAL")
 
@@ -67,9 +72,13 @@ class Slurm:
     def _squeue(self, *flags: str) -> set[str]:
         # submitit asks sacct instead, which not every cluster has, and takes a pre-empted job's error for its end.
         command = ["squeue", *self.flags, *flags, "--noheader", "--format=%i"]
+        attempts = itertools.count(1)
         while (answer := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
             if "Invalid job id" in answer.stderr:  # it has forgotten the only job that we ask for
                 return set()
-            logger.warning("%s", answer.stderr.strip())  # a busy controller answers later
+            if not BUSY.search(answer.stderr) and next(attempts) == ATTEMPTS:
+                problem = " ".join(answer.stderr.split())
+                raise InputError(f"squeue fails: {problem.rstrip('.')}. Check --slurm. Any queued jobs go on.")
+            logger.warning("%s", answer.stderr.strip())
             self.pause()
         return set(re.findall(r"^\s*([0-9]+)", answer.stdout, re.MULTILINE))

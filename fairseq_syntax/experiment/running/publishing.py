@@ -24,14 +24,16 @@ class Publish:
     folder: Path
     files: list[Path]  # the new report's
 
+    def is_in_place(self) -> bool:
+        return _fingerprint(self._in_the_way()) == _fingerprint({path.name: path for path in self.files})
+
     def run(self) -> None:
         new = {path.name: path for path in self.files}
         lock = self.folder.with_name(f".{self.folder.name}.lock")
         with locked_when_free(lock, f"{self.folder}: waiting for another run", lambda: None):
-            old = self._in_the_way()
-            if _fingerprint(old) == _fingerprint(new):
+            if self.is_in_place():
                 return
-            if old:
+            if old := self._in_the_way():
                 self._keep(old)
             self.folder.mkdir(exist_ok=True)
             # Stamps are written first and removed last, so the next run knows every file that a kill has left.
@@ -64,7 +66,9 @@ class Publish:
         lines = [shell("mkdir", "-p", self.folder)]
         if old := self._in_the_way().values():
             lines.append(f'mv {shell(*old)} "$({shell("mktemp", "-d", f"{self.folder}@XXXXXXXX")})"')
-        results = (path for path in self.files if path.suffix != STAMP_SUFFIX)  # a script writes no stamps
+        results = (
+            path for path in self.files if path.exists() or path.suffix != STAMP_SUFFIX
+        )  # a script writes no stamp
         return "\n".join([*lines, shell("cp", "--backup=numbered", *results, self.folder)])
 
 

@@ -23,6 +23,7 @@ def as_script(jobs: list[Job], environment: dict[str, str]) -> Iterator[str]:
         shown.add(step.stamp)
         if step.is_done():
             yield f"\n# {step.title}: done already"
+            yield from (str(showing) for showing in step.shown_by if not showing.is_in_place())
             continue
         yield f"\n# {step.title}"
         if changes := step.changes():

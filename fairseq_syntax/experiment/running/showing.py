@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 class Showing(Protocol):
     """It prints as lines of shell, which is what --dry-run shows."""
 
+    def is_in_place(self) -> bool: ...
+
     def run(self) -> None: ...
 
 
@@ -31,8 +33,11 @@ class Link:
     def relative_target(self) -> str:
         return os.path.relpath(self.target, self.place.parent)
 
+    def is_in_place(self) -> bool:
+        return self.place.is_symlink() and str(self.place.readlink()) == self.relative_target
+
     def run(self) -> None:
-        if self.place.is_symlink() and str(self.place.readlink()) == self.relative_target:
+        if self.is_in_place():
             return
         self.place.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):  # other runs may be linking too
@@ -63,10 +68,15 @@ class Mirror:
     place: Path
     original: Path
 
+    def _links(self) -> list[Link]:
+        return [Link(self.place / path.name, path) for path in self.original.glob("[!.]*")]
+
+    def is_in_place(self) -> bool:
+        return all(link.is_in_place() for link in self._links())
+
     def run(self) -> None:
-        for path in self.original.iterdir():
-            if not path.name.startswith("."):
-                Link(self.place / path.name, path).run()
+        for link in self._links():
+            link.run()
 
     def __str__(self) -> str:
         return f"{shell('mkdir', '-p', self.place)} && ln -sfnr {shell(self.original)}/* {shell(self.place)}"

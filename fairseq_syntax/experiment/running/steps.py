@@ -18,7 +18,7 @@ DONE = "done"  # the usual name of a stamp
 class Step:
     title: str
     identity: Identity
-    stamp: Path  # it is written when the step has finished, and lists the inputs. Its folder is locked until then.
+    stamp: Path  # a file that lists the inputs, written when the step has finished
     actions: Iterable[Action]  # a generator is read only if the step runs, and under the lock
     # These put its results where users look for them. No step reads those places, since another run may change them.
     shown_by: Sequence[Showing] = ()

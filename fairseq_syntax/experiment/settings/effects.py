@@ -26,7 +26,9 @@ FOR_EACH_DEVICE = ("dataset.batch_size", "dataset.max_tokens")
 
 
 def with_effect(settings: Settings) -> Settings:
-    return {key: value for key, value in settings.items() if key not in WITHOUT_EFFECT and key not in PLACES}
+    """Those of the search count for each decoding, and not for the model."""
+    of_training = (key for key in settings if not key.startswith("generation."))
+    return {key: settings[key] for key in of_training if key not in WITHOUT_EFFECT and key not in PLACES}
 
 
 def batches_over_all_devices(settings: Settings) -> Settings:

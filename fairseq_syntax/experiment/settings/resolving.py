@@ -1,6 +1,6 @@
 """Every setting of a training, as fairseq will take it from the config files, the overrides and the defaults."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import Any
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.models import ARCH_MODEL_NAME_REGISTRY, ARCH_MODEL_REGISTRY, MODEL_DATACLASS_REGISTRY
 from fairseq.registry import REGISTRIES
-from fairseq.tasks import TASK_DATACLASS_REGISTRY
+from fairseq.tasks import TASK_DATACLASS_REGISTRY, TASK_REGISTRY
 from hydra.experimental import compose, initialize_config_dir
 from omegaconf import DictConfig, OmegaConf
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.experiment.contents import real_place
 from fairseq_syntax.experiment.settings.overrides import REMOVED
 from fairseq_syntax.models.options import defaults_of, options_with_role
 from fairseq_syntax.modules.option import Role
@@ -83,6 +84,11 @@ def _config_class(group: str, settings: Settings) -> type | None:
     return (TASK_DATACLASS_REGISTRY if group == "task" else REGISTRIES[group]["dataclass_registry"]).get(name)
 
 
+def _names_in(group: str) -> Container[str]:
+    registries = {"model": ARCH_MODEL_REGISTRY, "task": TASK_REGISTRY}
+    return REGISTRIES[group]["registry"] if group in REGISTRIES else registries.get(group, ())
+
+
 @cache
 def _defaults(config_class: type) -> Settings:
     return {name: value if _is_plain(value) else repr(value) for name, value in vars(config_class()).items()}
@@ -101,6 +107,8 @@ def check_group(group: str, settings: Settings, keys: list[str]) -> None:
     """Raise OmegaConf's error for any of these keys that the group lacks, or whose value has a wrong type."""
     if group not in GROUPS:
         raise InputError(f"fairseq's config has no group {group}. It has {', '.join(sorted(GROUPS))}.")
+    if (name := settings.get(f"{group}._name")) and name not in _names_in(group):
+        raise InputError(f"{group}._name={name}: fairseq knows no such {group}. Check the name and --user-dir.")
     config_class = _config_class(group, settings)
     for key in keys if config_class else ():
         if settings[key] is not REMOVED:
@@ -117,7 +125,7 @@ def paths_in(settings: Settings) -> dict[str, Path]:
     if texts.get("checkpoint.restore_file") == OWN_LAST_CHECKPOINT:
         del texts["checkpoint.restore_file"]
     return {
-        key: Path(text).absolute()
+        key: real_place(Path(text))
         for key, text in texts.items()
         if key in (*own, *PATHS_OF_FAIRSEQ) or (text.startswith("/") and text != "/" and Path(text).exists())
     }

@@ -18,7 +18,7 @@ from fairseq_syntax.experiment.settings.resolving import (
     paths_in,
     with_defaults,
 )
-from fairseq_syntax.experiment.settings.wishes import SEARCH, check_layers_stay, read_wishes
+from fairseq_syntax.experiment.settings.wishes import SEARCH, check_settings, read_wishes
 from fairseq_syntax.experiment.systems.choice import STOCK
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
 from fairseq_syntax.models.registry import tuned_rate
@@ -28,25 +28,24 @@ BATCH_SIZE = "dataset.batch_size"
 
 @dataclass(frozen=True)
 class Trial:
-    """The statistical system, which takes no settings, has an empty one."""
+    """It is plain data, so a cluster's job needs neither the config files nor the user's package to know its key.
+
+    The statistical system, which takes no settings, has an empty one.
+    """
 
     config_name: str = ""  # the config file that it starts from
     choices: tuple[str, ...] = ()  # the overrides that choose further files
     configured: Settings = field(default_factory=dict)  # what those files say
     overrides: Settings = field(default_factory=dict)  # the experiment's values, and over them the user's
+    resolved: Settings = field(default_factory=dict)  # every setting, with the value that it has in the end
+    changed: tuple[str, ...] = ()  # the keys that the system or the user has set
     for_hydra: tuple[str, ...] = ()  # overrides of Hydra's own settings
     search: dict[str, Any] = field(default_factory=dict)  # for fairseq-generate
     swept: tuple[Override, ...] = ()  # what sets it apart from the system's other trials
-    chosen_by_user: Settings = field(default_factory=dict)  # what the user's choices of files have changed
-
-    @property
-    def changed(self) -> Settings:
-        """The overrides, and the values of the config files that the user chose."""
-        return self.chosen_by_user | self.overrides
 
     def inputs(self, of_model: Settings) -> Settings:
-        """Every setting that shapes a model, which brings its own seed and layers."""
-        settings = with_defaults(self.configured | of_model | self.overrides)
+        """Every setting that shapes a model. The model brings its own seed and layers."""
+        settings = self.resolved | {key: value for key, value in of_model.items() if key not in self.overrides}
         return with_effect(settings) | batches_over_all_devices(settings) | {"hydra": self.for_hydra}
 
     def arguments(self, of_model: Settings) -> list[str]:
@@ -81,30 +80,39 @@ def _trial(
     devices: int,
     compose: Callable[[tuple[str, ...]], Settings],
 ) -> Trial:
-    wished = [*given, *swept]
-    check_layers_stay(system, wished)
-    for_hydra = tuple(override.typed for override in wished if override.is_for_hydra_itself)
-    wished = [override for override in wished if not override.is_for_hydra_itself]
-    choices = _own_choices(system, options) | {o.key: o.typed for o in wished if o.chooses_a_file}
-    values = {override.key: override.value for override in wished if not override.chooses_a_file}
+    for_hydra = tuple(override.typed for override in (*given, *swept) if override.is_for_hydra_itself)
+    wished = [override for override in (*given, *swept) if not override.is_for_hydra_itself]
+    own_choices = _own_choices(system, options)
+    choices = tuple((own_choices | {o.key: o.typed for o in wished if o.chooses_a_file}).values())
     typed = " ".join(override.typed for override in wished) or f"in {options.configs}"
     with explained(f"the settings {typed} do not suit {system.name}"):
-        configured = compose(tuple(choices.values()))
-        usual = compose(tuple(_own_choices(system, options).values()))
+        configured, usual = compose(choices), compose(tuple(own_choices.values()))
+        chosen = {key: value for key, value in configured.items() if value != usual.get(key)}
+        values = _users_values(system, wished, configured)
+        check_settings(system, options, configured, chosen | values)
         overrides = _own_values(system, options, base) | {DEVICES: devices} | values
+        _check(configured, overrides, values)
         if BATCH_SIZE not in values:
             overrides |= _batch_of_each_device(options.batch_size or configured.get(BATCH_SIZE), overrides[DEVICES])
-        defaults = with_defaults(configured | {"model._name": system.arch})
-        for key, value in values.items():  # a list of one value needs no [ ]
-            if isinstance(defaults.get(key), list) and isinstance(value, int | float | str):
-                overrides[key] = [value]
-        _check(configured, overrides, values)
-    search = {name: overrides.pop(key) for key, name in SEARCH.items() if key in overrides}
-    overrides |= paths_in(with_effect(with_defaults(configured | overrides)))
-    chosen = {key: value for key, value in configured.items() if value != usual.get(key)}
-    return Trial(
-        _config_name(options), tuple(choices.values()), configured, overrides, for_hydra, search, swept, chosen
-    )
+        overrides |= paths_in(with_effect(with_defaults(configured | overrides)))
+        resolved = with_defaults(configured | overrides)
+    search = {name: resolved[key] for key, name in SEARCH.items() if key in configured | overrides}
+    overrides = {key: value for key, value in overrides.items() if key not in SEARCH}
+    changed = tuple(with_effect(chosen | overrides))
+    return Trial(_config_name(options), choices, configured, overrides, resolved, changed, for_hydra, search, swept)
+
+
+def _users_values(system: NeuralSystem, wished: list[Override], configured: Settings) -> Settings:
+    """A layer's option in the config files is among them, since the experiment's own layer would replace it."""
+    layers = [f"model.{option}" for option in system.layers]
+    values = {key: configured[key] for key in layers if key in configured}
+    defaults = with_defaults(configured | {"model._name": system.arch})
+    for override in (override for override in wished if not override.chooses_a_file):
+        # A list of one value needs no [ ].
+        is_item = isinstance(defaults.get(override.key), list) and isinstance(override.value, int | float | str)
+        values[override.key] = [override.value] if is_item else override.value
+    # With `auto`, a method takes the layer that there is, which is the one that the experiment makes for it.
+    return {key: value for key, value in values.items() if not (key in layers and value == "auto")}
 
 
 def _check(configured: Settings, overrides: Settings, of_user: Settings) -> None:
@@ -116,6 +124,8 @@ def _check(configured: Settings, overrides: Settings, of_user: Settings) -> None
 
 
 def _batch_of_each_device(sentences: int | None, devices: int) -> Settings:
+    if devices < 1:
+        raise InputError(f"{DEVICES} cannot be {devices}. Give 1 or more.")
     if sentences and sentences % devices:
         raise InputError(f"{sentences} sentences do not divide among {devices} devices. Give a --batch-size that does.")
     return {BATCH_SIZE: sentences // devices} if sentences else {}
@@ -149,5 +159,7 @@ def _own_values(system: NeuralSystem, options: ExperimentOptions, base: Path | N
         "model.finetune_parser": system.parts.finetuned,
         "model.live_parser": options.live_parser and reads_states,
         "optimization.max_update": options.updates,
+        "generation.beam": options.beam,
     }
-    return {key: value for key, value in values.items() if value}
+    penalty = {} if options.lenpen is None else {"generation.lenpen": options.lenpen}
+    return {key: value for key, value in values.items() if value} | penalty

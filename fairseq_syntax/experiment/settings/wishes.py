@@ -2,21 +2,23 @@
 
 import itertools
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.effects import PLACES
-from fairseq_syntax.experiment.settings.overrides import Override, read_override, read_sweep
-from fairseq_syntax.experiment.systems.choice import system_named
+from fairseq_syntax.experiment.settings.overrides import REMOVED, Override, as_override, read_override, read_sweep
+from fairseq_syntax.experiment.settings.resolving import Settings
+from fairseq_syntax.experiment.systems.choice import STOCK, system_named
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System, SystemName
 
 logger = logging.getLogger(__name__)
 
 # The settings that reach decoding and not training, each with its name in fairseq-generate.
 SEARCH = {f"generation.{name}": name for name in ("beam", "lenpen", "max_len_a", "max_len_b")}
+SUBSETS = ("dataset.train_subset", "dataset.valid_subset")
 ALL_SYSTEMS = ""
 
 
@@ -33,7 +35,7 @@ class Wishes:
 def read_wishes(systems: list[System], options: ExperimentOptions) -> Wishes:
     scoped = [_scope_and_override(text, options) for text in options.overrides]
     grid = list(itertools.product(*(_swept_values(text, options) for text in options.sweep)))
-    wishes = Wishes(scoped, grid, {system.name: _scopes_of(system, systems) for system in systems})
+    wishes = Wishes(scoped, grid, {system.name: _scopes_of(system) for system in systems})
     for override in (*(override for _, override in scoped), *itertools.chain(*grid)):
         _check_fairness(override, options)
     swept_keys, set_keys = [override.key for override in grid[0]], [override.key for _, override in scoped]
@@ -44,20 +46,27 @@ def read_wishes(systems: list[System], options: ExperimentOptions) -> Wishes:
     return wishes
 
 
-def check_layers_stay(system: NeuralSystem, overrides: list[Override]) -> None:
-    """A system and its control would otherwise read one layer, and perhaps one that another run has made."""
-    for override in overrides:
-        if override.key.removeprefix("model.") in system.layers and kind_of(str(override.value)) in LAYERS:
-            raise InputError(
-                f"{override.typed}: the experiment makes each system's layers. Give a variant or --define."
-            )
+def check_settings(system: NeuralSystem, options: ExperimentOptions, configured: Settings, of_user: Settings) -> None:
+    """Check one system's settings, whether they come from an override or from a config file."""
+    for key, value in of_user.items():
+        typed = as_override(key, value)
+        _check_fairness(Override(key, value, typed), options)
+        if value is REMOVED and (key not in configured or key.endswith("._name")):
+            raise InputError(f"{typed}: only a setting of the config files can be removed. Give it a value instead.")
+        if key == "model._name" and system.parts.method != STOCK:
+            raise InputError(f"{typed} would replace {system.name}, which the report names. Give --methods instead.")
+        # A system and its control would otherwise read one layer, and perhaps one that another run has made.
+        if key.removeprefix("model.") in system.layers and kind_of(str(value)) in LAYERS:
+            raise InputError(f"{typed}: the experiment makes each system's layers. Give a variant or --define.")
+    for key in SUBSETS:
+        if key in configured and key not in of_user:
+            _check_fairness(Override(key, configured[key], f"{key} in {options.configs}"), options)
 
 
-def _scopes_of(system: System, systems: list[System]) -> set[str]:
+def _scopes_of(system: System) -> set[str]:
     """A control also gets what is set for the system that it controls."""
-    form = SystemName(system.parts.method, system.parts.added)
-    controlled = (other.name for other in systems if other.control == system.name)
-    return {ALL_SYSTEMS, system.parts.method, str(form), system.name, *controlled}
+    form, controlled = SystemName(system.parts.method, system.parts.added), replace(system.parts, control=None)
+    return {ALL_SYSTEMS, system.parts.method, str(form), str(controlled), system.name}
 
 
 def _scope_and_override(text: str, options: ExperimentOptions) -> tuple[str, Override]:
@@ -85,7 +94,7 @@ def _check_fairness(override: Override, options: ExperimentOptions) -> None:
         raise InputError(f"{typed} would replace the systems that the report names. Give --methods instead.")
     if key == "common.seed" and (len(options.seeds) > 1 or options.sweep):
         raise InputError(f"{typed} would replace the seeds that the report counts. Give --seeds instead.")
-    if key in ("dataset.train_subset", "dataset.valid_subset") and "test" in str(override.value):
+    if key in SUBSETS and "test" in str(override.value):
         raise InputError(f"{typed} would let a test set shape the model. Put that text in train or valid instead.")
     if key == "checkpoint.best_checkpoint_metric" and options.sweep and options.choose_by == "loss":
         raise InputError(f"with {typed}, the checkpoints do not record their loss. Give --choose-by bleu.")

@@ -22,7 +22,8 @@ from fairseq_syntax.flags import as_flags
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 
-TEXT_VERSION = LAYER_VERSION = 1
+TEXT_VERSION = 1
+LAYER_VERSION = 1
 TEXT = "prepare text"  # the step's title
 STAMPS, TEXT_STAMP = "recipe", "words"  # a folder in the data-bin, and a file in that
 PREPARE = ["fairseq-syntax", "prepare"]
@@ -118,9 +119,9 @@ class Bin:
         return self._dictionaries_in(self.folder)
 
     def binarized(self, split: str) -> list[Path]:
-        """fairseq's files of a split. Until they are made, the data-bin's folder stands for them."""
+        """fairseq's files of a split. Until they are made, the start of their names stands for them."""
         is_made = (self.folder / STAMPS / TEXT_STAMP).is_file()
-        return sorted(self.folder.glob(f"{split}.*")) if is_made else [self.folder]
+        return sorted(self.folder.glob(f"{split}.*")) if is_made else [self.folder / split]
 
     def _values(self, *names: str) -> dict[str, Any]:
         return {name: self.values[name] for name in names if name in self.values}
@@ -149,12 +150,13 @@ class Bin:
         for stamp in self._stamps_of_its_stem():
             other = stamp.parents[1]
             # Stamps are listed first and linked last, since another run may be adding a layer to that data-bin.
-            stamps = [path for path in stamp.parent.glob(f"*:*{ANY_KEY}") if path.suffix != ".partial"]
-            manifest = Manifest.load(other)
-            from_files = (
-                [kind_of(name) for name, spec in manifest.layers.items() if not spec.parser] if manifest else []
-            )
-            if manifest and all(ANNOTATION_FORMAT[kind] in self.corpus.annotation("train") for kind in from_files):
+            finished = {path.name for path in stamp.parent.iterdir()}
+            if (manifest := Manifest.load(other)) is None:
+                continue
+            from_files = [name for name, spec in manifest.layers.items() if not spec.parser]
+            # The test sets may have other annotation here, so a layer from files gets no stamp, and is read again.
+            stamps = [stamp.with_name(name) for name in finished.intersection(manifest.layers).difference(from_files)]
+            if all(ANNOTATION_FORMAT[kind_of(name)] in self.corpus.annotation("train") for name in from_files):
                 patterns = ("dict.*", "train.*", "valid.*", f"{FOLDER}/parsers/**/*", f"{FOLDER}/splits/**/*")
                 files = [path for pattern in patterns for path in other.glob(pattern) if path.is_file()]
                 names = [path.relative_to(other) for path in (*files, Manifest.path(other), *stamps)]

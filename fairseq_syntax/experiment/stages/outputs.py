@@ -8,7 +8,8 @@ from fairseq_syntax.experiment.running.steps import DONE, Step, stamps_beside
 from fairseq_syntax.experiment.stages.scoring import bleu_tokenizer
 from fairseq_syntax.flags import as_flags, flag_name
 
-VERSION = RELIANCE_VERSION = 1
+VERSION = 1
+RELIANCE_VERSION = 1
 
 
 class Output:

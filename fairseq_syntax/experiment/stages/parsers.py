@@ -50,9 +50,9 @@ class Parser:
 
     @property
     def files(self) -> list[Path]:
-        """Those that make it the parser that it is. Until it is made, its folder stands for them."""
+        """Those that make it the parser that it is. Until it is made, only the first is known."""
         is_made = self.step is None or self.step.is_done()
-        return [self.folder / name for name in parser_files(self.folder)] if is_made else [self.folder]
+        return [self.folder / name for name in (parser_files(self.folder) if is_made else [DESCRIPTION])]
 
 
 def parser_jobs(experiment: Experiment) -> list[Job]:

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.models.ensemble import Ensemble
@@ -19,8 +21,8 @@ from fairseq_syntax.experiment.stages.details import details_of
 from fairseq_syntax.experiment.stages.generate import control_output, entries_of
 from fairseq_syntax.experiment.stages.origins import needed_layers
 from fairseq_syntax.experiment.stages.outputs import Output
-from fairseq_syntax.experiment.systems.kinds import MAIN_LAYER
 from fairseq_syntax.flags import as_flags
+from fairseq_syntax.modules.option import MAIN_LAYER
 from fairseq_syntax.parsing.saved_scores import read_scores
 
 METRICS = ["bleu", "chrf", "ter", "ribes", "exact"]
@@ -71,7 +73,10 @@ def _compare_step(experiment: Experiment, data_bin: Bin, name: str, models: Seed
     }
     values = _with_those_of_the_user(values, experiment.options.compare)
     details = {system: details_of(experiment, seeds, name) for system, seeds in models.items()}
-    identity = experiment.identify(scoring.VERSION, scoring.compare_inputs(values | {"details": details}))
+    # Other runs add layers to the data-bin, so it counts by its identity. The names of layers hold their keys.
+    stored = {"data_bin": data_bin.identity} if values.get("data_bin") == data_bin.folder else {}
+    inputs = scoring.compare_inputs(values | stored) | {"how the systems were made": details}
+    identity = experiment.identify(scoring.VERSION, inputs)
     link = experiment.folder / COMPARISONS / name
     folder, stamp = identity.folder(link), name + STAMP_SUFFIX
     files = {flag: folder / f"{name}.{suffix}" for flag, suffix in {"details": "details.json", **FORMATS}.items()}
@@ -83,6 +88,8 @@ def _compare_step(experiment: Experiment, data_bin: Bin, name: str, models: Seed
 
 
 def _with_those_of_the_user(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    for name in given.get("systems", {}).keys() & values["systems"].keys():
+        raise InputError(f'--compare {name}=…: the experiment has a system "{name}" already. Give another name.')
     merged = values | given | {"systems": given.get("systems", {}) | values["systems"]}
     for name in (name for name in ADDED_TO if name in values and name in given):
         merged[name] = values[name] | given[name] if isinstance(given[name], dict) else values[name] + given[name]
@@ -128,4 +135,4 @@ def _trees(experiment: Experiment, data_bin: Bin) -> dict[str, Any]:
     layers = [data_bin.layer(layer) for layer in needed_layers(experiment) if not layer.variant]
     if not layers or experiment.options.compare.keys() & {"annotation", "data_bin"}:
         return {}
-    return {"data_bin": data_bin.folder, "syntax_layers": [layer.name for layer in layers if layer.step]}
+    return {"data_bin": data_bin.folder, "syntax_layers": [layer.name if layer.step else WORDS for layer in layers]}

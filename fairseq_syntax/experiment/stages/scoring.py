@@ -38,7 +38,8 @@ def values_for_set(corpus: Corpus, name: str) -> CompareValues:
 
 def compare_inputs(values: CompareValues) -> dict[str, Any]:
     """A list of pairs keeps the order of the systems, of which the first is the baseline."""
-    return option_inputs(CompareOptions, values | {"systems": list(values["systems"].items())})
+    inputs = {"the list of systems and their translations": list(values["systems"].items())}
+    return inputs | option_inputs(CompareOptions, values, leave_out=("systems",))
 
 
 def compare_command(values: CompareValues, files: Mapping[str, Path]) -> list[object]:

@@ -8,7 +8,6 @@ from fairseq_syntax.data.manifest import kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.systems.kinds import (
-    MAIN_LAYER,
     OPTIONAL_LAYER,
     UNTRAINED,
     GraftedSystem,
@@ -20,7 +19,7 @@ from fairseq_syntax.experiment.systems.kinds import (
 )
 from fairseq_syntax.models import registry
 from fairseq_syntax.models.options import options_with_role
-from fairseq_syntax.modules.option import Role
+from fairseq_syntax.modules.option import MAIN_LAYER, Role
 
 STOCK, FOREST_TO_STRING, GRAFTED = "stock", "forest_to_string", "grafted"
 HYBRID = ("sawr", "tree_gru", "tree_linear")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fairseq_syntax.data.layers import LAYERS
 
-MAIN_LAYER, OPTIONAL_LAYER = "syntax_layer", "tag_layer"  # options of a method
+OPTIONAL_LAYER = "tag_layer"  # the option for a layer that its method can do without
 UNTRAINED = "untrained"  # the control of states; trees have those of `prepare --control`
 
 
