@@ -23,7 +23,9 @@ PAIRS_ON_A_TEST_SET = 10  # they share the drawing of the resamples, which is th
 SENTENCES = (50, 500)
 SYSTEM_SHARES = (0.0, 0.3, 0.8)
 LUCK = {"None": 0.0, "Moderate": 1.5, "Large": 5.0}
-DESIGNS = ((3, 3), (5, 5), (2, 2), (3, 1), (1, 3), (2, 1), (1, 1))  # the seeds of the two systems
+# The luck and the seeds of the two systems. The first is never the steadier one.
+LUCKS = [(name, name) for name in LUCK] + [("Moderate", "None"), ("Large", "None"), ("Large", "Moderate")]
+DESIGNS = ((3, 3), (5, 5), (2, 2), (2, 3), (2, 5), (5, 2), (3, 5), (3, 1), (1, 3), (2, 1), (1, 1))
 LOGIT_SPREAD = 0.8  # of the logit that a word is right, between systems and seeds on one sentence
 Pair = tuple[Resampled, Resampled]
 
@@ -45,6 +47,7 @@ class World:
     sentences: int
     system_share: float  # of the variance on a sentence, the part that all seeds of a system share
     luck: float  # a seed's lasting luck, as a multiple of the spread that the sentences alone would give its score
+    other_luck: float  # the same for the second system
 
     def statistics(self, generator: np.random.Generator) -> np.ndarray:
         """Draw one test set, and BLEU's counts on it: [pairs, 2 systems, seeds, sentences, counts]."""
@@ -56,7 +59,7 @@ class World:
 
         reference = 5 + generator.poisson(generator.gamma(3, 5, self.sentences))
         length = np.maximum(np.rint(reference * np.exp(0.1 * on_sentences())), ORDERS)
-        lasting = generator.normal(0, self.luck, (*systems, MOST_SEEDS, 1))
+        lasting = generator.normal(0, [[[self.luck]], [[self.other_luck]]], (*systems, MOST_SEEDS, 1))
         logit = generator.normal(0.5, 1, self.sentences)  # some sentences are hard for every system
         logit = logit + LOGIT_SPREAD * (on_sentences() + lasting / self.sentences**0.5)
         right = 1 / (1 + np.exp(-logit))
@@ -66,7 +69,8 @@ class World:
 
     def pairs(self, count: int) -> Iterator[Pair]:
         """Draw pairs of systems, which have `MOST_SEEDS` seeds each."""
-        generator = np.random.default_rng([self.sentences, int(100 * self.system_share), int(100 * self.luck)])
+        settings = (self.system_share, self.luck, abs(self.luck - self.other_luck))
+        generator = np.random.default_rng([self.sentences, *(int(100 * setting) for setting in settings)])
         for _ in range(count // PAIRS_ON_A_TEST_SET):
             counts = self.statistics(generator)
             every = Scored(FastBleu(), counts.reshape(-1, *counts.shape[-2:])).resampled
@@ -105,10 +109,10 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, nargs="+", default=SENTENCES, help="the sizes of the test sets")
     args = parser.parse_args()
     stars, gains = [], []
-    for luck, sentences, share in itertools.product(LUCK, args.sentences, SYSTEM_SHARES):
-        pairs = list(World(sentences, share, LUCK[luck]).pairs(args.repetitions))
+    for (luck, other_luck), sentences, share in itertools.product(LUCKS, args.sentences, SYSTEM_SHARES):
+        pairs = list(World(sentences, share, LUCK[luck], LUCK[other_luck]).pairs(args.repetitions))
         designs = {f"{ours} against {theirs}": with_seeds(pairs, ours, theirs) for ours, theirs in DESIGNS}
-        world = {"Luck": luck, "Sentences": sentences, "System's share": share}
+        world = {"Luck": luck, "Other's luck": other_luck, "Sentences": sentences, "System's share": share}
         row = {design: false_stars(kept) for design, kept in designs.items()}
         stars.append(world | row | {"Reliance of 3": false_reliance(designs["3 against 3"])})
         gains.append(world | {design: found_gains(designs[design]) for design in ("3 against 3", "5 against 5")})

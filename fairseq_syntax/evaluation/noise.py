@@ -45,7 +45,8 @@ class Noise:
     def freedom(self) -> float:
         """The degrees of freedom of that error, after Satterthwaite."""
         share = self._counted_luck / self.error**2
-        # He squares both shares. With very few seeds that gives up to 13% false stars, so the power is lowered.
+        # Satterthwaite's formula squares each part's share of the variance. A few seeds that agree by chance would then
+        # borrow too much of the sentences' freedom, so their share gets a lower exponent, which makes it count more.
         of_seeds = share ** min(self.seed_freedom / 2, 2) / self.seed_freedom
         return max(1 / (of_seeds + (1 - share) ** 2 / max(self.sentences - 1, 1)), 1.0)
 
@@ -84,9 +85,21 @@ def luck_of_training(sides: Sequence[np.ndarray]) -> tuple[float, float]:
     variances = [float(seeds.var(ddof=1)) / len(seeds) for seeds in several]
     if not (luck := sum(variances)):
         return 0.0, max(sum(len(seeds) - 1 for seeds in several), 1)
-    # This is Welch's formula with unbiased squares of the variances. The usual one is too cautious for three seeds.
-    squares = sum((variance / luck) ** 2 / (len(seeds) + 1) for variance, seeds in zip(variances, several, strict=True))
-    return luck, max(1 / squares - 2, 1.0)
+    counts = [len(seeds) for seeds in several]
+    doubt = sum(
+        (variance / luck) ** _welch_exponent(count, others) / (count - 1)
+        for variance, count, others in zip(variances, counts, reversed(counts), strict=True)
+    )
+    return luck, max(1 / doubt, 1.0)
+
+
+def _welch_exponent(seeds: int, other_seeds: int) -> float:
+    """Welch's formula squares each side's share of the variance. The two exceptions were tuned by simulation."""
+    if seeds == 2 < other_seeds:
+        return 0.5  # two seeds often agree by chance, and must not then inherit the other side's freedom
+    if seeds == other_seeds > 2:
+        return 2.4  # with equal counts the square is too cautious, and can give under 3% false stars
+    return 2.0
 
 
 def noise_of_mean(noises: Sequence[Noise], sides: Sequence[np.ndarray]) -> Noise:

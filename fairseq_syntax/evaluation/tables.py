@@ -156,7 +156,7 @@ def breakdown_table(breakdown: Breakdown) -> Table:
 
 def caveat_table(report: Report) -> Table:
     notes = [
-        "Up to one group in twenty gets a star by chance. A star in one group and none in the next does not show "
+        "About one group in twenty gets a star by chance. A star in one group and none in the next does not show "
         "that the two differ."
     ]
     if len(report.breakdowns) > 1:

@@ -15,18 +15,24 @@ from fairseq_syntax.evaluation.student import t_bound, t_tails
 
 @pytest.mark.parametrize(("luck", "system_share"), [("None", 0.0), ("Moderate", 0.3), ("Large", 0.0)])
 def test_one_in_twenty_equal_systems_gets_a_star_and_four_in_five_detectable_gains_do(luck, system_share):
-    pairs = list(World(50, system_share, LUCK[luck]).pairs(1200))
+    pairs = list(World(50, system_share, LUCK[luck], LUCK[luck]).pairs(1200))
     three = with_seeds(pairs, 3, 3)
     assert 3 < false_stars(three) < 7
     assert 3 < false_stars(with_seeds(pairs, 5, 5)) < 7
-    for seeds in ((2, 2), (3, 1), (1, 3)):
+    for seeds in ((2, 2), (2, 5), (3, 1), (1, 3)):
         assert false_stars(with_seeds(pairs, *seeds)) < 7
     assert false_reliance(three) < 7
     assert 70 < found_gains(three) < 90
 
 
+def test_false_stars_stay_rare_if_only_one_system_has_luck_in_training():
+    pairs = list(World(50, 0.0, LUCK["Large"], other_luck=0.0).pairs(1200))
+    for seeds in ((3, 3), (2, 2), (2, 5)):
+        assert false_stars(with_seeds(pairs, *seeds)) < 7
+
+
 def test_the_simulation_scores_as_sacrebleu_does():
-    sums = World(50, 0.3, 1.0).statistics(np.random.default_rng(0)).sum(-2)
+    sums = World(50, 0.3, 1.0, 1.0).statistics(np.random.default_rng(0)).sum(-2)
     assert FastBleu().scores(sums) == pytest.approx(Metric("BLEU", sacrebleu.BLEU()).scores(sums))
 
 
