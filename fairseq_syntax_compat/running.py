@@ -33,6 +33,25 @@ def unscale_amp_gradients_once(amp_optimizer: Any) -> None:
     amp_optimizer.AMPOptimizer.__init__ = __init__
 
 
+def let_tasks_make_updates(trainer: Any) -> None:
+    """The trainer's own work on an update takes about as long as a GPU's, and it waits for the GPU several times."""
+    iterate, update = trainer.Trainer.get_train_iterator, trainer.Trainer.train_step
+
+    @functools.wraps(iterate)
+    def get_train_iterator(self: Any, *args: Any, **kwargs: Any) -> Any:
+        epochs = iterate(self, *args, **kwargs)
+        if hasattr(self.task, "plan_updates"):
+            self.task.plan_updates(self, epochs)
+        return epochs
+
+    @functools.wraps(update)
+    def train_step(self: Any, samples: list, *args: Any, **kwargs: Any) -> Any:
+        own = hasattr(self.task, "own_update") and self.task.own_update(self)
+        return own(samples) if own else update(self, samples, *args, **kwargs)
+
+    trainer.Trainer.get_train_iterator, trainer.Trainer.train_step = get_train_iterator, train_step
+
+
 def avoid_transformer_fast_path(transformer_layer: Any) -> None:
     """The stock encoder calls a private torch kernel when it decodes, with arguments that torch no longer takes."""
     layer = transformer_layer.TransformerEncoderLayerBase

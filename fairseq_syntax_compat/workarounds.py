@@ -17,6 +17,7 @@ from fairseq_syntax_compat.running import (
     avoid_transformer_fast_path,
     detect_nans_in_the_forward_pass,
     keep_lines_with_their_ids,
+    let_tasks_make_updates,
     split_input_at_newlines_only,
     unscale_amp_gradients_once,
 )
@@ -51,7 +52,7 @@ AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.data.dictionary": [keep_overwrite_flags],
     "fairseq.dataclass.initialize": [note_given_options_under_hydra],
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
-    "fairseq.trainer": [let_tasks_check_checkpoints, read_checkpoints_on_every_device],
+    "fairseq.trainer": [let_tasks_check_checkpoints, let_tasks_make_updates, read_checkpoints_on_every_device],
     "fairseq.file_io": [copy_checkpoints_whole],
     "fairseq.hub_utils": [keep_lines_with_their_ids],
     "fairseq.logging": [mute_tensorboard_advice],

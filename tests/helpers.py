@@ -4,6 +4,7 @@ import importlib
 import io
 import multiprocessing
 import shlex
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +15,7 @@ from unittest import mock
 import sentencepiece
 import torch
 from fairseq import checkpoint_utils
+from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 from omegaconf import OmegaConf
 from torch.nn.utils.parametrize import ParametrizationList
 
@@ -92,6 +94,12 @@ def fork(function, *args):
     return process
 
 
+def free_port():
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        return server.getsockname()[1]
+
+
 def exit_code(process):
     process.join(timeout=120)
     process.kill()
@@ -116,17 +124,17 @@ def read_layer(folder, split, name):
     return [layer.decode(store[index]) for index in range(len(store))]
 
 
-def training_flags(save_dir, updates):
+def training_flags(save_dir, updates, cpu=True):
     schedule = ["--optimizer", "adam", "--lr", 0.01, "--clip-norm", 1, "--max-update", updates, "--batch-size", 16]
     schedule += ["--adam-betas", "(0.9,0.98)", "--required-batch-size-multiple", 1]
-    return [*schedule, "--save-dir", save_dir, "--no-epoch-checkpoints", "--num-workers", 0, "--cpu"]
+    return [*schedule, "--save-dir", save_dir, "--no-epoch-checkpoints", "--num-workers", 0, *["--cpu"] * cpu]
 
 
-def train(data, arch, save_dir, *flags, updates=2, dim=16):
+def train(data, arch, save_dir, *flags, updates=2, dim=16, cpu=True):
     sizes = as_flags(tiny_sizes(arch, dim))
     rarely = ["--save-interval", 1000, "--validate-interval", 1000]
     rarely += ["--lr", 0.004] if "transformer" in arch else []
-    fairseq("train", data, *PLUGIN, "--arch", arch, *sizes, *training_flags(save_dir, updates), *rarely, *flags)
+    fairseq("train", data, *PLUGIN, "--arch", arch, *sizes, *training_flags(save_dir, updates, cpu), *rarely, *flags)
     return save_dir / "checkpoint_last.pt"
 
 
@@ -183,6 +191,18 @@ def make_model(task, arch, seed=1, **options):
         if isinstance(module, ParametrizationList):  # the added form stores its weights enlarged
             module.original.data /= module[0].scale
     return model.eval()
+
+
+def decoding_model(task, arch, seed=1, search=None, **options):
+    """Its sentences end at different steps, so that the batch shrinks."""
+    model = make_model(task, arch, seed, **options)
+    with torch.no_grad():
+        output = model.decoder.output_projection
+        output.weight *= 4
+        model.encoder.embed_tokens.weight *= 10
+        output.bias[task.target_dictionary.eos()] += 1.5
+    model.prepare_for_inference_(FairseqConfig(generation=search or GenerationConfig()))
+    return model
 
 
 def make_batch(task, indices, split="train"):

@@ -8,6 +8,7 @@ import torch
 
 from fairseq_syntax.cli.arguments import add_cpu, add_user_dir
 from fairseq_syntax.flags import at_least
+from fairseq_syntax.graphs.replays import GRAPHS_HELP, MODES
 from fairseq_syntax.portable.hypothesis import Hypothesis
 from fairseq_syntax.portable.search_options import OPTIONS, search_config
 from fairseq_syntax.portable.translator import BUFFER, load
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=PRECISIONS,
         help="multiply matrices in this precision (default: fp32, or int8 for a quantized model on a CPU)",
     )
+    parser.add_argument("--graphs", choices=MODES, default="auto", help=f"{GRAPHS_HELP} (default: auto)")
     for name, (kind, lowest, help_text) in OPTIONS.items():
         flag = "--" + name.replace("_", "-")
         if kind is bool:
@@ -59,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in OPTIONS if getattr(args, name) is not None}
     search_config(options)  # checks them, before the model takes its time to load
-    translator = load(args.model, cpu=args.cpu, precision=args.precision)
+    translator = load(args.model, cpu=args.cpu, precision=args.precision, graphs=args.graphs)
     translator.task.owns_process = True
     torch.manual_seed(args.seed)
     results = translator.stream_search(

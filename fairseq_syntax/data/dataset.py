@@ -1,6 +1,7 @@
 """A fairseq language pair dataset that carries layers along."""
 
 import itertools
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,10 +26,10 @@ class Concatenation:
 
     def __init__(self, stores: Sequence[Any], repeats: Sequence[int]) -> None:
         self.stores = [store for store, count in zip(stores, repeats, strict=True) for _ in range(count)]
-        self.starts = np.cumsum([0, *map(len, self.stores)])
+        self.starts = [0, *itertools.accumulate(map(len, self.stores))]
 
     def __getitem__(self, index: int) -> Record:
-        part = np.searchsorted(self.starts, index, side="right") - 1
+        part = bisect_right(self.starts, index) - 1
         return self.stores[part][index - self.starts[part]]
 
     def rows(self, field: str) -> np.ndarray:
@@ -41,9 +42,12 @@ class SyntaxDataset(BaseWrapperDataset):
     Length limits still count tokens. Batches are sorted and sized by what the encoders see.
     """
 
-    def __init__(self, pairs: LanguagePairDataset, feeds: Sequence[Feed], stores: dict[str, Any]) -> None:
+    def __init__(
+        self, pairs: LanguagePairDataset, feeds: Sequence[Feed], stores: dict[str, Any], first_line: int = 1
+    ) -> None:
+        """`first_line` is the number that messages give the first sentence."""
         super().__init__(pairs)
-        self.feeds, self.stores = feeds, stores
+        self.feeds, self.stores, self.first_line = feeds, stores, first_line
         self.has_target = pairs.tgt is not None
         lengths = [feed.encoder_lengths(stores[feed.layer.name].rows, pairs.src_sizes) for feed in feeds]
         self.encoder_lengths = np.max([pairs.src_sizes, *lengths], axis=0)
@@ -52,9 +56,13 @@ class SyntaxDataset(BaseWrapperDataset):
         batch = self.dataset.collater(samples)
         if samples and self.feeds:
             ids, width = batch["id"].tolist(), batch["net_input"]["src_tokens"].size(1)
-            records = {name: [store[index] for index in ids] for name, store in self.stores.items()}
+            records = self.records(ids)
             batch["net_input"]["syntax"] = {f.key: f.collate(records[f.layer.name], width) for f in self.feeds}
         return batch
+
+    def records(self, ids: Sequence[int]) -> dict[str, list[Record]]:
+        """Fetch these sentences from each layer."""
+        return {name: [store[index] for index in ids] for name, store in self.stores.items()}
 
     def num_tokens(self, index: int) -> int:
         return int(self.num_tokens_vec(np.array([index]))[0])

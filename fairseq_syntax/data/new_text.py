@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from fairseq.data import Dictionary, LanguagePairDataset
 
 from fairseq_syntax.data.annotators import Annotator, FileAnnotator, ParserAnnotator
 from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.dataset import RecordList
+from fairseq_syntax.data.dataset import RecordList, SyntaxDataset
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import words_record
 from fairseq_syntax.data.manifest import WORDS, kind_of
+from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.syntax.formats import format_of
@@ -23,7 +25,7 @@ class NewText:
     def __init__(
         self, data_bin: DataBin, feeds: Sequence[Feed], files: Sequence[Path], text_name: str, device: torch.device
     ) -> None:
-        self.name = text_name
+        self.name, self.feeds = text_name, feeds
         # `first_line` is the number of the first line of the latest call to `read`.
         self.first_line, self.lines_read = 1, 0
         self.subwords, self.respells = data_bin.manifest.splitting
@@ -64,6 +66,17 @@ class NewText:
             )
             for name in self.names
         }
+
+    def dataset(
+        self, lines: list[str], dictionaries: tuple[Dictionary, Dictionary], left_padded: bool = True
+    ) -> SyntaxDataset:
+        """Binarize and annotate the text's next lines, which are already in tokens."""
+        sentences, (source, target) = self.read(lines), dictionaries
+        tokens = [source.encode_line(clean_line(each.tokens), add_if_not_exist=False).long() for each in sentences]
+        pairs = LanguagePairDataset(
+            tokens, list(map(len, tokens)), source, tgt_dict=target, left_pad_source=left_padded
+        )
+        return SyntaxDataset(pairs, self.feeds, self.annotate(sentences), self.first_line)
 
     def finish(self) -> None:
         for annotator in self.annotators.values():

@@ -16,5 +16,6 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
             return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
     if query.is_cpu and query.dtype == torch.bfloat16:  # the backward kernel is far slower than in float32
         with torch.autocast("cpu", enabled=False):
+            mask = mask.float() if mask is not None and mask.is_floating_point() else mask
             return attend(query.float(), key.float(), value.float(), mask, dropout, causal).to(query.dtype)
     return F.scaled_dot_product_attention(query, key, value, mask, dropout, causal)

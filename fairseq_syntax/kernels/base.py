@@ -24,14 +24,12 @@ class Setting:
 
 
 class Kernel(nn.Module, ABC):
-    """A kernel has no weights, so checkpoints are the same on either path. Calling it runs the fused form.
+    """A kernel has no weights, so checkpoints are the same on either path.
 
-    Its owner calls it only while `fused` is set, which `choose_kernels` does once the two forms have agreed.
+    Calling it runs the reference, until `choose_kernels` has seen the two forms agree on a GPU and sets `fused`.
     """
 
     name: ClassVar[str]  # for the log
-    devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")  # those that have a fused form
-    only_on_request: ClassVar[bool] = False  # if set, `--kernels fused` switches it on and `--kernels auto` does not
 
     def __init__(self, *sizes: int) -> None:
         """Kernels of one class with equal `sizes` share their compiled programs, and so their check."""
@@ -39,18 +37,25 @@ class Kernel(nn.Module, ABC):
         self.sizes = sizes
         self.fused = False
 
+    def forward(self, first: Tensor, *inputs: Any) -> tuple[Tensor, ...]:
+        return (self.fused_form if self.fused and first.is_cuda else self.reference)(first, *inputs)
+
     @abstractmethod
-    def reference(self, *inputs: Any, **options: Any) -> tuple[Tensor, ...]:
-        """Compute what `forward` returns, in plain torch under autograd."""
+    def reference(self, *inputs: Any) -> tuple[Tensor, ...]:
+        """Compute the operation in plain torch, on any device."""
+
+    @abstractmethod
+    def fused_form(self, *inputs: Any) -> tuple[Tensor, ...]:
+        """Compute the same with Triton programs."""
 
     @abstractmethod
     def example(self, setting: Setting) -> tuple[Any, ...]:
         """Make a few rows of input, as wide as the model's, on which to compare the two forms."""
 
 
-def triton_programs(operation: str, tensor: Tensor) -> ModuleType | None:
-    """Return the module `gpu/<operation>.py` if the tensor is on a GPU. Only then is Triton imported."""
-    return importlib.import_module(f"{__package__}.gpu.{operation}") if tensor.is_cuda else None
+def triton_programs(operation: str) -> ModuleType:
+    """Return the module `gpu/<operation>.py`. Only then is Triton imported."""
+    return importlib.import_module(f"{__package__}.gpu.{operation}")
 
 
 def at_least_float32(dtype: torch.dtype) -> torch.dtype:

@@ -25,47 +25,30 @@ def gru_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor, cell: Te
     return torch.addcmul(candidate, reset, hidden_candidate).tanh().lerp(hidden, carry), cell
 
 
-def lstm_forward(gates: Tensor, old_cell: Tensor, cell: Tensor) -> Tensor:
-    """Activate `gates` [batch, 4 * dim] in place, write `cell`, and return the hidden state, outside autograd."""
-    write, keep, candidate, read = gates.chunk(4, 1)
-    squashed = candidate.contiguous().tanh()
-    gates.sigmoid_()
-    candidate.copy_(squashed)
-    torch.mul(keep, old_cell, out=cell).addcmul_(write, candidate)
-    return cell.tanh().mul_(read)
-
-
-def lstm_backward(
-    gates: Tensor, old_cell: Tensor, cell: Tensor, to_hidden: Tensor, to_cell: Tensor, to_gates: Tensor
-) -> Tensor:
-    """Write the gates' gradient into `to_gates`, and return the gradient of the old cell.
-
-    The inputs are what `lstm_forward` left behind, and the gradients of its results.
-    """
-    write, keep, candidate, read = gates.chunk(4, 1)
-    to_write, to_keep, to_candidate, to_read = to_gates.chunk(4, 1)
-    squashed = cell.tanh()
-    to_cell = aten.tanh_backward(to_hidden * read, squashed).add_(to_cell)
-    aten.sigmoid_backward(to_cell * candidate, write, grad_input=to_write)
-    aten.sigmoid_backward(to_cell * old_cell, keep, grad_input=to_keep)
-    aten.tanh_backward(to_cell * write, candidate, grad_input=to_candidate)
-    aten.sigmoid_backward(squashed.mul_(to_hidden), read, grad_input=to_read)
-    return to_cell.mul_(keep)
-
-
 class _LstmUpdate(torch.autograd.Function):
     """Updates an LSTM's state in half the calls that autograd would make."""
 
     @staticmethod
     def forward(ctx: Any, from_input: Tensor, from_hidden: Tensor, old_cell: Tensor) -> tuple[Tensor, Tensor]:
         gates = from_input + from_hidden
-        cell = gates.new_empty(old_cell.shape)
-        hidden = lstm_forward(gates, old_cell, cell)
+        write, keep, candidate, read = gates.chunk(4, 1)
+        squashed = candidate.contiguous().tanh()
+        gates.sigmoid_()
+        candidate.copy_(squashed)
+        cell = torch.mul(keep, old_cell, out=gates.new_empty(old_cell.shape)).addcmul_(write, candidate)
         ctx.save_for_backward(gates, old_cell, cell)
-        return hidden, cell
+        return cell.tanh().mul_(read), cell
 
     @staticmethod
     def backward(ctx: Any, to_hidden: Tensor, to_cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         gates, old_cell, cell = ctx.saved_tensors
         to_gates = torch.empty_like(gates)
-        return to_gates, to_gates, lstm_backward(gates, old_cell, cell, to_hidden, to_cell, to_gates)
+        write, keep, candidate, read = gates.chunk(4, 1)
+        to_write, to_keep, to_candidate, to_read = to_gates.chunk(4, 1)
+        squashed = cell.tanh()
+        to_cell = aten.tanh_backward(to_hidden * read, squashed).add_(to_cell)
+        aten.sigmoid_backward(to_cell * candidate, write, grad_input=to_write)
+        aten.sigmoid_backward(to_cell * old_cell, keep, grad_input=to_keep)
+        aten.tanh_backward(to_cell * write, candidate, grad_input=to_candidate)
+        aten.sigmoid_backward(squashed.mul_(to_hidden), read, grad_input=to_read)
+        return to_gates, to_gates, to_cell.mul_(keep)

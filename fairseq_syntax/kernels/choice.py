@@ -22,10 +22,10 @@ def choose_kernels(modules: Iterable[nn.Module], mode: str, setting: Setting) ->
     """Switch on the fused form of each kernel in these modules that the mode asks for and that passes its check."""
     alike: dict[tuple[str, tuple[int, ...]], list[Kernel]] = defaultdict(list)
     for module in (part for whole in modules for part in whole.modules()):
-        if isinstance(module, Kernel) and setting.device.type in module.devices:
+        if isinstance(module, Kernel) and setting.device.type == "cuda":
             alike[module.name, module.sizes].append(module)
     for (name, _), kernels in alike.items():
-        wanted = mode == "fused" or (mode == "auto" and not kernels[0].only_on_request)
+        wanted = mode != "plain"
         fault = find_fault(kernels[0], setting) if wanted else None
         if fault and mode == "fused":
             raise InputError(f"the fused {name} {fault}. Give --kernels auto or plain.")
@@ -56,7 +56,7 @@ def relative_error(kernel: Kernel, setting: Setting) -> float:
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(1)
         inputs = kernel.example(setting)
-        found = _results_and_gradients(kernel, inputs)
+        found = _results_and_gradients(kernel.fused_form, inputs)
         expected = _results_and_gradients(kernel.reference, [_widened(value) for value in inputs])
     errors = [(ours - theirs).norm() / theirs.norm() for ours, theirs in zip(found, expected, strict=True)]
     return torch.stack(errors).max().item()

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from fairseq_syntax.kernels.base import Kernel, Setting, at_least_float32, triton_programs
 from fairseq_syntax.kernels.products import linear
 
-CHUNK_ROWS = 640
+CHUNK_ROWS = 640  # on a CPU
+CHUNK_LOGITS = 2**27  # on a GPU, which so few rows would leave idle
 
 
 def smoothed_loss(
@@ -37,23 +37,16 @@ class SmoothedLoss(Kernel):
     """The loss goes chunk by chunk on both paths. The fused path scores each chunk in one Triton program."""
 
     name = "loss"
-    devices = ("cuda",)
 
     def __init__(self, vocabulary: int) -> None:
         super().__init__(vocabulary)
         self.vocabulary = vocabulary
 
-    def forward(
-        self, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, counted: Tensor, smoothing: float
-    ) -> tuple[Tensor, Tensor]:
-        return smoothed_loss(features, weight, bias, targets, counted, smoothing, fused=True)
+    def reference(self, *inputs: Any) -> tuple[Tensor, Tensor]:
+        return smoothed_loss(*inputs)
 
-    def reference(  # type: ignore[override]
-        self, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, counted: Tensor, smoothing: float
-    ) -> tuple[Tensor, Tensor]:
-        surprise = -F.linear(features, weight, bias).log_softmax(1) * counted[:, None]
-        right = surprise.gather(1, targets[:, None]).sum()
-        return (1 - smoothing) * right + smoothing * (surprise.sum() - right) / (len(weight) - 1), right.detach()
+    def fused_form(self, *inputs: Any) -> tuple[Tensor, Tensor]:
+        return smoothed_loss(*inputs, fused=True)  # type: ignore[misc]
 
     def example(self, setting: Setting) -> tuple[Any, ...]:
         targets, counted = torch.tensor([0, self.vocabulary - 1, 1]), torch.tensor([True, True, False])
@@ -80,11 +73,11 @@ class _SmoothedLoss(torch.autograd.Function):
         weight, bias, shares = weight.to(narrow), bias.to(narrow), counted.to(wide)
         floor = smoothing / (len(weight) - 1)  # every token's probability, to which the right one adds `peak`
         peak = 1 - smoothing - floor
-        programs = triton_programs("loss", features) if fused else None
-        score = programs.score_chunk if programs else score_chunk
+        score = triton_programs("loss").score_chunk if fused else score_chunk
         surprises = features.new_empty(len(features), 2, dtype=wide)
         to_features, to_weight, to_bias = [], torch.zeros_like(weight, dtype=wide), torch.zeros_like(bias, dtype=wide)
-        size = math.ceil(len(features) / math.ceil(len(features) / CHUNK_ROWS))  # so that the chunks are even
+        most = max(CHUNK_LOGITS // len(weight), 1) if features.is_cuda else CHUNK_ROWS
+        size = math.ceil(len(features) / math.ceil(len(features) / most))  # so that the chunks are even
         for first in range(0, len(features), size):
             rows = features[first : first + size]
             to_logits = score(linear(rows, weight, bias), targets, shares, surprises, first, floor, peak)

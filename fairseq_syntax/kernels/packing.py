@@ -1,23 +1,22 @@
 """Weights in the form in which a search multiplies by them fastest: reordered, in bfloat16, or in int8."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairseq_syntax.kernels.products import (
     HAS_TWO_LIBRARIES,
     Linear,
+    Product,
     onednn_linear,
     onednn_takes_bfloat16,
     packing_is_faster,
 )
-
-Product = Callable[[Tensor], Tensor]  # an affine map with its weights: [..., in] -> [..., out]
 
 TYPICAL_ROWS = 160  # a hint for the layout: 32 sentences with a beam of 5
 WEIGHT_LEVELS = 127
@@ -31,23 +30,11 @@ class Packing:
     def __init__(self, precision: str = "fp32") -> None:
         """`precision` is bf16, int8, or fp32, which keeps the weights' own type."""
         self.precision = precision
-        self._products: dict[Hashable, Product] = {}
-        self._weights_seen: list[tuple] | None = None
-
-    def product(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Product:
-        """Return the packed map that is known as `key`. `weights` is called only the first time."""
-        if key not in self._products:
-            self._products[key] = pack(*weights(), self.precision)
-        return self._products[key]
+        self.products: dict[Hashable, Product] = {}
 
     @contextmanager
-    def in_use(self, models: Sequence[nn.Module]) -> Iterator[None]:
-        """Make these models multiply by their packed weights, inside this context and in this thread alone."""
-        weights = [weight.detach() for model in models for weight in model.parameters()]
-        # On a GPU the weights are always packed again, since that is quick and reading them would mean waiting.
-        seen = [_trace(weight) for weight in weights] if all(weight.is_cpu for weight in weights) else None
-        if seen is None or seen != self._weights_seen:
-            self._products, self._weights_seen = {}, seen
+    def in_use(self) -> Iterator[None]:
+        """Make `packed` use these weights, inside this context and in this thread alone."""
         token = _IN_USE.set(self)
         try:
             yield
@@ -55,21 +42,17 @@ class Packing:
             _IN_USE.reset(token)
 
 
-def _trace(weight: Tensor) -> tuple:
-    """Return values that change when the weight does.
-
-    A write through `.data` leaves the tensor's version alone, so a few of its numbers are read too.
-    """
-    values = weight.flatten()[:: max(weight.numel() // 16, 1)].tolist()
-    return weight.data_ptr(), 0 if weight.is_inference() else weight._version, values
-
-
 _IN_USE: ContextVar[Packing | None] = ContextVar("the packing in use", default=None)
 
 
-def packing_in_use() -> Packing:
-    """Return the packing in use, or a new one for a generator that is called without its task."""
-    return _IN_USE.get() or Packing()
+def packed(key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Product:
+    """Return the map that is known as `key`. While a packing is in use, `weights` is called only the first time."""
+    if (packing := _IN_USE.get()) is None:
+        weight, bias = weights()
+        return partial(F.linear, weight=weight, bias=bias)
+    if key not in packing.products:
+        packing.products[key] = pack(*weights(), packing.precision)
+    return packing.products[key]
 
 
 class PackableLinear(Linear):
@@ -79,9 +62,7 @@ class PackableLinear(Linear):
     """
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        if packing := _IN_USE.get():
-            return packing.product(self, lambda: (self.weight, self.bias))(x)
-        return super().forward(x)
+        return packed(self, lambda: (self.weight, self.bias))(x) if _IN_USE.get() else super().forward(x)
 
 
 def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:

@@ -1,12 +1,16 @@
 """Matrix products, by the faster of the two libraries that torch has on a CPU."""
 
 import platform
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+Product = Callable[[Tensor], Tensor]  # an affine map with its weights: [..., in] -> [..., out]
 
 HAS_TWO_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 HAS_WIDE_ONEDNN = HAS_TWO_LIBRARIES and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -63,20 +67,11 @@ class Linear(nn.Linear):
         return differentiable_linear(x, self.weight, self.bias)
 
 
-class LoopMatrix:
-    """A weight [out, in] that a loop multiplies by at each step, outside autograd."""
-
-    def __init__(self, weight: Tensor, rows: int) -> None:
-        """`rows` is about how many rows each step multiplies."""
-        self.is_packed = onednn_is_faster(weight) and rows * weight.numel() >= LEAST_FOR_ONEDNN
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows) if self.is_packed else weight.T
-
-    def add_product(self, total: Tensor, x: Tensor) -> None:
-        """Add the product of x [rows, in] and the weight to `total` [rows, out]."""
-        if self.is_packed:
-            total += onednn_linear(x, self.weight)
-        else:
-            total.addmm_(x, self.weight)
+def packed_for_loop(weight: Tensor, rows: int) -> Product | None:
+    """Pack a weight [out, in] for a loop that multiplies about `rows` rows at each step, if that pays here."""
+    if not onednn_is_faster(weight) or rows * weight.numel() < LEAST_FOR_ONEDNN:
+        return None
+    return partial(onednn_linear, weight=torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows))
 
 
 class _Linear(torch.autograd.Function):

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_syntax.kernels.products import Product, linear, packed_for_loop
+
 
 class StepProducts:
     """Step t computes `offsets[t] + x_t @ matrix`, where x_t is known only once the earlier steps are done.
@@ -25,12 +27,29 @@ class StepProducts:
             offsets = _GatherGradient.apply(offsets, matrix, self.inputs)
         self.offsets = offsets.split_with_sizes(list(sizes), -2)
         self.multiply = torch.addmm if matrix.dim() == 2 else torch.baddbmm
+        self.packed: list[Product] = []  # for the forward and the backward pass
+        if matrix.dim() == 2 and sizes:
+            rows = sum(sizes) // len(sizes)
+            self.packed = [packed for each in (self.matrix.T, self.matrix) if (packed := packed_for_loop(each, rows))]
 
     def __call__(self, step: int, x: Tensor) -> Tensor:
         """[sizes[step], in] -> [sizes[step], out]"""
         x = x.to(self.matrix.dtype)
         self.inputs[step] = x.detach()
+        if self.packed and len(x):
+            return _PackedStep.apply(self.offsets[step], x, *self.packed)
         return self.multiply(self.offsets[step], x, self.matrix)
+
+
+class _PackedStep(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, offset: Tensor, x: Tensor, product: Product, backward_product: Product) -> Tensor:
+        ctx.product = backward_product
+        return product(x).add_(offset)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return gradient, ctx.product(gradient), None, None
 
 
 class _GatherGradient(torch.autograd.Function):
@@ -43,4 +62,4 @@ class _GatherGradient(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         inputs = torch.cat([ctx.inputs[step] for step in sorted(ctx.inputs)], -2)
         # Transposed twice, because the matrices are transposed weights, whose gradients need no copy this way.
-        return gradient, (gradient.mT @ inputs).mT, None
+        return gradient, (linear(gradient.T, inputs.T) if inputs.dim() == 2 else gradient.mT @ inputs).mT, None

@@ -1,5 +1,6 @@
 """Wraps the backbone's decoder in fairseq's incremental interface."""
 
+import math
 from typing import Any
 
 from fairseq.data import Dictionary
@@ -7,8 +8,18 @@ from fairseq.models import FairseqIncrementalDecoder
 from torch import Tensor, nn
 
 from fairseq_syntax.kernels.packing import PackableLinear
+from fairseq_syntax.models.encoder import reorder_memory
 from fairseq_syntax.modules.backbones.base import Decoder, Memory
 from fairseq_syntax.modules.sequences import left_padding, rotation, select
+
+STEPS_OF_ROOM = 4  # fairseq's search copies the whole cache at each step, so the cache grows by little at a time
+
+
+def on_tokens(attention: Tensor | None, memory: Memory) -> Tensor | None:
+    """Share the attention on each of a method's positions among its tokens."""
+    if attention is None:
+        return None
+    return attention.float() @ memory["token_shares"] if "token_shares" in memory else attention.float()
 
 
 class SyntaxDecoder(FairseqIncrementalDecoder):
@@ -28,23 +39,29 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
 
         The attention, if asked for, is over the source tokens, with any padding on the right.
         """
-        tokens, state = prev_output_tokens, None
         if incremental_state is not None:
-            tokens, state = (
-                tokens[:, -1:],
-                incremental_state.setdefault(self._get_full_incremental_state_key("state"), {}),
-            )
-        shifts = left_padding(tokens, self.dictionary.pad()) if self.left_padded and state is None else None
+            progress = incremental_state.setdefault(self._get_full_incremental_state_key("progress"), {})
+            features, attention = self._next_step(prev_output_tokens[:, -1:], encoder_out, progress)
+            return features, {"attn": on_tokens(attention, encoder_out)}
+        tokens = prev_output_tokens
+        shifts = left_padding(tokens, self.dictionary.pad()) if self.left_padded else None
         if shifts is not None:
             tokens = tokens.gather(1, rotation(shifts, tokens.size(1)))
-        features, attention = self.backbone(self.embed_tokens(tokens), encoder_out, state, self.need_attention)
-        if attention is not None:
-            attention = attention.float()
-            attention = attention @ encoder_out["token_shares"] if "token_shares" in encoder_out else attention
+        features, attention = self.backbone(self.embed_tokens(tokens), encoder_out, self.need_attention)
+        attention = on_tokens(attention, encoder_out)
         if shifts is not None:
             back = rotation(-shifts, tokens.size(1))
             features, attention = select(features, back), None if attention is None else select(attention, back)
         return features, {"attn": attention}
+
+    def _next_step(self, tokens: Tensor, memory: Memory, progress: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
+        """Take a step of fairseq's own search, in which each hypothesis counts as a sentence with a beam of one."""
+        if not progress:
+            progress.update(state=self.backbone.start(memory, 1, STEPS_OF_ROOM), steps=0)
+        state, position = progress["state"], tokens.new_full([1], progress["steps"])
+        progress["steps"] += 1
+        self.backbone.make_room(state, math.ceil(progress["steps"] / STEPS_OF_ROOM) * STEPS_OF_ROOM)
+        return self.backbone.step(self.embed_tokens(tokens), state, position, progress["steps"], self.need_attention)
 
     def forward(
         self, prev_output_tokens: Tensor, encoder_out: Memory, incremental_state: dict | None = None
@@ -56,8 +73,11 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
         return self.output_projection(features)
 
     def reorder_incremental_state(self, incremental_state: dict, new_order: Tensor) -> None:
-        state = self.get_incremental_state(incremental_state, "state") or {}
-        state.update({name: tensor.index_select(0, new_order) for name, tensor in state.items()})
+        if progress := self.get_incremental_state(incremental_state, "progress"):
+            state = progress["state"]
+            state["memory"] = reorder_memory(state["memory"], new_order)
+            for part in (state["cache"], state["own"]):
+                part.update({name: tensor.index_select(0, new_order) for name, tensor in part.items()})
 
     def make_generation_fast_(self, need_attn: object = False, **kwargs: object) -> None:
         self.need_attention = bool(need_attn)

@@ -1,12 +1,16 @@
 """The encoder embeds the tokens, applies the method, and runs the backbone's encoder."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
+import torch.nn.functional as F
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.backbones.base import Encoder, Memory
-from fairseq_syntax.modules.method import LayerBatch, Method
+from fairseq_syntax.modules.method import EncoderInput, LayerBatch, Method
 from fairseq_syntax.modules.sequences import length_mask, pad_on_the_right, span_mask
 
 
@@ -23,25 +27,56 @@ class SyntaxEncoder(FairseqEncoder):
         size = self.embed_tokens.weight.detach().square().mean().sqrt()
         self.method.start_in_place_of(size * self.backbone.embedding_scale)
 
-    def forward(self, src_tokens: Tensor, src_lengths: Tensor, syntax: dict[str, LayerBatch] | None = None) -> Memory:
-        """`src_tokens` [batch, tokens] may be padded on either side. `syntax` has a batch for each feed."""
+    def forward(
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor,
+        syntax: dict[str, LayerBatch] | None = None,
+        room: Callable[[int], int] | None = None,
+    ) -> Memory:
+        """`src_tokens` [batch, tokens] may be padded on either side. `syntax` has a batch for each feed.
+
+        `room` maps a number of positions to the number that the memory is padded to.
+        """
         embeddings = self.embed_tokens(pad_on_the_right(src_tokens, self.dictionary.pad()))
         batches = [(syntax or {})[feed.key] for feed in self.method.feeds]
         source = self.method(embeddings * self.backbone.embedding_scale, src_lengths, *batches)
         encoded = self.method.refine(self.backbone(source, src_lengths), *batches)
+        if room:
+            encoded = _widened(encoded, room(encoded.vectors.size(1)))
         mask = length_mask(encoded.lengths, encoded.vectors.size(1))
-        memory = self.backbone.memorize(encoded.vectors, mask, encoded.weights) | encoded.for_coverage
+        memory = self.backbone.memorize(encoded.vectors, mask, encoded.weights)
+        memory |= {name: tensor.clone() for name, tensor in encoded.for_coverage.items()}  # a search moves their rows
         memory["sentence"] = torch.arange(len(src_tokens), device=src_tokens.device)
         if self.need_attention and encoded.spans is not None:
-            covered = span_mask(encoded.spans, src_tokens.size(1))
+            covered = span_mask(encoded.spans, room(src_tokens.size(1)) if room else src_tokens.size(1))
             memory["token_shares"] = covered / covered.sum(-1, keepdim=True).clamp(min=1)  # [batch, positions, tokens]
         return memory
 
     def reorder_encoder_out(self, encoder_out: Memory, new_order: Tensor) -> Memory:
-        # Beam search mostly reorders the hypotheses within each sentence, which share their memory.
-        if torch.equal(encoder_out["sentence"][new_order], encoder_out["sentence"]):
-            return encoder_out
-        return {name: tensor.index_select(0, new_order) for name, tensor in encoder_out.items()}
+        return reorder_memory(encoder_out, new_order)
 
     def make_generation_fast_(self, need_attn: object = False, **kwargs: object) -> None:
         self.need_attention = bool(need_attn)
+
+
+def reorder_memory(memory: Memory, new_order: Tensor) -> Memory:
+    # Beam search mostly reorders the hypotheses within each sentence, which share their memory.
+    if torch.equal(memory["sentence"][new_order], memory["sentence"]):
+        return memory
+    return {name: tensor.index_select(0, new_order) for name, tensor in memory.items()}
+
+
+def _widened(encoded: EncoderInput, positions: int) -> EncoderInput:
+    def widen(tensor: Any) -> Any:
+        if tensor is None or tensor.shape[:2] != encoded.vectors.shape[:2]:  # it has no row for each position
+            return tensor
+        return F.pad(tensor, (0, 0) * (tensor.dim() - 2) + (0, positions - tensor.size(1)))
+
+    return EncoderInput(
+        widen(encoded.vectors),
+        encoded.lengths,
+        weights=widen(encoded.weights),
+        spans=widen(encoded.spans),
+        for_coverage={name: widen(tensor) for name, tensor in encoded.for_coverage.items()},
+    )

@@ -1,15 +1,17 @@
 """Binarized trees over tokens, scheduled so that a whole batch takes one cell call for each depth."""
 
-from collections.abc import Callable, Iterator
-from typing import TypedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_syntax.modules.levels import sort_by_depth
+from fairseq_syntax.modules.levels import Schedule, round_size
 from fairseq_syntax.modules.method import EncoderInput, Feed
 from fairseq_syntax.modules.records import Record, pad_rows
+from fairseq_syntax.modules.sequences import length_mask
 
 
 def binarize(record: Record) -> np.ndarray:
@@ -40,58 +42,71 @@ def binarize(record: Record) -> np.ndarray:
 
 
 class BinaryBatch(TypedDict):
-    tokens: Tensor  # [leaves]: each leaf's row in the flattened batch, in the schedule's order
-    children: Tensor  # [phrases, 2]: the places of each phrase's children in the level below
-    as_children: Tensor  # for each node but the roots, its place among its level's children as `children` lists them
-    levels: list[list[int]]  # phrases and tokens at each depth; a list, so it stays on the host
-    nodes: Tensor  # [batch, nodes]: each node's place in the schedule
-    spans: Tensor  # [batch, nodes, 2], in tokens
-    own_children: Tensor  # [batch, nodes, 2]: within the sentence, from 1, and 0 for none
-    lengths: Tensor  # [batch], in nodes
+    """A node is named by its row in a `NodeTable`, which is 1 + its position * batch + its sentence."""
+
+    phrases: Tensor  # [repeats, nodes], as `Schedule` places them
+    children: Tensor  # [repeats, nodes, 2]
+    levels: list[list[int]]  # a list, so it stays on the host
+    roots: Tensor  # [batch, 2]: EOS, and the tree's top node unless the line is empty
+    spans: Tensor  # [batch, positions, 2], in tokens
+    own_children: Tensor  # [batch, positions, 2]: within the sentence, from 1, and 0 for none
+    lengths: Tensor  # [batch], in positions
 
 
 class BinarySchedule(Feed[BinaryBatch]):
-    """Sorts all nodes of a batch by depth, phrases before tokens."""
+    """Sorts all phrases of a batch by depth. A sentence's positions are its tokens and then its phrases."""
+
+    axes = {"phrases": "rounds", "children": "rounds", "spans": "batch positions", "own_children": "batch positions"}
 
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         return tokens + np.maximum(tokens - 2, 0)
 
-    def collate(self, records: list[Record], width: int) -> BinaryBatch:
-        trees = [binarize(record) for record in records]
-        sizes = np.array([len(tree) for tree in trees])
-        firsts, sentence = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(trees)), sizes)
-        nodes = np.concatenate(trees)
-        depths, is_token = nodes[:, 2], nodes[:, 3] < 0
-        order, rank, in_level, counts = sort_by_depth(depths, is_token)
-        phrases = order[~is_token[order]]
-        children = nodes[phrases, 3:] + firsts[sentence[phrases], None]
-        pairs_above = np.cumsum(counts[:, 0]) - counts[:, 0]
-        listed = np.argsort(rank[children].ravel())
-        in_pairs = listed - 2 * pairs_above[depths[phrases][listed // 2]]
-        return {
-            "tokens": torch.from_numpy((sentence * width + nodes[:, 0])[order[is_token[order]]]),
-            "children": torch.from_numpy(in_level[children]),
-            "as_children": torch.from_numpy(in_pairs),
-            "levels": counts.tolist(),
-            "nodes": pad_rows(np.split(rank, firsts[1:])),
-            "spans": pad_rows([tree[:, :2] for tree in trees]),
+    def collate_for_graphs(self, records: list[Record], width: int) -> BinaryBatch:
+        return self.collate(records, width, round_size(len(records), width))
+
+    def collate(self, records: list[Record], width: int, size: int | None = None) -> BinaryBatch:
+        trees, batch = [binarize(record) for record in records], len(records)
+        nodes, lengths = pad_rows(trees), np.array([len(tree) for tree in trees])
+        sentences, positions = (nodes[..., 4] > 0).numpy().nonzero()  # only a phrase has a right child
+        phrases = nodes.numpy()[sentences, positions]
+        schedule = Schedule(phrases[:, 2], np.zeros_like(sentences), 1, size)
+        rows = {
+            "phrases": 1 + positions * batch + sentences,
+            "children": 1 + phrases[:, 3:] * batch + sentences[:, None],
+        }
+        tokens = np.array([len(record["token_words"]) for record in records])
+        roots = 1 + np.stack([tokens, np.where(tokens > 1, tokens + 1, 0)], 1) * batch + np.arange(batch)[:, None]
+        roots[tokens == 0, 1] = 0
+        scheduled: Any = schedule.batch({name: schedule.placed(values) for name, values in rows.items()})
+        return scheduled | {
+            "roots": torch.from_numpy(roots),
+            "spans": nodes[..., :2].contiguous(),
             "own_children": pad_rows([tree[:, 3:] + 1 for tree in trees]),
-            "lengths": torch.from_numpy(sizes),
+            "lengths": torch.from_numpy(lengths),
         }
 
 
-def upwards(states: Tensor, batch: BinaryBatch) -> Iterator[tuple[int, Tensor, Tensor]]:
-    """Go through the levels from the deepest.
+class Level(NamedTuple):
+    phrases: Tensor  # [phrases]
+    children: Tensor  # [2 * phrases], left and right in turn
 
-    Each gives its depth, its tokens' states, and the places of its phrases' children in the level below.
-    """
-    phrases, tokens = zip(*batch["levels"], strict=True)
-    leaves = states.flatten(0, 1).index_select(0, batch["tokens"]).split(tokens)
-    children = batch["children"].split(phrases)
-    return ((depth, leaves[depth], children[depth].flatten()) for depth in reversed(range(len(tokens))))
+
+def levels_of(batch: BinaryBatch) -> list[Level]:
+    """List the levels from the top down."""
+    sizes = [size for (size,) in batch["levels"]] * len(batch["phrases"])
+    phrases, children = batch["phrases"].flatten().split(sizes), batch["children"].flatten(0, 1).split(sizes)
+    return [Level(own, below.flatten()) for own, below in zip(phrases, children, strict=True)]
+
+
+def token_rows(encoded: EncoderInput, batch: BinaryBatch) -> Tensor:
+    """Make a `NodeTable`'s first rows, which hold the tokens' states and zeros for the phrases."""
+    positions = batch["spans"].size(1)
+    tokens = encoded.vectors[:, :positions]
+    tokens = torch.where(length_mask(encoded.lengths, tokens.size(1))[..., None], tokens, 0)
+    return F.pad(tokens.transpose(0, 1).flatten(0, 1), (0, 0, 1, (positions - tokens.size(1)) * len(tokens)))
 
 
 def as_positions(nodes: Tensor, batch: BinaryBatch) -> EncoderInput:
-    """Reorder the nodes' vectors from the schedule's order into each sentence's tokens followed by its phrases."""
-    vectors = nodes.index_select(0, batch["nodes"].flatten()).unflatten(0, batch["nodes"].shape)
+    """Turn a finished table's rows into each sentence's tokens followed by its phrases."""
+    vectors = nodes.unflatten(0, (-1, len(batch["lengths"]))).transpose(0, 1).contiguous()
     return EncoderInput(vectors, batch["lengths"], spans=batch["spans"])

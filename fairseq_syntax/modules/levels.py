@@ -1,28 +1,49 @@
-"""What the tree methods share: nodes in levels by depth, and the GRU step from two children to their parent."""
+"""The order in which the tree methods visit a batch's nodes: one level for each depth, or rounds of one size."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch.utils._pytree import tree_map
 
-LevelMap = Callable[[int, Tensor], Tensor]  # an affine map, given a depth and that level's vectors
+ROUNDS_WANTED = 16  # if every round were full, a batch's tokens would fill this many
+ROUND_MULTIPLE = 32
 
 
-def sort_by_depth(depths: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Sort a batch's nodes into levels, with those that are `second` last in each.
+def round_size(sentences: int, width: int) -> int:
+    """Choose how many nodes a round holds of each group. It follows from the batch's shape alone."""
+    return -(-sentences * width // (ROUNDS_WANTED * ROUND_MULTIPLE)) * ROUND_MULTIPLE
 
-    Returns the order, each node's place in it and within its level, and each level's two counts.
+
+class Schedule:
+    """Places nodes by depth and then by group. The batch's tensors are [repeats, nodes, ...].
+
+    Without a `size` there is one repeat, and `levels` lists each depth's counts of nodes. With one, each depth is cut
+    into rounds that have room for `size` nodes of each group, and idle nodes fill them. `levels` then lists one round,
+    which repeats. So only the number of repeats varies, and a graph can replay the pass.
     """
-    order = np.lexsort((second, depths))
-    rank = np.argsort(order)
-    counts = np.bincount(2 * depths + second, minlength=2 * depths.max() + 2).reshape(-1, 2)
-    level_starts = np.cumsum(counts.sum(1)) - counts.sum(1)
-    return order, rank, rank - level_starts[depths], counts
 
+    def __init__(self, depths: np.ndarray, groups: np.ndarray, group_count: int, size: int | None) -> None:
+        keys = depths * group_count + groups
+        counts = np.bincount(keys, minlength=(depths.max(initial=0) + 1) * group_count)
+        self.places = np.empty_like(keys)  # of each node
+        self.places[keys.argsort(kind="stable")] = np.arange(len(keys))
+        self.levels: list[list[int]] = counts.reshape(-1, group_count).tolist()
+        self.shape = (1, len(keys))
+        if size:
+            rank = self.places - (counts.cumsum() - counts)[keys]  # among the nodes of its depth and group
+            rounds = -(-counts.reshape(-1, group_count).max(1) // size)
+            own_round = (rounds.cumsum() - rounds)[depths] + rank // size
+            self.places = (own_round * group_count + groups) * size + rank % size
+            self.levels, self.shape = [[size] * group_count], (max(int(rounds.sum()), 1), group_count * size)
 
-def gru_of_children(children: Tensor, depth: int, to_gates: LevelMap, to_candidate: LevelMap) -> Tensor:
-    """Compute zL*L + zR*R + z*tanh(candidate([rL*L; rR*R])) from a level's [L; R]: [nodes, 2 * dim] -> [nodes, dim]."""
-    dim = children.size(1) // 2
-    reset, carry, update = to_gates(depth, children).sigmoid().split([2 * dim, 2 * dim, dim], 1)
-    candidate = to_candidate(depth, reset * children).tanh()
-    return (carry * children).view(-1, 2, dim).sum(1) + update * candidate
+    def placed(self, values: np.ndarray) -> np.ndarray:
+        """Put each node's values at its place, and zeros at the idle ones: [nodes, ...] -> [places, ...]."""
+        table = np.zeros((self.shape[0] * self.shape[1], *values.shape[1:]), np.int64)
+        table[self.places] = values
+        return table
+
+    def batch(self, tables: dict[str, Any]) -> dict[str, Any]:
+        """Turn arrays [places, ...] into tensors [repeats, nodes, ...], and add the levels."""
+        tensors = tree_map(lambda table: torch.from_numpy(table.reshape(*self.shape, *table.shape[1:])), tables)
+        return tensors | {"levels": self.levels}

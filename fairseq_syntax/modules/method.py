@@ -46,6 +46,10 @@ class Feed(ABC, Generic[Batch]):
     """Turns records into a batch. It runs in the data loader, so all index arithmetic belongs here."""
 
     needs_scores = False
+    # For CUDA graphs, the names of the first axes of each tensor whose size does not follow from `records` and `width`,
+    # as in {"spans": "batch words"}. Zeros are added at their ends. The axis that `encoder_lengths` counts is named
+    # "positions".
+    axes: Mapping[str, str] = {}
 
     def __init__(self, layer: LayerInfo) -> None:
         self.layer = layer
@@ -62,6 +66,10 @@ class Feed(ABC, Generic[Batch]):
 
         Rows are padded on the right, whatever the task's setting.
         """
+
+    def collate_for_graphs(self, records: list[Record], width: int) -> Batch:
+        """Make a batch in which only the sizes of the declared `axes` depend on what the records hold."""
+        return self.collate(records, width)
 
 
 @dataclass

@@ -1,12 +1,11 @@
 """A linear layer for recursions over trees, whose states can grow with each level."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.kernels.steps import StepProducts
-from fairseq_syntax.modules.levels import LevelMap
 
 
 class ScaledLinear(nn.Linear):
@@ -22,7 +21,7 @@ class ScaledLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input) * self.scale
 
-    def in_steps(self, sizes: Sequence[int], like: Tensor) -> LevelMap:
+    def in_steps(self, sizes: Sequence[int], like: Tensor) -> Callable[[int, Tensor], Tensor]:
         """Return this map for use in a loop, in the precision that autocast would give it on vectors like `like`."""
         bias = F.linear(like.new_zeros(1, 1), like.new_zeros(self.out_features, 1), self.bias)
         products = StepProducts(self.weight.T, bias.expand(sum(sizes), -1), sizes)

@@ -14,6 +14,11 @@ def length_mask(lengths: Tensor, width: int) -> Tensor:
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
+def attention_bias(visible: Tensor, like: Tensor) -> Tensor:
+    """Turn a mask into what is added to attention logits, in the type of `like`: 0 where it is true, else -inf."""
+    return like.new_full(visible.shape, -torch.inf).masked_fill_(visible, 0)
+
+
 def select(vectors: Tensor, positions: Tensor) -> Tensor:
     """Pick each row's vectors at its positions: [batch, length, dim], [batch, n] -> [batch, n, dim]."""
     batch, length, dim = vectors.shape
@@ -25,7 +30,7 @@ def sum_at(vectors: Tensor, positions: Tensor, length: int) -> Tensor:
     """Add each vector into its position, reversing `select`: [batch, n, dim], [batch, n] -> [batch, length, dim]."""
     batch, _, dim = vectors.shape
     rows = positions + torch.arange(batch, device=positions.device)[:, None] * length
-    sums = vectors.new_zeros(batch * length, dim).index_add(0, rows.flatten(), vectors.flatten(0, 1))
+    sums = vectors.new_zeros(batch * length, dim).index_add_(0, rows.flatten(), vectors.flatten(0, 1))
     return sums.view(batch, length, dim)
 
 

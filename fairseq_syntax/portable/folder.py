@@ -44,12 +44,19 @@ class Member:
 
 
 def make_task(
-    folder: Path, languages: tuple[str | None, str | None], paths: list[Path], cpu: bool, precision: str = "fp32"
+    folder: Path,
+    languages: tuple[str | None, str | None],
+    paths: list[Path],
+    cpu: bool,
+    precision: str = "fp32",
+    graphs: str = "auto",
 ) -> SyntaxTranslationTask:
     """Make the task as fairseq-generate would. `paths` name the members in its messages."""
     source, target = checked_languages([folder], languages)
     cfg = OmegaConf.structured(FairseqConfig)
-    cfg.task = SyntaxTranslationConfig(data=str(folder), source_lang=source, target_lang=target, precision=precision)
+    cfg.task = SyntaxTranslationConfig(
+        data=str(folder), source_lang=source, target_lang=target, precision=precision, graphs=graphs
+    )
     cfg.common.cpu, cfg.common_eval.path = cpu, DESCRIPTION  # any path tells the task that it decodes
     dictionaries = [
         SyntaxTranslationTask.load_dictionary(str(folder / f"dict.{side}.txt")) for side in (source, target)
@@ -77,7 +84,7 @@ def save_members(folder: Path, members: list[Member], quantize: str | None = Non
 
 
 def load_members(
-    folder: Path, languages: tuple[str, str], cpu: bool, precision: str | None = None
+    folder: Path, languages: tuple[str, str], cpu: bool, precision: str | None = None, graphs: str = "auto"
 ) -> tuple[SyntaxTranslationTask, list[BaseFairseqModel]]:
     """Return the task and its models. By default a quantized model multiplies in int8 where the device can."""
     description = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
@@ -91,7 +98,7 @@ def load_members(
     except (KeyError, TypeError):
         raise damaged(folder / DESCRIPTION) from None
     paths = [_weights_file(folder, index) for index in range(len(configs))]
-    task, models = make_task(folder, languages, paths, cpu, precision), []
+    task, models = make_task(folder, languages, paths, cpu, precision, graphs), []
     for member, config, path in zip(description["members"], configs, paths, strict=True):
         weights = _checked_bytes(path, member.get("fingerprint"))
         check_known(config, folder)

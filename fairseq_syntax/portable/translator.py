@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fairseq import utils
 from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 
 from fairseq_syntax.data.data_bin import DataBin
@@ -18,6 +17,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.portable.folder import DESCRIPTION, load_members
 from fairseq_syntax.portable.hypothesis import Hypothesis
 from fairseq_syntax.portable.search_options import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, check_vocabulary, search_config
+from fairseq_syntax.tasks.decoding import batches_of, decode
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 
 logger = logging.getLogger(__name__)
@@ -29,11 +29,11 @@ Annotations = str | os.PathLike | Sequence[str | os.PathLike]
 class Translator:
     """Translates with an exported model. Threads can share one, and take turns, a buffer of lines at a time."""
 
-    def __init__(self, folder: Path, cpu: bool = False, precision: str | None = None) -> None:
+    def __init__(self, folder: Path, cpu: bool = False, precision: str | None = None, graphs: str = "auto") -> None:
         if not (folder / DESCRIPTION).is_file():
             raise InputError(f"{folder / DESCRIPTION}: no such file. Name a folder that `fairseq-syntax export` wrote.")
         self.source, self.target = load_pipelines(folder / TEXT_SETTINGS)
-        self.task, self.models = load_members(folder, DataBin.prepared(folder).languages, cpu, precision)
+        self.task, self.models = load_members(folder, DataBin.prepared(folder).languages, cpu, precision, graphs)
         for model in self.models:
             model.to(self.task.device).prepare_for_inference_(FairseqConfig())
         self._turn = threading.Lock()  # the task, the tokenizers and the parsers each serve one caller at a time
@@ -85,7 +85,7 @@ class Translator:
         files = [annotation_files] if isinstance(annotation_files, str | os.PathLike) else annotation_files
         limit_follows_source = not generation.keys() & {"max_len_a", "max_len_b"}
         with self._turn:
-            new_text = self.task.begin_text([Path(file) for file in files], text_name)
+            new_text = self.task.new_text([Path(file) for file in files], text_name)
 
         def results(remaining: Iterator[str]) -> Iterator[list[Hypothesis]]:  # inner, so that the checks come at once
             while buffer := list(islice(remaining, buffer_size)):
@@ -99,27 +99,19 @@ class Translator:
     def _search_buffer(
         self, lines: list[str], text: NewText, config: GenerationConfig, limit_follows_source: bool, tokenized: bool
     ) -> list[list[Hypothesis]]:
-        """Translate a buffer of lines by the same calls that fairseq-interactive makes."""
         task, sources = self.task, [self._tokens(line, tokenized) for line in lines]
-        task.new_text = text
-        tokens, lengths = task.get_interactive_tokens_and_lengths([" ".join(source) for source in sources], str)
+        dataset = text.dataset([" ".join(source) for source in sources], (task.src_dict, task.tgt_dict))
         generator = task.build_generator(self.models, config)
         _keep_attention(self.models, bool(config.print_alignment))
-        limits = utils.resolve_max_positions(task.max_positions(), *(model.max_positions() for model in self.models))
-        dataset = task.build_dataset_for_inference(tokens, lengths)
-        batches = task.get_batch_iterator(dataset, BATCH_TOKENS, max_positions=limits, disable_iterator_cache=True)
         found = [[Hypothesis("", 0.0, [], [0.0], [], [] if config.print_alignment else None)] for _ in lines]
-        for indices in batches.frozen_batches:  # not through its data loader, which warns on a CPU
-            batch = dataset.collater([dataset[index] for index in indices])
-            inputs = {name: batch["net_input"][name].to(task.device) for name in ("src_tokens", "src_lengths")}
-            width = inputs["src_tokens"].size(1)
+        for sentences in batches_of(task, self.models, dataset, max_tokens=BATCH_TOKENS):
+            width = int(dataset.dataset.src_sizes[sentences].max())
             if limit_follows_source:
                 generator.max_len_b = max(LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN * width, config.min_len)
             limit = min(int(generator.max_len_a * width + generator.max_len_b), generator.max_len - 1)
             if config.min_len > limit:  # fairseq's own search, which serves sampling and stock models, only asserts it
                 raise InputError(f"min_len {config.min_len} is over the limit of {limit} tokens. Raise max_len_b.")
-            results = task.inference_step(generator, self.models, {"net_input": inputs})
-            for index, hypotheses in zip(batch["id"].tolist(), results, strict=True):
+            for index, hypotheses in decode(task, self.models, generator, dataset, sentences)[0].items():
                 if not sources[index]:  # an empty line stays empty
                     continue
                 found[index] = [
@@ -183,9 +175,12 @@ def _as_file(annotation: str | os.PathLike, folder: Path) -> Path:
     return folder / f"annotations.{suffix}"
 
 
-def load(folder: str | os.PathLike, cpu: bool = False, precision: str | None = None) -> Translator:
+def load(
+    folder: str | os.PathLike, cpu: bool = False, precision: str | None = None, graphs: str = "auto"
+) -> Translator:
     """Open a folder that `fairseq-syntax export` wrote. It translates on a GPU if there is one, unless `cpu`.
 
     `precision` is as fairseq-generate's --precision. The default is int8 for a quantized model on a CPU, else fp32.
+    `graphs` is as its --graphs.
     """
-    return Translator(Path(folder), cpu, precision)
+    return Translator(Path(folder), cpu, precision, graphs)

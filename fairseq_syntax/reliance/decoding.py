@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from fairseq import checkpoint_utils, utils
+from fairseq import checkpoint_utils
 from fairseq.dataclass.configs import DatasetConfig, FairseqConfig, GenerationConfig
 from fairseq.models import BaseFairseqModel
 from torch import Tensor
@@ -20,6 +20,7 @@ from fairseq_syntax.progress import progress
 from fairseq_syntax.reliance.stand_ins import control_datasets, reads_syntax
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 from fairseq_syntax.tasks import SyntaxTranslationTask
+from fairseq_syntax.tasks.decoding import batches_of, decode
 from fairseq_syntax.text.subwords import join_subwords
 
 REAL = "real"
@@ -62,23 +63,23 @@ def decode_with_controls(
     """The results by the name of the syntax, the real one first. The task must have loaded the split."""
     real, generator = task.dataset(split), task.build_generator([model], search)
     # These are fairseq-generate's batches. The controls share them, so that no difference comes from rounding.
-    batches = task.get_batch_iterator(
+    batches = batches_of(
+        task,
+        [model],
         real,
         max_tokens=None if batch_size else BATCH_TOKENS,
         max_sentences=batch_size,
-        max_positions=utils.resolve_max_positions(task.max_positions(), model.max_positions()),
         required_batch_size_multiple=DatasetConfig.required_batch_size_multiple,
-    ).frozen_batches
+    )
     results = {}
     for name, dataset in ({REAL: real} | control_datasets(task, split, control)).items():
         translations, losses = [""] * len(real), np.zeros((len(real), 2))
-        for indices in progress(batches, f"decoding ({name})"):
-            batch = dataset.collater([dataset[index] for index in indices])
-            ids, batch = batch["id"].tolist(), utils.apply_to_sample(lambda tensor: tensor.to(task.device), batch)
-            for index, hypotheses in zip(ids, task.inference_step(generator, [model], batch), strict=True):
-                translations[index] = _text(task, hypotheses[0]["tokens"])
+        for sentences in progress(batches, f"decoding ({name})"):
+            found, batch = decode(task, [model], generator, dataset, sentences)
+            for index, (best, *_) in found.items():
+                translations[index] = _text(task, best["tokens"])
             if real.has_target:
-                losses[ids] = _losses(model, batch, task.target_dictionary.pad())
+                losses[list(found)] = _losses(model, batch, task.target_dictionary.pad())
         results[name] = Decoded(translations, losses if real.has_target else None)
     return results
 

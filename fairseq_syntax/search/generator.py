@@ -1,6 +1,7 @@
-"""fairseq's generator with our search inside. It waits for the device once a step, to see which hypotheses end."""
+"""fairseq's generator with our search inside."""
 
-import math
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,16 @@ from fairseq.sequence_generator import SequenceGenerator, SequenceGeneratorWithA
 from torch import Tensor
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.graphs.buffers import Arena
 from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.kernels.packing import packing_in_use
 from fairseq_syntax.models.model import SyntaxModel
-from fairseq_syntax.search.beams import Beams, Ended
-from fairseq_syntax.search.candidates import best_continuations
-from fairseq_syntax.search.member import Member
-from fairseq_syntax.search.steps import Moves
+from fairseq_syntax.search.beams import Ended
+from fairseq_syntax.search.graphed import GraphedSearch
+from fairseq_syntax.search.plain import Search
+from fairseq_syntax.search.step import Rules
+from fairseq_syntax.search.workspace import IN_USE, Workspace
 
 Hypothesis = dict[str, Tensor]
-# Expect this many steps for each source token, and this many more. A longer translation only makes a cache grow.
-EXPECTED_STEPS = (2, 10)
 
 
 class Generator(SequenceGenerator):
@@ -31,9 +31,17 @@ class Generator(SequenceGenerator):
         constraints: Tensor | None = None,
         bos_token: int | None = None,
     ) -> list[list[Hypothesis]]:
+        if (workspace := IN_USE.get()) is None:  # it was called without its task
+            again = partial(self._generate, sample, prefix_tokens, constraints, bos_token)
+            return Workspace("fp32", None).run(self.model.models, again)
         if prefix_tokens is not None or constraints is not None or not self._has_every_option():
+            if workspace.choice:
+                workspace.choice.fall_back("the search", "its options or models need fairseq's own search")
             return super()._generate(sample, prefix_tokens, constraints, bos_token)
-        return self._search(sample["net_input"], self.eos if bos_token is None else bos_token)
+        ended = self._search(sample["net_input"], self.eos if bos_token is None else bos_token, workspace)
+        if not all(ended):
+            raise InputError("the model's scores are not finite. Its training has diverged, or --fp16 overflows.")
+        return self._hypotheses(ended, sample["net_input"]["src_tokens"])
 
     def _has_every_option(self) -> bool:
         return (
@@ -45,94 +53,48 @@ class Generator(SequenceGenerator):
             and not any(module.rate for module in self.model.modules() if isinstance(module, Dropout))
         )
 
-    def _search(self, net_input: dict[str, Any], first_token: int) -> list[list[Hypothesis]]:
-        source = net_input["src_tokens"]
-        last_step = min(int(self.max_len_a * source.size(1) + self.max_len_b), self.max_len - 1)
+    def _search(self, net_input: dict[str, Any], first_token: int, workspace: Workspace) -> list[list[Ended]]:
+        last_step = min(int(self.max_len_a * net_input["src_tokens"].size(1) + self.max_len_b), self.max_len - 1)
         if self.min_len > last_step:
             raise InputError(f"--min-len {self.min_len} is over the limit of {last_step} tokens. Raise --max-len-b.")
-        expected_steps = min(EXPECTED_STEPS[0] * source.size(1) + EXPECTED_STEPS[1], last_step + 1)
-        packing = packing_in_use()
-        members = [Member(model, net_input, expected_steps * self.beam_size, packing) for model in self.model.models]
-        beams, attention = Beams(len(source), self.beam_size, self.eos), []
-        tokens, scores = source.new_full((len(source), 1), first_token), source.new_zeros(len(source), 1).float()
-        for step in range(last_step + 1):
-            log_probs, step_attention = self._predict(members, tokens)
-            attention += [] if step_attention is None else [step_attention.flatten(0, 1)]
-            self._restrict(log_probs, may_end=step >= self.min_len, must_end=step == last_step)
-            best = best_continuations(log_probs, scores, 2 * self.beam_size)
-            totals, parents, words = torch.stack([part.double() for part in best]).cpu().numpy()
-            going_on = beams.extend(totals, parents.astype(np.int64), words.astype(np.int64), step == last_step)
-            if going_on is None:
-                break
-            tokens, scores, *indices = (_to_device(array, source.device) for array in going_on)
-            for member in members:
-                member.move(Moves(*indices))
-        if not all(beams.ended):
-            raise InputError("the model's scores are not finite. Its training has diverged, or --fp16 overflows.")
-        return self._hypotheses(beams.ended, torch.cat(attention) if attention else None, source.device)
+        rules = Rules(self.beam_size, self.eos, self.pad, self.unk, self.unk_penalty, self.temperature)
+        batch = list(self.model.models), rules, net_input, last_step
+        if (replays := workspace.replays) and replays.is_on:
+            with suppress(torch.OutOfMemoryError):
+                return GraphedSearch(*batch, replays, workspace.arena).run(first_token, self.min_len)
+            workspace.arena = Arena()
+            replays.give_up("it ran out of memory")
+        return Search(*batch).run(first_token, self.min_len)
 
-    def _predict(self, members: list[Member], tokens: Tensor) -> tuple[Tensor, Tensor | None]:
-        """An ensemble's probabilities and attention are the means of its members'."""
-        results = [member.step(tokens, self.temperature) for member in members]
-        if len(results) == 1:
-            return results[0]
-        log_probs = torch.stack([log_probs for log_probs, _ in results]).logsumexp(0) - math.log(len(results))
-        attention = [attention for _, attention in results if attention is not None]
-        return log_probs, torch.stack(attention).sum(0) / len(results) if attention else None
-
-    def _restrict(self, log_probs: Tensor, may_end: bool, must_end: bool) -> None:
-        log_probs[..., self.pad].fill_(-torch.inf)
-        log_probs[..., self.unk].sub_(self.unk_penalty)
-        if must_end:
-            log_probs[..., : self.eos].fill_(-torch.inf)
-            log_probs[..., self.eos + 1 :].fill_(-torch.inf)
-        if not may_end:
-            log_probs[..., self.eos].fill_(-torch.inf)
-
-    def _hypotheses(
-        self, ended: list[list[Ended]], attention: Tensor | None, device: torch.device
-    ) -> list[list[Hypothesis]]:
-        """Return the hypotheses in fairseq's form, each sentence's best first.
-
-        `attention` has the rows of all steps.
-        """
+    def _hypotheses(self, ended: list[list[Ended]], source: Tensor) -> list[list[Hypothesis]]:
+        """Return the hypotheses in fairseq's form, each sentence's best first."""
         ranked = [sorted(sentence, key=self._score, reverse=True) for sentence in ended]
         paths = [path for sentence in ranked for path in sentence]
+        lengths, nothing = [len(path.tokens) for path in paths], torch.empty(0)
 
-        def on_device(arrays: list[np.ndarray], dtype: type) -> tuple[Tensor, ...]:
-            return _to_device(np.concatenate(arrays).astype(dtype), device).split([len(array) for array in arrays])
+        def on_device(array: np.ndarray, dtype: type = np.float32) -> Tensor:
+            return torch.from_numpy(array.astype(dtype)).to(source.device, non_blocking=True)
 
+        tokens, scores, attention = (np.concatenate(field) for field in zip(*paths, strict=True))
+        before = np.roll(scores, 1)
+        before[np.cumsum(lengths) - lengths] = 0
         columns = zip(
-            on_device([path.tokens for path in paths], np.int64),
-            _to_device(np.array([self._score(path) for path in paths]), device).unbind(),
-            on_device([np.diff(path.scores, prepend=0) for path in paths], np.float32),
-            on_device([path.rows for path in paths], np.int64),
+            on_device(tokens, np.int64).split(lengths),
+            on_device(np.array([self._score(path) for path in paths])).unbind(),
+            on_device(scores - before).split(lengths),
+            on_device(attention[:, : source.size(1)]).T.split(lengths, 1) if attention.size else [nothing] * len(paths),
             strict=True,
         )
-        hypotheses = (
-            {
-                "tokens": tokens,
-                "score": score,
-                "positional_scores": token_scores,
-                "attention": torch.empty(0) if attention is None else attention.index_select(0, rows).T,
-                "alignment": torch.empty(0),
-            }
-            for tokens, score, token_scores, rows in columns
-        )
+        names = ("tokens", "score", "positional_scores", "attention")
+        hypotheses = (dict(zip(names, column, strict=True), alignment=nothing) for column in columns)
         return [[next(hypotheses) for _ in sentence] for sentence in ranked]
 
     def _score(self, path: Ended) -> float:
-        return path.scores[-1] / len(path.tokens) ** (self.len_penalty if self.normalize_scores else 0)
+        return float(path.scores[-1]) / len(path.tokens) ** (self.len_penalty if self.normalize_scores else 0)
 
 
 class AligningGenerator(SequenceGeneratorWithAlignment, Generator):
     """For --print-alignment: fairseq makes alignments of the attention that our search returns."""
-
-
-def _to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """Copy an array to the device without waiting for the copy. Scores become float32."""
-    tensor = torch.from_numpy(array)
-    return (tensor.float() if tensor.is_floating_point() else tensor).to(device, non_blocking=True)
 
 
 def with_our_search(args: Any, options: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,70 @@
 """Getting each line's syntax past fairseq-interactive, which keeps only a batch's tokens and lengths."""
 
+import atexit
+import logging
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from fairseq.data import BaseWrapperDataset
+from fairseq import utils
+from fairseq.data import BaseWrapperDataset, FairseqDataset
 
 from fairseq_syntax.data.dataset import SyntaxDataset
+from fairseq_syntax.data.new_text import NewText
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.files import split_names
+
+logger = logging.getLogger(__name__)
+
+
+class InteractiveInput:
+    """fairseq asks its task first for the tokens of some lines, then for their dataset, and then to translate batches.
+
+    This remembers the lines from one call to the next.
+    """
+
+    def __init__(self, task: Any) -> None:
+        files, name = split_names(task.cfg.annotation), "the input" if task.cfg.input == "-" else task.cfg.input
+        self.text: NewText = task.new_text(files, name)
+        self._settings = (task.src_dict, task.tgt_dict), task.cfg.left_pad_source
+        self._dataset: SyntaxDataset | None = None
+        self._relay: BatchRelay | None = None
+        if files:
+            atexit.register(_warn_of_leftovers, self.text)
+
+    def tokens(self, lines: list[str]) -> tuple[list[torch.Tensor], list[int]]:
+        self._dataset = self.text.dataset(lines, *self._settings)
+        return self._dataset.dataset.src, self._dataset.dataset.src_sizes.tolist()
+
+    def dataset(self, src_tokens: list[torch.Tensor], constraints: torch.Tensor | None) -> FairseqDataset | None:
+        """Return the dataset of these tokens, or None if they came from elsewhere and need no syntax."""
+        dataset = self._dataset
+        if from_hub := dataset is None or src_tokens is not dataset.dataset.src:  # `from_pretrained` binarizes itself
+            if not self.text.feeds:
+                return None
+            dataset = self.text.dataset(lines_behind(src_tokens), *self._settings)
+        assert dataset is not None
+        dataset.dataset.constraints = constraints
+        if from_hub or not self.text.feeds:  # the hub hands whole batches on
+            return dataset
+        self._relay = BatchRelay(dataset)
+        return self._relay
+
+    def with_syntax(self, net_input: dict[str, Any]) -> dict[str, Any]:
+        if self._relay is None or "syntax" in net_input:
+            return net_input
+        tokens = net_input["src_tokens"]
+        syntax = utils.apply_to_sample(lambda t: t.to(tokens.device, non_blocking=True), self._relay.syntax_of(tokens))
+        return net_input | {"syntax": syntax}
+
+
+def _warn_of_leftovers(new_text: NewText) -> None:
+    """Warn at exit of unused annotation, since fairseq-interactive does not tell the task when its input ends."""
+    try:
+        new_text.finish()
+    except InputError as error:
+        logger.warning("%s", error)
 
 
 def lines_behind(src_tokens: Sequence[torch.Tensor]) -> list[str]:
@@ -35,6 +91,7 @@ class BatchRelay(BaseWrapperDataset):
 
     def __init__(self, dataset: SyntaxDataset) -> None:
         super().__init__(dataset)
+        self.first_line = dataset.first_line
         self._waiting: deque[dict[str, Any]] = deque()
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """fairseq's translation task, with the layers that its models ask for."""
 
-import atexit
 import logging
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Optional
 from weakref import WeakSet
@@ -14,7 +13,8 @@ import numpy as np
 import torch
 from fairseq import checkpoint_utils, utils
 from fairseq.criterions import FairseqCriterion
-from fairseq.data import ConcatDataset, Dictionary, FairseqDataset, LanguagePairDataset
+from fairseq.data import ConcatDataset, Dictionary, FairseqDataset
+from fairseq.data.iterators import EpochBatchIterator
 from fairseq.distributed.utils import get_global_world_size
 from fairseq.models import BaseFairseqModel
 from fairseq.sequence_generator import SequenceGenerator
@@ -26,13 +26,12 @@ from torch import Tensor
 
 from fairseq_syntax.data.binarized import load_dictionary, source_files
 from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.dataset import Concatenation, RecordList, SyntaxDataset
+from fairseq_syntax.data.dataset import Concatenation, SyntaxDataset
 from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.data.new_text import NewText, check_scores
-from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.graphs.replays import GRAPHS_HELP, Choice
 from fairseq_syntax.kernels.choice import MODES, choose_kernels
-from fairseq_syntax.kernels.packing import Packing
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
 from fairseq_syntax.models.options import ModelConfig, update
 from fairseq_syntax.models.provenance import fingerprint_dictionaries
@@ -41,7 +40,7 @@ from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.sequences import pad_on_the_right
 from fairseq_syntax.search.generator import with_our_search
-from fairseq_syntax.syntax.files import split_names
+from fairseq_syntax.search.workspace import free_workspace, workspace_of
 from fairseq_syntax.tasks.checks import (
     check_dictionaries,
     check_folders,
@@ -50,11 +49,13 @@ from fairseq_syntax.tasks.checks import (
     check_targets,
     refuse_replace_unk,
 )
-from fairseq_syntax.tasks.interactive import BatchRelay, lines_behind
+from fairseq_syntax.tasks.interactive import InteractiveInput
 from fairseq_syntax.tasks.lengths import keep_every_line
 from fairseq_syntax.tasks.resuming import check_checkpoint
 from fairseq_syntax.tasks.starting import start_model
 from fairseq_syntax.tasks.stock_models import hide_syntax_from
+from fairseq_syntax.training.graphed.obstacles import obstacle
+from fairseq_syntax.training.graphed.updates import GraphedUpdates
 from fairseq_syntax.training.machine import Machine, this_machine
 from fairseq_syntax.training.precision import decoding_precision, precision_name, training_setting, uses_bfloat16
 from fairseq_syntax.training.process import tune_process
@@ -74,9 +75,10 @@ class SyntaxTranslationConfig(TranslationConfig):
     )
     kernels: str = option(
         "auto",
-        "choose auto to train with each fused kernel that passes its check, except the Transformer's residual norm;"
-        " fused to use that too and make a failed check an error; or plain to use none",
+        "choose auto to train on a GPU with each fused kernel that passes its check, fused to make a failed check an"
+        " error, or plain to use none",
     )
+    graphs: str = option("auto", GRAPHS_HELP)
     # The default is 1, because fairseq's -1 crashes.
     upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")
     cpu: bool = II("common.cpu")
@@ -114,18 +116,16 @@ class SyntaxTranslationTask(TranslationTask):
         self.feeds: dict[str, Feed] = {}
         self._checkpoints = map(str, checkpoints or (utils.split_paths(cfg.path) if cfg.path else []))
         self._model_limits: list[Any] = []
-        self.new_text: NewText | None = None  # the text that the next lines of input belong to
-        self._lines: tuple[list[Tensor], dict[str, RecordList]] = ([], {})
-        self._relay: BatchRelay | None = None
         self.device = best_device(cfg.cpu)
         self.bfloat16 = uses_bfloat16(cfg, self.device)
         if cfg.precision == "auto":
             logger.info("--precision auto: bfloat16 is %s", "on" if self.bfloat16 else "off")
         if cfg.kernels not in MODES:
             raise InputError(f"--kernels {cfg.kernels} is unknown. Choose from {', '.join(MODES)}.")
-        self._in_training: WeakSet[BaseFairseqModel] = WeakSet()
+        self._in_training: WeakSet[FairseqCriterion] = WeakSet()  # fairseq may wrap the model anew
         self._machines: list[Machine] = []  # one for each kind of attempt that this run has had
-        self._packing = Packing(decoding_precision(cfg, self.bfloat16))
+        self.graphs = Choice(cfg.graphs)
+        self._updates: GraphedUpdates | None = None
         # The task may tune the process in fairseq's decoding commands, but not as a library in another program.
         self.owns_process = bool(cfg.path)
 
@@ -172,6 +172,8 @@ class SyntaxTranslationTask(TranslationTask):
 
     def state_dict(self) -> dict[str, Any]:
         """Return what a checkpoint holds as its `task_state`, for our models and for stock ones."""
+        if self._updates:  # the trainer asks for this before it saves the log's meters
+            self._updates.read_outcomes()
         return {"machines": self._machines, "dictionaries": fingerprint_dictionaries([self.src_dict, self.tgt_dict])}
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
@@ -204,14 +206,35 @@ class SyntaxTranslationTask(TranslationTask):
     ) -> np.ndarray:
         if not self.cfg.path:  # training
             return super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs)
-        first_line = self.new_text.first_line if self.new_text else 1
+        first_line = getattr(dataset, "first_line", 1)
         return keep_every_line(indices, dataset, max_positions, self._model_limits, first_line)
+
+    def plan_updates(self, trainer: Trainer, epochs: EpochBatchIterator) -> None:
+        """Decide whether to train in graphs. The workaround `let_tasks_make_updates` calls this before each epoch."""
+        if self._updates:
+            self._updates.take_over(epochs)
+        elif trainer.criterion not in self._in_training and self.graphs.wants_graphs(trainer.device):
+            check_targets(self.datasets, self.cfg.data, "training")
+            self._begin_training(trainer.get_model(), trainer.criterion)
+            if reason := obstacle(trainer, SyntaxTranslationTask):
+                self.graphs.fall_back("training", reason)
+            elif (updates := GraphedUpdates(trainer, self.bfloat16, self.graphs)).take_over(epochs):
+                self._updates = updates
+
+    def own_update(self, trainer: Trainer) -> Callable[[list], Any] | None:
+        """Return what makes the next update in the trainer's place, if anything does."""
+        free_workspace(trainer.get_model())  # that of --eval-bleu
+        return self._updates.make if self._updates else None
+
+    def begin_valid_epoch(self, epoch: int, model: BaseFairseqModel) -> None:
+        if self._updates:
+            self._updates.read_outcomes()
 
     def train_step(
         self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion, *args: Any, **kwargs: Any
     ) -> Any:
         check_targets(self.datasets, self.cfg.data, "training")
-        if model not in self._in_training:
+        if criterion not in self._in_training:
             self._begin_training(model, criterion)
         # Autocast wraps the criterion alone, because fairseq turns autocast off before it calls the criterion.
         criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
@@ -220,7 +243,7 @@ class SyntaxTranslationTask(TranslationTask):
     def _begin_training(self, model: BaseFairseqModel, criterion: FairseqCriterion) -> None:
         """Tune the process, choose the kernels and record the machine.
 
-        This waits for the first step, since only then is the model on its device.
+        This waits until training begins, since only then is the model on its device.
         """
         device = next(model.parameters()).device
         if device.type == "cpu":
@@ -229,7 +252,7 @@ class SyntaxTranslationTask(TranslationTask):
         choose_kernels([model, criterion], self.cfg.kernels, setting)
         if (machine := this_machine(device, precision_name(setting), get_global_world_size())) not in self._machines:
             self._machines.append(machine)
-        self._in_training.add(model)
+        self._in_training.add(criterion)
 
     def valid_step(self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion) -> Any:
         check_targets(self.datasets, self.cfg.data, "validation")
@@ -245,43 +268,24 @@ class SyntaxTranslationTask(TranslationTask):
             options = with_our_search(args, options)
         return super().build_generator(models, args, *rest, **options)
 
-    def begin_text(self, annotation_files: Sequence[Path], name: str) -> NewText:
-        """Start a new text, so that the next lines of input count as its first."""
-        self.new_text = NewText(self.data_bin, list(self.feeds.values()), annotation_files, name, self.device)
-        return self.new_text
+    def new_text(self, annotation_files: Sequence[Path], name: str) -> NewText:
+        return NewText(self.data_bin, list(self.feeds.values()), annotation_files, name, self.device)
+
+    @cached_property
+    def _input(self) -> InteractiveInput:
+        return InteractiveInput(self)
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
-        if (text := self.new_text) is None:
-            files = split_names(self.cfg.annotation)
-            text = self.begin_text(files, "the input" if self.cfg.input == "-" else self.cfg.input)
-            if files:
-                atexit.register(_warn_of_leftovers, text)
-        sentences = text.read([encode_fn(line) for line in lines])
-        tokens, lengths = super().get_interactive_tokens_and_lengths([s.tokens for s in sentences], clean_line)
-        self._lines = (tokens, text.annotate(sentences))
-        return tokens, lengths
+        return self._input.tokens([encode_fn(line) for line in lines])
 
     def build_dataset_for_inference(
         self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Tensor | None = None
     ) -> FairseqDataset:
-        from_hub = bool(self.feeds) and src_tokens is not self._lines[0]  # fairseq's `from_pretrained` binarizes itself
-        if from_hub:
-            src_tokens, src_lengths = self.get_interactive_tokens_and_lengths(lines_behind(src_tokens), str)
-        pairs = LanguagePairDataset(
-            src_tokens,
-            src_lengths,
-            self.src_dict,
-            tgt_dict=self.tgt_dict,
-            left_pad_source=self.cfg.left_pad_source,
-            constraints=constraints,
-        )
-        dataset = SyntaxDataset(pairs, list(self.feeds.values()), self._lines[1] if self.feeds else {})
-        if from_hub or not self.feeds:  # the hub hands whole batches on
+        if (dataset := self._input.dataset(src_tokens, constraints)) is not None:
             return dataset
-        self._relay = BatchRelay(dataset)
-        return self._relay
+        return SyntaxDataset(super().build_dataset_for_inference(src_tokens, src_lengths, constraints), [], {})
 
     def inference_step(
         self,
@@ -291,22 +295,15 @@ class SyntaxTranslationTask(TranslationTask):
         prefix_tokens: Tensor | None = None,
         constraints: Tensor | None = None,
     ) -> list[list[dict[str, Tensor]]]:
-        net_input = dict(sample["net_input"])
-        tokens = net_input["src_tokens"]
-        if self._relay is not None and "syntax" not in net_input:
-            net_input["syntax"] = utils.apply_to_sample(lambda t: t.to(tokens.device), self._relay.syntax_of(tokens))
+        net_input = self._input.with_syntax(sample["net_input"]) if "_input" in vars(self) else sample["net_input"]
         # With padding on the right, all members of an ensemble count their attention from the first token.
-        net_input["src_tokens"] = pad_on_the_right(tokens, self.src_dict.pad())
-        sample = {**sample, "net_input": net_input}
+        tokens = pad_on_the_right(net_input["src_tokens"], self.src_dict.pad())
+        sample = {**sample, "net_input": net_input | {"src_tokens": tokens}}
         # --eval-bleu has the training's precision in its config, which nobody has asked to decode in.
-        packing = Packing() if generator is getattr(self, "sequence_generator", None) else self._packing
-        with packing.in_use(generator.model.models if isinstance(generator, SequenceGenerator) else models):
-            return super().inference_step(generator, models, sample, prefix_tokens, constraints)
-
-
-def _warn_of_leftovers(new_text: NewText) -> None:
-    """Warn at exit of unused annotation, since fairseq-interactive does not tell the task when its input ends."""
-    try:
-        new_text.finish()
-    except InputError as error:
-        logger.warning("%s", error)
+        is_validating = generator is getattr(self, "sequence_generator", None)
+        precision = "fp32" if is_validating else decoding_precision(self.cfg, self.bfloat16)
+        # A task without --path has the training's config too, whose --graphs on need not hold for this device.
+        in_graphs = (tokens.is_cuda or self.cfg.path) and self.graphs.wants_graphs(tokens.device)
+        members = generator.model.models if isinstance(generator, SequenceGenerator) else models
+        search = partial(super().inference_step, generator, models, sample, prefix_tokens, constraints)
+        return workspace_of(members, precision, self.graphs if in_graphs else None).run(members, search)

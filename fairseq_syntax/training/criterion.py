@@ -12,7 +12,7 @@ from fairseq.criterions.label_smoothed_cross_entropy import (
 from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
-from fairseq_syntax.kernels.loss import SmoothedLoss, smoothed_loss
+from fairseq_syntax.kernels.loss import SmoothedLoss
 
 ROW_MULTIPLE = 32  # a CPU compiles a bfloat16 kernel for each new shape
 
@@ -38,8 +38,12 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
         super().__init__(task, sentence_avg, label_smoothing, ignore_prefix_size, report_accuracy)
         self.kernel = SmoothedLoss(len(task.target_dictionary))
 
+    @property
+    def needs_logits(self) -> bool:
+        return bool(self.report_accuracy or self.ignore_prefix_size)
+
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
-        if not (getattr(model, "takes_loss", False) and reduce) or self.report_accuracy or self.ignore_prefix_size:
+        if not (getattr(model, "takes_loss", False) and reduce) or self.needs_logits:
             return super().forward(model, sample, reduce)
         target, tokens = sample["target"], sample["ntokens"]
         # Sorting leaves the padding out. A mask would have to wait for the device, but here the count is known.
@@ -48,8 +52,7 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
 
         def score(features: Tensor, output: nn.Linear) -> tuple[Tensor, Tensor]:
             present = features.flatten(0, 1).index_select(0, rows)
-            loss = self.kernel if self.kernel.fused else smoothed_loss
-            return loss(present, output.weight, output.bias, targets, targets.ne(self.padding_idx), self.eps)
+            return self.kernel(present, output.weight, output.bias, targets, targets.ne(self.padding_idx), self.eps)
 
         loss, cross_entropy = model(**sample["net_input"], loss=score)
         size = len(target) if self.sentence_avg else tokens

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 
+ENDLESS_STEPS = 1e12
+
 
 @dataclass
 class FusedAdamConfig(FairseqAdamConfig):
@@ -58,9 +60,53 @@ class FusedAdam(FairseqAdam):
             self.multiply_grads(factor.item())
         return norm
 
-    def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
+    def count_updates(self, more: int) -> None:
         for group in self.param_groups:
             # fairseq adds epsilon before it corrects the variance's bias, and torch after.
-            group["updates"] = group.get("updates", 0) + 1
-            group["eps"] = self.cfg.adam_eps / math.sqrt(1 - group["betas"][1] ** group["updates"])
+            group["updates"] = group.get("updates", 0) + more
+            group["eps"] = self.cfg.adam_eps / math.sqrt(1 - group["betas"][1] ** max(group["updates"], 1))
+
+    def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
+        self.count_updates(1)
         super().step(closure, scale, groups)
+
+    def moments(self, weight: Tensor) -> dict[str, Tensor]:
+        """Return a weight's state, as torch would make it at the first step."""
+        if not (state := self.optimizer.state[weight]):
+            state["step"] = torch.zeros((), device=weight.device)
+            state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(weight), torch.zeros_like(weight)
+        return state
+
+    @torch.no_grad()
+    def step_on_device(
+        self, weights: list[Tensor], gradients: list[Tensor], divisor: Tensor, rate: Tensor, skip: Tensor
+    ) -> None:
+        """Do what `step` does with the gradients over `divisor`, or nothing if `skip` is 1. A graph can replay this.
+
+        The kernel takes epsilon from the host, so the corrections of the moments' bias cannot go into it. They go into
+        the rate instead, and the kernel is told of so many steps that it makes none of its own.
+        """
+        (group,), states = self.param_groups, [self.moments(weight) for weight in weights]
+        (beta1, beta2), counts = group["betas"], [state["step"] for state in states]
+        torch._foreach_add_(counts, [1 - skip] * len(counts))
+        count = counts[0].double()
+        corrected = (rate * (1 - beta2**count).sqrt() / (1 - beta1**count)).float()
+        if group["weight_decay"]:
+            torch._foreach_mul_(weights, 1 - rate * group["weight_decay"] * (1 - skip))
+        torch._fused_adam_(
+            weights,
+            gradients,
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            [torch.full_like(rate, ENDLESS_STEPS)] * len(weights),
+            lr=corrected,
+            beta1=beta1,
+            beta2=beta2,
+            weight_decay=0.0,
+            eps=self.cfg.adam_eps,
+            amsgrad=False,
+            maximize=False,
+            grad_scale=divisor,
+            found_inf=skip,
+        )

@@ -19,12 +19,11 @@ from fairseq_syntax.kernels import loss
 from fairseq_syntax.kernels.base import Setting
 from fairseq_syntax.kernels.decoder import DecoderSteps
 from fairseq_syntax.kernels.loss import SmoothedLoss
-from fairseq_syntax.kernels.residual_norm import ResidualNorm
 from fairseq_syntax.kernels.tree import TreePass
 
 BINARIES = defaultdict(lambda: defaultdict(set))  # by target and program
 PAPER_WIDTH = [DecoderSteps(1024, 2048, True), DecoderSteps(1024, 2048, False), TreePass(512, 2, 1)]
-PAPER_WIDTH += [TreePass(512, 1, 2), SmoothedLoss(32_000), ResidualNorm(512)]
+PAPER_WIDTH += [TreePass(512, 1, 2), SmoothedLoss(32_000)]
 SMALL = {"encoder_embed_dim": 16, "decoder_embed_dim": 16, "encoder_layers": 1, "decoder_layers": 1}
 
 
@@ -52,11 +51,11 @@ def compile_paper_widths():
     for dtype in (torch.float32, torch.bfloat16, torch.float16):
         for kernel in PAPER_WIDTH:
             inputs = kernel.example(Setting(torch.device("cuda", 0), dtype, dtype))
-            sum(result.sum() for result in kernel(*inputs)).backward()
+            sum(result.sum() for result in kernel.fused_form(*inputs)).backward()
 
 
 def compilations_for_later_batches(data_bin):
-    loss.CHUNK_ROWS, later = 7, 0
+    loss.CHUNK_LOGITS, later = 7 * 64, 0
     for arch, sizes in (
         ("tree_gru", {"encoder_hidden_size": 9, "decoder_hidden_size": 9}),
         ("transformer_baseline", {}),

@@ -2,19 +2,7 @@
 
 import pytest
 import torch
-from helpers import (
-    FUSED,
-    PLUGIN,
-    as_flags,
-    fairseq,
-    generate,
-    scores,
-    syntax,
-    tiny_sizes,
-    train,
-    training_flags,
-    weights,
-)
+from helpers import FUSED, generate, scores, syntax, train, weights
 
 from benchmarks.gpu import agreement
 from benchmarks.gpu.__main__ import REHEARSAL_SIZES
@@ -30,16 +18,28 @@ def test_fairseq_trains_with_checked_kernels_and_decodes(data_bin, tmp_path, cap
     caplog.set_level("INFO")
     flags = [*FUSED, "--adam-eps", 0.01, "--batch-size", 1, "--disable-validation"]
     on_cpu = train(data_bin, "tree_gru", tmp_path / "cpu", *flags)
-    on_gpu = [flag for flag in training_flags(tmp_path, 2) if flag != "--cpu"]
-    model = ["--arch", "tree_gru", *as_flags(tiny_sizes("tree_gru"))]
     with simulated_gpu():
-        fairseq("train", data_bin, *PLUGIN, *model, *on_gpu, *flags, *precision, "--kernels", "fused")
+        train(data_bin, "tree_gru", tmp_path, *flags, *precision, "--kernels", "fused", cpu=False)
         OPERATIONS.clear()
         output = generate(data_bin, on_cpu, "--max-len-b", 4, *precision)
     assert OPERATIONS["topk"] and "fused are Tree-GRU, recurrent decoder, loss" in caplog.text
     found, expected = weights(tmp_path / "checkpoint_last.pt"), weights(on_cpu)
     torch.testing.assert_close(found, expected, atol=3e-3, rtol=2e-3, check_dtype=False)
     assert scores(output) == pytest.approx(scores(generate(data_bin, on_cpu, "--max-len-b", 4)), rel=0.01)
+
+
+def test_training_goes_on_from_one_kind_of_kernels_to_the_other(data_bin, tmp_path, caplog):
+    caplog.set_level("INFO")
+    ends, flags = [], [*FUSED, "--adam-eps", 1e-4, "--batch-size", 1, "--disable-validation", "--graphs", "off"]
+    for first, second in (("plain", "fused"), ("fused", "plain")):
+        with simulated_gpu():
+            for updates, kernels in enumerate((first, second), 1):
+                end = train(
+                    data_bin, "tree_gru", tmp_path / first, *flags, "--kernels", kernels, updates=updates, cpu=False
+                )
+        ends.append(weights(end))
+    torch.testing.assert_close(*ends, atol=1e-4, rtol=0)
+    assert "fused: fused are Tree-GRU, recurrent decoder" in caplog.text and "plain: fused are none" in caplog.text
 
 
 @pytest.mark.parametrize(("kind", "file_format"), [("dependency", "conllu"), ("constituency", "ptb")])

@@ -6,9 +6,8 @@ from helpers import ARCHITECTURES, make_batch, make_model, make_task
 
 from cuda.passes import AUTOCAST, STEPS, error, moved, search, train_step
 from cuda.simulated.machine import simulated_gpu, skip
-from fairseq_syntax.kernels import attention
+from fairseq_syntax.kernels import attention, recurrent
 from fairseq_syntax.modules import sequences
-from fairseq_syntax.modules.backbones import recurrent
 
 TOLERANCES = {"fp32": 1e-4, "bf16": 0.2, "amp": 0.05, "fp16": 0.05}
 VARIANTS = [(arch, {}) for arch in ARCHITECTURES] + [
@@ -45,9 +44,10 @@ def test_training_and_decoding_in_each_precision(data_bin, arch, options):
             found = train_step(task, *on_device, precision)
             assert error(found.gradients, expected.gradients) < TOLERANCES[precision], precision
             if precision != "amp":  # with which fairseq decodes in float32
-                decoding = make_task(data_bin, path="model.pt", precision="bf16" if precision == "bf16" else "fp32")
+                narrow = "bf16" if precision == "bf16" else "fp32"
+                decoding = make_task(data_bin, path="model.pt", precision=narrow, graphs="off")
                 scores, waits = search(decoding, *on_device)
-                assert error(scores, expected_scores) < TOLERANCES[precision] and waits == STEPS, precision
+                assert error(scores, expected_scores) < TOLERANCES[precision] and waits == STEPS // 4, precision
             on_device[0].train()  # with the methods' own dropout
             assert found.waits == train_step(task, *on_device, precision, fused=True).waits == {}, precision
 
@@ -81,7 +81,7 @@ def test_a_wrong_type_is_caught(data_bin, monkeypatch):
 
 
 def test_a_wait_is_caught(data_bin, monkeypatch):
-    monkeypatch.setattr(recurrent, "_softmax", lambda logits: (logits - logits.max().item()).softmax(-1))
+    monkeypatch.setattr(recurrent, "softmax", lambda logits: (logits - logits.max().item()).softmax(-1))
     task, model, batch = tiny(data_bin, "lstm_baseline", {})
     with simulated_gpu():
         assert train_step(task, *moved(model, batch)).waits == {"_local_scalar_dense": STEPS}

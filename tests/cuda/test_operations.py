@@ -46,7 +46,7 @@ def test_the_fused_path_launches_fewer(long_bin, arch):
     assert fused < plain and fused <= MOST.get(arch, plain)
 
 
-def test_a_whole_update_waits_only_for_the_norm_and_the_two_losses(data_bin):
+def test_an_update_without_graphs_waits_only_for_the_norm_and_the_two_losses(data_bin):
     with simulated_gpu(skip):
         trainer = ours("lstm_baseline_small", "--precision bf16 --kernels plain").trainer(data_bin, "cuda")
         dataset = trainer.task.dataset("train")

@@ -8,21 +8,23 @@ from pathlib import Path
 
 import pytest
 import torch
+from helpers import make_batch, make_model, make_task
 
+from cuda.passes import error, moved, train_step
 from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import DEVICE, OPERATIONS
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels import loss
-from fairseq_syntax.kernels.base import Setting
-from fairseq_syntax.kernels.choice import choose_kernels, find_fault, relative_error
+from fairseq_syntax.kernels.base import Kernel, Setting
+from fairseq_syntax.kernels.choice import choose_kernels, relative_error
 from fairseq_syntax.kernels.decoder import DecoderSteps
-from fairseq_syntax.kernels.gpu import residual_norm
+from fairseq_syntax.kernels.gpu import decoder
 from fairseq_syntax.kernels.loss import SmoothedLoss
-from fairseq_syntax.kernels.residual_norm import ResidualNorm
 from fairseq_syntax.kernels.tree import TreePass
 
 # Odd sizes. The trees and the vocabulary take two blocks, and the wide decoder takes five tiles of positions.
 KERNELS = [DecoderSteps(5, 7, True), DecoderSteps(33, 2049, False), TreePass(259, 2, 1), TreePass(3, 1, 2)]
-KERNELS += [SmoothedLoss(4099), ResidualNorm(37)]
+KERNELS += [SmoothedLoss(4099)]
 SETTINGS = [
     (Setting(DEVICE), 1e-5),
     (Setting(DEVICE, torch.bfloat16), 4e-2),
@@ -34,37 +36,55 @@ SETTINGS = [
 @pytest.mark.parametrize(("setting", "tolerance"), SETTINGS, ids=["fp32", "bf16", "amp", "fp16"])
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name} {kernel.sizes}")
 def test_a_program_equals_its_reference(monkeypatch, kernel, setting, tolerance):
-    monkeypatch.setattr(loss, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(loss, "CHUNK_LOGITS", 2 * 4099)
     OPERATIONS.clear()
     with simulated_gpu():
         assert relative_error(kernel, setting) < tolerance
     assert OPERATIONS["triton"] > 1
 
 
-def test_dropout_follows_its_seed_and_drops_each_number_on_its_own():
-    with simulated_gpu():
-        zeros, weight = torch.zeros(8, 2048, device=DEVICE), torch.ones(2048, device=DEVICE)
-        first, again, other = (ResidualNorm(2048)(zeros, zeros + 1, weight, weight, 0.2, s)[0].cpu() for s in (1, 1, 2))
-    assert torch.equal(first, again) and first.unique().tolist() == [0, 1.25]
-    assert first.mean().item() == pytest.approx(1, abs=0.015)
-    torch.testing.assert_close(torch.cat([first, other]).corrcoef(), torch.eye(16), atol=0.09, rtol=0)
+def test_awkward_trees_give_the_same_on_either_path(own_bin):
+    task = make_task(own_bin)
+    model = make_model(task, "transformer_tree_gru")
+    for indices in ([0, 1, 2, 3, 4], [3], [4, 3]):  # the fourth line is empty
+        batch = make_batch(task, indices)
+        with simulated_gpu():
+            fused = train_step(task, *moved(model, batch), fused=True)
+        assert error(fused.gradients, train_step(task, model, batch).gradients) < 1e-5
 
 
-def test_the_check_notices_a_backward_pass_with_another_mask(monkeypatch):
-    backward = residual_norm.backward
-    monkeypatch.setattr(residual_norm, "backward", lambda *arguments: backward(*arguments[:-1], arguments[-1] + 1))
-    with simulated_gpu():
-        assert "differs from its reference" in find_fault(ResidualNorm(16), Setting(DEVICE))
+def fused_kernels(model):
+    return {module.name for module in model.modules() if isinstance(module, Kernel) and module.fused}
+
+
+def wrong_step(tape, step, is_lstm, right=decoder.step_forward):
+    right(tape, step, is_lstm)
+    tape.cells[step + 1] *= 1.05
 
 
 @pytest.mark.parametrize(
-    ("mode", "fused"), [("plain", [False, False]), ("auto", [True, False]), ("fused", [True, True])]
+    ("fault", "message"),
+    [(wrong_step, "differs from its reference"), (lambda *_: 1 / 0, r"does not run here \(ZeroDivisionError")],
 )
-def test_the_residual_norm_is_fused_only_on_request(mode, fused):
-    kernels = [SmoothedLoss(16), ResidualNorm(16)]
+def test_a_faulty_kernel_is_named_and_left_out_or_refused(data_bin, monkeypatch, caplog, fault, message):
+    model = make_model(make_task(data_bin), "tree_gru")
+    monkeypatch.setattr(decoder, "step_forward", fault)
     with simulated_gpu():
-        choose_kernels(kernels, mode, Setting(DEVICE))
-    assert [kernel.fused for kernel in kernels] == fused
+        choose_kernels([model], "auto", Setting(DEVICE))
+        assert fused_kernels(model) == {"Tree-GRU"}
+        assert "the fused recurrent decoder" in caplog.text and "takes the plain path" in caplog.text
+        with pytest.raises(InputError, match=f"the fused recurrent decoder {message}.*--kernels auto"):
+            choose_kernels([model], "fused", Setting(DEVICE))
+        choose_kernels([model], "plain", Setting(DEVICE))
+    assert not fused_kernels(model)
+
+
+def test_the_check_leaves_the_random_numbers_and_the_weights_names_alone(data_bin):
+    model, before = make_model(make_task(data_bin), "tree_gru"), torch.get_rng_state()
+    names = list(model.state_dict())
+    with simulated_gpu():
+        choose_kernels([model], "fused", Setting(DEVICE))
+    assert fused_kernels(model) and torch.equal(torch.get_rng_state(), before) and list(model.state_dict()) == names
 
 
 def test_every_program_compiles_for_sm80_and_sm90_once_whatever_the_lengths(data_bin, tmp_path):

@@ -198,18 +198,6 @@ def test_fused_adam_refuses_float16_moments_by_name(data_bin, tmp_path):
         train(data_bin, "lstm_baseline", tmp_path, *FUSED, "--memory-efficient-fp16")
 
 
-def test_training_goes_on_from_one_path_to_the_other(data_bin, tmp_path, caplog):
-    caplog.set_level("INFO")
-    ends = []
-    for first, second in (("plain", "fused"), ("fused", "plain")):
-        train(data_bin, "tree_gru", tmp_path / first, *FUSED, "--adam-eps", 1e-4, "--kernels", first, updates=1)
-        ends.append(
-            weights(train(data_bin, "tree_gru", tmp_path / first, *FUSED, "--adam-eps", 1e-4, "--kernels", second))
-        )
-    torch.testing.assert_close(*ends, atol=1e-4, rtol=0)
-    assert "fused: fused are Tree-GRU, recurrent decoder" in caplog.text and "plain: fused are none" in caplog.text
-
-
 def test_precision_follows_the_hardware(data_bin, monkeypatch, caplog):
     caplog.set_level("INFO")
     for native in (True, False):
@@ -229,6 +217,7 @@ def test_precision_follows_the_hardware(data_bin, monkeypatch, caplog):
         ({"bf16": True}, "Give --precision bf16"),
         ({"precision": "int8"}, "--precision int8 is for decoding"),
         ({"kernels": "fast"}, "--kernels fast is unknown"),
+        ({"graphs": "yes"}, "--graphs yes is unknown"),
     ],
 )
 def test_impossible_precisions_are_named(data_bin, options, message):

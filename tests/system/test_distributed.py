@@ -1,14 +1,25 @@
 """Two gloo processes on this machine."""
 
 import os
-import socket
 import subprocess
 import sys
 from fractions import Fraction
 
 import pytest
 import torch
-from helpers import FUSED, PLUGIN, as_flags, exit_code, fork, shell, tiny_sizes, train, training_flags, weights
+from helpers import (
+    FUSED,
+    PLUGIN,
+    as_flags,
+    exit_code,
+    fork,
+    free_port,
+    shell,
+    tiny_sizes,
+    train,
+    training_flags,
+    weights,
+)
 
 from fairseq_syntax.errors import InputError
 
@@ -17,12 +28,6 @@ STOCK_TASK = ["--task", "translation"]
 GLOO = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp", "--distributed-world-size", 2]
 # Three batches an epoch, so one process has none for every second update, and none at all to validate.
 UNEVEN = [*FUSED, "--batch-size", 4, "--batch-size-valid", 16, "--adam-eps", 1e-4, "--lr", 0.01]
-
-
-def free_port():
-    with socket.socket() as server:
-        server.bind(("127.0.0.1", 0))
-        return server.getsockname()[1]
 
 
 def on_two_processes(data_bin, arch, folder, *flags, updates=4):

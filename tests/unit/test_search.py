@@ -4,17 +4,16 @@ import itertools
 
 import pytest
 import torch
-from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
+from fairseq.dataclass.configs import GenerationConfig
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks.translation import TranslationTask
-from helpers import ARCHITECTURES, make_batch, make_model, make_task
+from helpers import ARCHITECTURES, decoding_model, make_batch, make_model, make_task
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels import packing
 from fairseq_syntax.modules.sequences import pad_on_the_right
-from fairseq_syntax.search import generator
+from fairseq_syntax.search import generator, plain
 from fairseq_syntax.search.candidates import best_continuations
-from fairseq_syntax.search.member import Member
 
 BOTH = ["lstm_baseline", "transformer_baseline"]
 VARIANTS = [(arch, {}) for arch in ARCHITECTURES] + [
@@ -25,18 +24,6 @@ VARIANTS = [(arch, {}) for arch in ARCHITECTURES] + [
     ("transformer_baseline", {"decoder_normalize_before": True, "decoder_learned_pos": True}),
     ("transformer_baseline", {"layernorm_embedding": True, "fairseq_sinusoids": True}),
 ]
-
-
-def decoding_model(task, arch, seed=1, search=None, **options):
-    """Its sentences end at different steps, so that the batch shrinks."""
-    model = make_model(task, arch, seed, **options)
-    with torch.no_grad():
-        output = model.decoder.output_projection
-        output.weight *= 4
-        model.encoder.embed_tokens.weight *= 10
-        output.bias[task.target_dictionary.eos()] += 1.5
-    model.prepare_for_inference_(FairseqConfig(generation=search or GenerationConfig()))
-    return model
 
 
 def both_searches(task, models, search):
@@ -56,10 +43,13 @@ def both_searches(task, models, search):
 @pytest.fixture
 def own_steps(monkeypatch):
     """How many sentences each step of our search had."""
-    seen, step = [], Member.step
-    monkeypatch.setattr(
-        Member, "step", lambda self, tokens, *rest: seen.append(len(tokens)) or step(self, tokens, *rest)
-    )
+    seen, advance = [], plain.advance
+
+    def counted(decoders, state, *rest):
+        seen.append(len(state["sentences"]["tokens"]))
+        advance(decoders, state, *rest)
+
+    monkeypatch.setattr(plain, "advance", counted)
     return seen
 
 
@@ -92,7 +82,7 @@ def test_the_options_that_it_has(data_bin, own_steps, arch, options):
 
 @pytest.mark.parametrize("arch", BOTH)
 def test_finished_sentences_leave_and_a_short_cache_grows(data_bin, own_steps, monkeypatch, arch):
-    monkeypatch.setattr(generator, "EXPECTED_STEPS", (0, 1))
+    monkeypatch.setattr(plain, "EXPECTED_STEPS", (0, 1))
     task, search = make_task(data_bin), GenerationConfig(beam=2, max_len_b=30)
     for seed in range(4):
         torch.testing.assert_close(*both_searches(task, [decoding_model(task, arch, seed)], search), atol=2e-4, rtol=0)

@@ -11,13 +11,14 @@ from torch import Tensor
 
 from fairseq_syntax.kernels.gpu import common
 from fairseq_syntax.kernels.gpu.common import load, tanh
-from fairseq_syntax.kernels.tree import Sums, Tape
+from fairseq_syntax.kernels.links import Sums
+from fairseq_syntax.kernels.tree import Tape
 
 BLOCK_SIZE = 256  # no fewer than a program's 128 threads, so that no two of them update one number in place
 
 
 def add_sums(totals: Tensor, table: Tensor, sums: Sums, first: int, end: int) -> None:
-    _launch(_add_sums, first, end, table.size(1), totals, table, sums["starts"], sums["members"])
+    _launch(_add_sums, first, end, table.size(1), totals, table, sums["bounds"], sums["members"])
 
 
 def reset_forward(tape: Tape, first: int, end: int) -> None:
@@ -57,7 +58,7 @@ def _own_work(first: int, DIM: tl.constexpr, BLOCK: tl.constexpr):  # type: igno
 def _add_sums(
     totals: tl.tensor,
     table: tl.tensor,
-    starts: tl.tensor,
+    bounds: tl.tensor,
     members: tl.tensor,
     first: int,
     DIM: tl.constexpr,
@@ -65,7 +66,7 @@ def _add_sums(
 ) -> None:
     row, units, inside = _own_work(first, DIM, BLOCK)
     total = load(totals + row * DIM + units, inside)
-    for index in range(tl.load(starts + row), tl.load(starts + row + 1)):
+    for index in range(tl.load(bounds + 2 * row), tl.load(bounds + 2 * row + 1)):
         total += load(table + tl.load(members + index) * DIM + units, inside)
     tl.store(totals + row * DIM + units, total, mask=inside)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from torch import Tensor, nn
 
@@ -12,7 +12,14 @@ from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.sequences import select
 
 Memory = dict[str, Tensor]  # what the decoder attends to, keys already projected; batch first
-DecoderState = dict[str, Tensor]  # what it carries from step to step; batch first
+
+
+class DecoderState(TypedDict):
+    """All that a decoder knows in a search. A sentence's hypotheses share its memory and its cache."""
+
+    memory: Memory  # [sentences, ...]; no step changes it
+    cache: dict[str, Tensor]  # [sentences, ...]; a step writes its own part in place
+    own: dict[str, Tensor]  # [sentences, hypotheses, ...]; a step replaces it, and each hypothesis inherits it
 
 
 @dataclass
@@ -64,12 +71,27 @@ class Decoder(nn.Module, ABC):
         super().__init__()
 
     @abstractmethod
-    def forward(
-        self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        """Decode [batch, steps, dim] into features [batch, steps, output_dim] and attention [batch, steps, positions].
+    def forward(self, embeddings: Tensor, memory: Memory, need_attention: bool) -> tuple[Tensor, Tensor | None]:
+        """Decode whole targets [batch, steps, dim].
 
-        With a `state`, the steps continue those of the last call, and it is updated in place.
+        Returns the features [batch, steps, output_dim] and the attention [batch, steps, positions].
+        """
+
+    @abstractmethod
+    def start(self, memory: Memory, beam: int, expected_steps: int) -> DecoderState:
+        """Begin a search with `beam` hypotheses for each sentence."""
+
+    def make_room(self, state: DecoderState, steps: int) -> None:
+        """Enlarge the state to hold this many steps, if it holds fewer."""
+
+    @abstractmethod
+    def step(
+        self, embeddings: Tensor, state: DecoderState, position: Tensor, steps: int | None, need_attention: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """Decode one token of each hypothesis, [sentences, hypotheses, dim], with results as those of `forward`.
+
+        `position` counts the earlier steps, on the device. `steps` counts this one too, and is None in a graph, which
+        serves many steps. At the first step there may be a single hypothesis, which then stands for the whole beam.
         """
 
 

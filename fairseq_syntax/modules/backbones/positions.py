@@ -9,15 +9,15 @@ from torch import Tensor, nn
 FAIRSEQ_FIRST = 2  # fairseq counts positions from after the id of <pad>
 
 
-def add_positions(vectors: Tensor, first: int = 0) -> Tensor:
+def add_positions(vectors: Tensor, first: int | Tensor = 0) -> Tensor:
     """Add sinusoids, which are computed on the spot so that they extend to any length."""
     _, length, dim = vectors.shape
     rates = torch.exp(torch.arange(0, dim, 2, device=vectors.device) * (-math.log(10_000) / dim))
-    angles = torch.arange(first, first + length, device=vectors.device)[:, None] * rates
+    angles = (torch.arange(length, device=vectors.device) + first)[:, None] * rates
     return vectors + torch.cat([angles.sin(), angles.cos()], 1)[:, :dim].to(vectors.dtype)
 
 
-def add_fairseq_positions(vectors: Tensor, first: int = 0) -> Tensor:
+def add_fairseq_positions(vectors: Tensor, first: int | Tensor = 0) -> Tensor:
     """Add the sinusoids that a stock model was trained with, which have slightly other rates and a later start."""
     _, length, dim = vectors.shape
     rates = torch.exp(torch.arange(dim // 2, device=vectors.device) * (-math.log(10_000) / (dim // 2 - 1)))
@@ -25,7 +25,7 @@ def add_fairseq_positions(vectors: Tensor, first: int = 0) -> Tensor:
     return vectors + F.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, dim % 2)).to(vectors.dtype)
 
 
-def add_no_positions(vectors: Tensor, first: int = 0) -> Tensor:
+def add_no_positions(vectors: Tensor, first: int | Tensor = 0) -> Tensor:
     return vectors
 
 
@@ -36,6 +36,6 @@ class LearnedPositions(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.randn(count, dim) * dim**-0.5)
 
-    def forward(self, vectors: Tensor, first: int = 0) -> Tensor:
-        positions = torch.arange(first, first + vectors.size(1), device=vectors.device)
+    def forward(self, vectors: Tensor, first: int | Tensor = 0) -> Tensor:
+        positions = torch.arange(vectors.size(1), device=vectors.device) + first
         return vectors + self.weight[positions.clamp(max=len(self.weight) - 1)].to(vectors.dtype)

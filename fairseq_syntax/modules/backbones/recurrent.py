@@ -1,25 +1,32 @@
 """The attentional recurrent model of Zhang et al. 2019."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from operator import itemgetter
+from typing import cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.kernels.cells import gru_update, lstm_update
 from fairseq_syntax.kernels.decoder import DecoderSteps
 from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.kernels.packing import PackableLinear
-from fairseq_syntax.kernels.products import differentiable_linear
-from fairseq_syntax.kernels.steps import StepProducts
+from fairseq_syntax.kernels.packing import PackableLinear, packed
+from fairseq_syntax.kernels.recurrent import (
+    CellWeights,
+    Maps,
+    State,
+    Weigh,
+    first_state,
+    known_steps,
+    recurrent_step,
+    softmax,
+)
 from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
 from fairseq_syntax.modules.method import EncoderInput, Method
 from fairseq_syntax.modules.option import Role, option
-from fairseq_syntax.modules.sequences import BidirectionalRNN, run_rnn
+from fairseq_syntax.modules.sequences import BidirectionalRNN, attention_bias, run_rnn
 
-Steps = tuple[Tensor, Tensor, list[Tensor]]  # top states, contexts, and the attention in runs of steps
 CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
 
 
@@ -68,9 +75,20 @@ class RecurrentEncoder(Encoder):
         return {
             "keys": keys if weights is None else keys * weights[..., None],  # [batch, positions, decoder dim]
             "values": states.to(keys.dtype),
-            "bias": keys.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)[:, None],  # [batch, 1, positions]
+            "bias": attention_bias(mask, keys)[:, None],  # [batch, 1, positions]
             "initial": self.to_initial_state((shares[:, None] @ states)[:, 0]).tanh(),
         }
+
+
+class _ForEachHypothesis(dict[str, Tensor]):
+    """A coverage knows nothing of beams, so what it reads of the memory is repeated for each hypothesis."""
+
+    def __init__(self, memory: Memory, hypotheses: int) -> None:
+        super().__init__(memory)
+        self.hypotheses = hypotheses
+
+    def __getitem__(self, name: str) -> Tensor:
+        return super().__getitem__(name).repeat_interleave(self.hypotheses, 0)
 
 
 class RecurrentDecoder(Decoder):
@@ -102,96 +120,112 @@ class RecurrentDecoder(Decoder):
             Dropout(config.decoder_dropout_out, owner="LSTMDecoder"),
         )
 
-    def forward(
-        self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        if self.kernel and self.kernel.fused and state is None and not need_attention:
-            return self.output(self._fused_steps(self.kernel, self.dropout(embeddings), memory)), None
-        state = {} if state is None else state
-        if not state:
-            for index, hidden in enumerate(memory["initial"].chunk(len(self.layers), 1)):
-                state[f"hidden{index}"], state[f"cell{index}"] = hidden, torch.zeros_like(hidden)
-            state["context"] = memory["values"].new_zeros(len(embeddings), self.context_dim)
-            if self.coverage:
-                self.coverage.start(memory, state)
-        run = self._step_by_step if self.feeding else self._all_steps
-        queries, contexts, attention = run(self.dropout(embeddings), memory, state)
-        features = self.output(torch.cat([queries, contexts], -1))
-        return features, torch.cat(attention, 1) if need_attention else None
+    def forward(self, embeddings: Tensor, memory: Memory, need_attention: bool) -> tuple[Tensor, Tensor | None]:
+        embeddings, cells = self.dropout(embeddings), self._cells()
+        if not self.feeding:
+            carried, attention = self._without_feeding(embeddings, memory)
+        elif self.kernel and not need_attention:
+            (carried,) = self.kernel(embeddings, *itemgetter("initial", "keys", "values", "bias")(memory), *cells[0])
+        else:
+            state = self._first_state(memory, self.context_dim)
+            weigh = self._weigh(memory, state)
+            carried, attention = known_steps(embeddings, memory, cells, state, self.is_lstm, self.dropout, weigh)
+        return self.output(carried), torch.cat(attention, 1) if need_attention else None
 
-    def _fused_steps(self, kernel: DecoderSteps, embeddings: Tensor, memory: Memory) -> Tensor:
-        """[batch, steps, dim] -> each step's state and context, [batch, steps, hidden size + context_dim]."""
-        cell: Any = self.layers[0]
-        for_input, input_bias, for_hidden, hidden_bias = cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh
-        if not self.is_lstm:  # the kernel keeps the two parts of a GRU's candidate in gates of their own
-            for_input, input_bias = (_with_zero_gate(part, 3) for part in (for_input, input_bias))
-            for_hidden, hidden_bias = (_with_zero_gate(part, 2) for part in (for_hidden, hidden_bias))
-        for_embedding, for_context = for_input.split([embeddings.size(2), self.context_dim], 1)
-        known = differentiable_linear(embeddings.transpose(0, 1).contiguous(), for_embedding, input_bias + hidden_bias)
-        weight = torch.cat([for_hidden, for_context], 1)
-        (carried,) = kernel(known, weight, memory["initial"], memory["keys"], memory["values"], memory["bias"])
-        return carried.transpose(0, 1).contiguous()  # as on the plain path, so that a seed drops the same numbers
+    def _without_feeding(self, x: Tensor, memory: Memory) -> tuple[Tensor, list[Tensor]]:
+        """Return what `known_steps` does. No step needs the last one's context, so each layer is one call."""
+        for index, initial in enumerate(memory["initial"].chunk(len(self.layers), 1)):
+            hidden = initial[None].contiguous()
+            first = (hidden, torch.zeros_like(hidden)) if self.is_lstm else hidden
+            x = run_rnn(self.layers[index], self.dropout(x) if index else x, first)[0]
+        attention = softmax(torch.baddbmm(memory["bias"], x, memory["keys"].mT))
+        return torch.cat([x, attention @ memory["values"]], 2), [attention]
 
-    def _all_steps(self, x: Tensor, memory: Memory, state: DecoderState) -> Steps:
-        """Decode `x` [batch, steps, dim] without input feeding, so that each layer is one call."""
-        for index, layer in enumerate(self.layers):
-            names = (f"hidden{index}", f"cell{index}")[: 1 + self.is_lstm]
-            old = tuple(state[name][None].contiguous() for name in names)
-            x, new = run_rnn(layer, self.dropout(x) if index else x, old if self.is_lstm else old[0])
-            state.update(zip(names, [part[0] for part in new] if self.is_lstm else new, strict=True))
-        attention = _softmax(torch.baddbmm(memory["bias"], x, memory["keys"].mT))
-        return x, attention @ memory["values"], [attention]
+    def start(self, memory: Memory, beam: int, expected_steps: int) -> DecoderState:
+        """In a search, the state's context is mapped already: to its part of the output, and of the next gates.
 
-    def _step_by_step(self, embeddings: Tensor, memory: Memory, state: DecoderState) -> Steps:
-        """Decode with input feeding. The loop holds only the work that depends on the step before."""
-        batch, steps, _ = embeddings.shape
-        keys, values = memory["keys"], memory["values"]
-        to_logits = StepProducts(keys.mT, memory["bias"].expand(-1, steps, -1), [1] * steps)
-        to_context = StepProducts(values, values.new_zeros(()).expand(batch, steps, self.context_dim), [1] * steps)
-        products, update = self._cell_products(embeddings), lstm_update if self.is_lstm else gru_update
-        queries, contexts, attention = [], [], []
-        for step in range(steps):
-            x = state["context"]
-            for index, (from_input, from_hidden) in enumerate(products):
-                hidden, cell = state[f"hidden{index}"], state[f"cell{index}"]
-                gates = from_input(step, self.dropout(x) if index else x), from_hidden(step, hidden)
-                x, state[f"cell{index}"] = update(*gates, hidden, cell)
-                state[f"hidden{index}"] = x
-            logits = to_logits(step, x.unsqueeze(1))  # [batch, 1, positions]
-            attention.append(_softmax(logits + self.coverage.logits(x, state) if self.coverage else logits))
-            if self.coverage:
-                self.coverage.update(x, attention[-1], memory, state)
-            state["context"] = to_context(step, attention[-1]).squeeze(1)
-            queries.append(x)
-            contexts.append(state["context"])
-        return torch.stack(queries, 1), torch.stack(contexts, 1), attention
-
-    def _cell_products(self, embeddings: Tensor) -> list[tuple[StepProducts, StepProducts]]:
-        """Prepare each layer's products with its input and its state.
-
-        The embeddings are multiplied here, all at once.
+        A context is a mean of the values, so a map of it is the same mean of the mapped values. Where a sentence has
+        fewer positions than it will have hypotheses, the values are mapped once. That spares a step's widest product.
         """
-        batch, steps, dim = embeddings.shape
-        cells: Any = self.layers
-        for_embedding, for_context = cells[0].weight_ih.split([dim, self.context_dim], 1)
-        known = F.linear(embeddings.transpose(0, 1).flatten(0, 1), for_embedding, cells[0].bias_ih)
+        memory = {name: tensor.contiguous() for name, tensor in memory.items()}
+        gates = len(self._cells()[0].weight_ih) * self.feeding
+        first = self._first_state(memory, self.output_dim + gates)
+        # The factor 3 is there because most translations are shorter than expected, and mapped values are wider.
+        if not self.coverage and 3 * memory["values"].size(1) <= expected_steps * beam:
+            memory["mapped_values"] = self._map_context(memory.pop("values"))
+        own = {name: tensor[:, None].expand(-1, beam, *tensor.shape[1:]).contiguous() for name, tensor in first.items()}
+        return {"memory": memory, "cache": {}, "own": own}
 
-        def products(weight: Tensor, offsets: Tensor) -> StepProducts:
-            return StepProducts(weight.T, offsets.to(known.dtype).expand_as(known), [batch] * steps)
+    def step(
+        self, embeddings: Tensor, state: DecoderState, position: Tensor, steps: int | None, need_attention: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        memory, shape, rows = state["memory"], embeddings.shape[:2], embeddings.shape[:2].numel()
+        own = {name: tensor.flatten(0, 1) for name, tensor in state["own"].items()}
 
-        inputs = [products(for_context, known)] + [products(cell.weight_ih, cell.bias_ih) for cell in list(cells)[1:]]
-        return list(zip(inputs, [products(cell.weight_hh, cell.bias_hh) for cell in cells], strict=True))
+        def layer_input(index: int, x: Tensor) -> Tensor:
+            if index:
+                return self._gates(index, "ih", self.dropout(x))
+            gates = self._gates(0, "ih", self.dropout(embeddings).flatten(0, 1))
+            return gates.add_(x[:, self.output_dim :]) if self.feeding else gates
 
+        def to_logits(query: Tensor) -> Tensor:
+            return torch.baddbmm(memory["bias"], query.unflatten(0, shape), memory["keys"].mT).view(rows, 1, -1)
 
-def _with_zero_gate(three_gates: Tensor, place: int) -> Tensor:
-    """[3 * hidden size, ...] -> [4 * hidden size, ...]"""
-    gates = list(three_gates.chunk(3))
-    gates.insert(place, torch.zeros_like(gates[0]))
-    return torch.cat(gates)
+        def to_context(attention: Tensor) -> Tensor:
+            if "mapped_values" in memory:
+                return (attention.view(*shape, -1) @ memory["mapped_values"]).flatten(0, 1)
+            return self._map_context((attention.view(*shape, -1) @ memory["values"]).flatten(0, 1))
 
+        cells = [(partial(layer_input, index), partial(self._gates, index, "hh")) for index in range(len(self.layers))]
+        weigh = self._weigh(_ForEachHypothesis(memory, shape[1]), own)
+        query, attention = recurrent_step(Maps(cells, to_logits, to_context), own, self.is_lstm, weigh)
+        state["own"] = {name: tensor.unflatten(0, shape) for name, tensor in own.items()}
+        linear, *rest = cast(list[nn.Linear], self.output)
+        from_query = packed((linear, "query"), lambda: (linear.weight[:, : query.size(1)], linear.bias))
+        features = from_query(query).add_(own["context"][:, : self.output_dim]).unflatten(0, shape)
+        for module in rest:
+            features = module(features)
+        return features, attention.view(*shape, -1) if need_attention else None
 
-def _softmax(logits: Tensor) -> Tensor:
-    return F.softmax(logits, -1, dtype=torch.promote_types(logits.dtype, torch.float32)).to(logits.dtype)
+    def _first_state(self, memory: Memory, context_dim: int) -> State:
+        state = first_state(memory["initial"], len(self.layers), context_dim)
+        if self.coverage:
+            self.coverage.start(memory, state)
+        return state
+
+    def _weigh(self, memory: Memory, state: State) -> Weigh | None:
+        """With a coverage, return the attention that reads and updates it."""
+        if not (coverage := self.coverage):
+            return None
+
+        def weigh(query: Tensor, logits: Tensor) -> Tensor:
+            attention = softmax(logits + coverage.logits(query, state))
+            coverage.update(query, attention, memory, state)
+            return attention
+
+        return weigh
+
+    def _cells(self) -> list[CellWeights]:
+        suffix = "" if self.feeding else "_l0"  # as torch names the weights of a layer for whole sequences
+        return [CellWeights(*(getattr(layer, name + suffix) for name in CellWeights._fields)) for layer in self.layers]
+
+    def _gates(self, index: int, kind: str, x: Tensor) -> Tensor:
+        """Multiply by a layer's weights for its input (`ih`, without the context's columns) or for its state (`hh`)."""
+
+        def weights() -> tuple[Tensor, Tensor]:
+            cell = self._cells()[index]
+            return getattr(cell, f"weight_{kind}")[:, : x.size(1)], getattr(cell, f"bias_{kind}")
+
+        return packed((self, index, kind), weights)(x)
+
+    def _map_context(self, context: Tensor) -> Tensor:
+        """Map a context [..., context dim] to its part of the output and, with input feeding, of the next gates."""
+
+        def weights() -> tuple[Tensor, None]:
+            readers = [cast(nn.Linear, self.output[0]).weight] + [self._cells()[0].weight_ih] * self.feeding
+            return torch.cat([weight[:, -self.context_dim :] for weight in readers]), None
+
+        return packed((self, "context"), weights)(context)
 
 
 def initialize(module: nn.Module, embeddings: list[Tensor] | None = None) -> None:

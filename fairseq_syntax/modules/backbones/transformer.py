@@ -1,10 +1,10 @@
 """The Transformer (Vaswani et al. 2017) on torch's fused attention."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Optional
+from typing import NamedTuple, Optional
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +15,6 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.attention import attend
 from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.kernels.packing import PackableLinear
-from fairseq_syntax.kernels.residual_norm import ResidualNorm, draw_seed
 from fairseq_syntax.modules.backbones.base import (
     Backbone,
     BackboneConfig,
@@ -32,9 +31,10 @@ from fairseq_syntax.modules.backbones.positions import (
 )
 from fairseq_syntax.modules.method import EncoderInput, Method
 from fairseq_syntax.modules.option import Role, option
-from fairseq_syntax.modules.sequences import length_mask
+from fairseq_syntax.modules.sequences import attention_bias, length_mask
 from fairseq_syntax.modules.width import ToWidth
 
+NO_ANCESTOR = -1  # at the steps that are still to come
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
     "gelu": nn.GELU,
@@ -94,7 +94,7 @@ class TransformerConfig(TransformerVariants, BackboneConfig):
     )
 
 
-def make_positions(config: TransformerConfig, side: str) -> Callable[[Tensor, int], Tensor]:
+def make_positions(config: TransformerConfig, side: str) -> Callable[[Tensor, int | Tensor], Tensor]:
     if config.no_token_positional_embeddings:
         return add_no_positions
     if getattr(config, f"{side}_learned_pos"):
@@ -137,31 +137,12 @@ class Layer(nn.Module):
         )
         self.norms = nn.ModuleList(nn.LayerNorm(dim) for _ in range(3 if side == "decoder" else 2))
         self.dropout = dropout(config.dropout)
-        self.kernel = ResidualNorm(dim)
 
     def blocks(self, x: Tensor, *functions: Callable[[Tensor], Tensor]) -> Tensor:
         """Run each function in its residual block, one after another."""
-        if not (self.kernel.fused and x.is_cuda and self.dropout.rate < 1):
-            for index, function in enumerate(functions):
-                x = self.block(index, x, function)
-        elif self.normalize_before:  # each block's sum is then fused with the next block's norm
-            normalized = self.norms[0](x)
-            for index, function in enumerate(functions[:-1]):
-                x, normalized = self._add_and_normalize(index + 1, x, function(normalized))
-            x = x + self.dropout(functions[-1](normalized))
-        else:
-            for index, function in enumerate(functions):
-                _, x = self._add_and_normalize(index, x, function(x))
+        for norm, function in zip(self.norms, functions, strict=True):
+            x = x + self.dropout(function(norm(x))) if self.normalize_before else norm(x + self.dropout(function(x)))
         return x
-
-    def _add_and_normalize(self, index: int, residual: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        return self.kernel(
-            residual, x, self.norms[index].weight, self.norms[index].bias, self.dropout.rate, draw_seed()
-        )
-
-    def block(self, index: int, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
-        norm = self.norms[index]
-        return x + self.dropout(function(norm(x))) if self.normalize_before else norm(x + self.dropout(function(x)))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False) -> Tensor:
         """3 x [batch, heads, length, dim / heads] -> [batch, length, dim]"""
@@ -184,28 +165,37 @@ class EncoderLayer(Layer):
         return self.blocks(x, attend_to_self, self.feed_forward)
 
 
+class Past(NamedTuple):
+    """What a search's step sees of the steps before it."""
+
+    cache: Tensor  # [sentences, 2, heads, steps * beam, dim / heads]: one layer's keys and values
+    new_rows: Tensor  # [beam]: where this step's go
+    bias: Tensor  # [sentences, 1, hypotheses, steps * beam]: 0 on a hypothesis and its ancestors, else -inf
+
+
 class DecoderLayer(Layer):
     def forward(
-        self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor, past: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns the output, the self-attention keys and values so far, and the queries put to the source."""
-        history = queries = x
+        self, x: Tensor, keys: Tensor, values: Tensor, bias: Tensor, past: Past | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return the output and the queries put to the source.
+
+        `x` is [batch, steps, dim], or with a `past` one step of each hypothesis: [sentences, hypotheses, dim].
+        """
+        queries = x
 
         def attend_to_self(x: Tensor) -> Tensor:
-            nonlocal history
             query, history = split_heads(self.to_queries_keys_values(x), 3, self.heads).split([1, 2], 1)
-            if past is not None:  # then x is a single step, which sees all of it
-                history = torch.cat([past, history], 3)
+            if past:
+                history = past.cache.index_copy_(3, past.new_rows, history.expand(-1, -1, -1, len(past.new_rows), -1))
             key, value = history.unbind(1)
-            return self.from_self(self.attend(query.squeeze(1), key, value, None, causal=past is None))
+            return self.from_self(self.attend(query.squeeze(1), key, value, past.bias if past else None, not past))
 
         def attend_to_source(x: Tensor) -> Tensor:
             nonlocal queries
             queries = split_heads(self.to_queries(x), 1, self.heads).squeeze(1)
-            return self.from_source(self.attend(queries, keys, values, mask))
+            return self.from_source(self.attend(queries, keys, values, bias))
 
-        x = self.blocks(x, attend_to_self, attend_to_source, self.feed_forward)
-        return x, history, queries
+        return self.blocks(x, attend_to_self, attend_to_source, self.feed_forward), queries
 
 
 class Layers(nn.ModuleList):
@@ -259,7 +249,7 @@ class TransformerEncoder(Encoder):
         return {
             "keys": split_heads(keys if weights is None else keys * weights[..., None], *self.shape),
             "values": split_heads(self.to_values(states), *self.shape),  # [batch, layers, heads, positions, dim]
-            "mask": mask[:, None, None],
+            "bias": attention_bias(mask, keys)[:, None, None],
         }
 
 
@@ -276,20 +266,54 @@ class TransformerDecoder(Decoder):
         self.layers = Layers(config, "decoder")
         self.norm = nn.LayerNorm(self.output_dim) if config.decoder_normalize_before else nn.Identity()
 
-    def forward(
-        self, embeddings: Tensor, memory: Memory, state: DecoderState | None, need_attention: bool
+    def forward(self, embeddings: Tensor, memory: Memory, need_attention: bool) -> tuple[Tensor, Tensor | None]:
+        x = self.add_positions(embeddings * self.embedding_scale, 0)
+        return self._run_layers(x, memory, [None] * len(self.layers), need_attention)
+
+    def start(self, memory: Memory, beam: int, expected_steps: int) -> DecoderState:
+        """The cache is never reordered. Each step appends to it, and a hypothesis notes which rows are its own."""
+        keys, values = memory["keys"].contiguous(), memory["values"].contiguous()
+        sentences, layers, heads, _, head_dim = keys.shape
+        # A graph attends to the whole cache, and a mask does not hide a NaN. A CPU reads only what it has written.
+        allocate = keys.new_empty if keys.is_cpu else keys.new_zeros
+        return {
+            "memory": memory | {"keys": keys, "values": values},
+            "cache": {"history": allocate(sentences, layers, 2, heads, expected_steps * beam, head_dim)},
+            # For each step, the place in the beam of the hypothesis's ancestor.
+            "own": {"ancestors": torch.full((sentences, beam, expected_steps), NO_ANCESTOR, device=keys.device)},
+        }
+
+    def make_room(self, state: DecoderState, steps: int) -> None:
+        history, ancestors = state["cache"]["history"], state["own"]["ancestors"]
+        if (more := steps - ancestors.size(2)) > 0:
+            state["cache"]["history"] = F.pad(history, (0, 0, 0, more * ancestors.size(1)))
+            state["own"]["ancestors"] = F.pad(ancestors, (0, more), value=NO_ANCESTOR)
+
+    def step(
+        self, embeddings: Tensor, state: DecoderState, position: Tensor, steps: int | None, need_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
-        state = {} if state is None else state
-        steps_so_far = state["past0"].size(3) if state else 0
-        x = self.dropout(self.embedding_norm(self.add_positions(embeddings * self.embedding_scale, steps_so_far)))
+        history, ancestors = state["cache"]["history"], state["own"]["ancestors"]
+        (sentences, hypotheses, room), beam = ancestors.shape, history.size(4) // ancestors.size(2)
+        steps, places = steps or room, torch.arange(beam, device=position.device)
+        itself = places[:hypotheses, None].expand(sentences, -1, -1)
+        state["own"]["ancestors"] = ancestors = ancestors.index_copy(2, position, itself)
+        bias = attention_bias((ancestors[..., :steps, None] == places).flatten(2), history)[:, None]
+        new_rows = position * beam + places
+        pasts = [Past(cache, new_rows, bias) for cache in history[..., : steps * beam, :].unbind(1)]
+        x = self.add_positions(embeddings.flatten(0, 1)[:, None] * self.embedding_scale, position)
+        return self._run_layers(x.view_as(embeddings), state["memory"], pasts, need_attention)
+
+    def _run_layers(
+        self, x: Tensor, memory: Memory, pasts: Sequence[Past | None], need_attention: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        x = self.dropout(self.embedding_norm(x))
         keys, values = memory["keys"].unbind(1), memory["values"].unbind(1)
         for index, layer in self.layers.to_run():
-            past = state.get(f"past{index}")
-            x, state[f"past{index}"], queries = layer(x, keys[index], values[index], memory["mask"], past)
+            x, queries = layer(x, keys[index], values[index], memory["bias"], pasts[index])
         if not need_attention:
             return self.norm(x), None
         logits = queries @ keys[-1].mT / math.sqrt(queries.size(3))  # the last layer's
-        return self.norm(x), logits.float().masked_fill(~memory["mask"], -torch.inf).softmax(-1).mean(1)
+        return self.norm(x), (logits.float() + memory["bias"]).softmax(-1).mean(1)
 
 
 def initialize(model: nn.Module, embeddings: list[Tensor]) -> None:

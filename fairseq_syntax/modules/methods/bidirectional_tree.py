@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.kernels.cells import gru_update
-from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
-from fairseq_syntax.modules.levels import gru_of_children
+from fairseq_syntax.kernels.table import NodeTable
+from fairseq_syntax.kernels.tree import tree_gru_step
+from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, Level, as_positions, levels_of, token_rows
 from fairseq_syntax.modules.method import Coverage, EncoderInput, Method, SyntaxSource
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.scaled import ScaledLinear
@@ -86,34 +87,32 @@ class BidirectionalTree(Method[BinaryBatch]):
         return TreeCoverage(self.state_dim, query_dim, self.coverage_dim) if self.coverage_dim else None
 
     def refine(self, encoded: EncoderInput, batch: BinaryBatch) -> EncoderInput:
-        levels, pairs = self._bottom_up(encoded.vectors, batch)
-        down = self._top_down(levels[0], pairs, batch)
-        refined = as_positions(torch.cat([torch.cat(levels), down], 1), batch)
+        levels, up = levels_of(batch), NodeTable(token_rows(encoded, batch))
+        pairs = self._bottom_up(up, levels, encoded.vectors)
+        roots = batch["roots"].flatten()
+        down = NodeTable(pairs.new_zeros(1 + batch["spans"].shape[:2].numel(), self.root.out_features))
+        down.add(roots, self.root(up.read(roots)).tanh())
+        self._top_down(down, levels, pairs)
+        refined = as_positions(torch.cat([up.finished(), down.finished()], 1), batch)
         refined.for_coverage = {"children": batch["own_children"]}
         return refined
 
-    def _bottom_up(self, states: Tensor, batch: BinaryBatch) -> tuple[list[Tensor], Tensor]:
-        """Return the states of each level, and the states of each phrase's two children as [hL; hR]."""
-        dim, sizes = states.size(2), [phrases for phrases, _ in batch["levels"]]
-        to_gates, to_candidate = (layer.in_steps(sizes, states) for layer in (self.gates, self.candidate))
-        levels, pairs = [states.new_zeros(0, dim)], []
-        for depth, tokens, children in upwards(states, batch):
-            pairs.append(pair := levels[-1].index_select(0, children).view(-1, 2 * dim))
-            levels.append(torch.cat([gru_of_children(pair, depth, to_gates, to_candidate), tokens]))
-        return levels[:0:-1], torch.cat(pairs[::-1])
+    def _bottom_up(self, table: NodeTable, levels: list[Level], tokens: Tensor) -> Tensor:
+        """Add the phrases' states to the table, and return the states of each phrase's two children as [hL; hR]."""
+        sizes, pairs = [len(level.phrases) for level in levels], []
+        maps = [layer.in_steps(sizes, tokens) for layer in (self.gates, self.candidate)]
+        for index, (phrases, children) in reversed(list(enumerate(levels))):
+            pairs.append(table.read(children).view(-1, 2 * tokens.size(2)))
+            table.add(phrases, tree_gru_step(pairs[-1], 2, *(partial(each, index) for each in maps)))
+        return torch.cat(pairs[::-1])
 
-    def _top_down(self, roots: Tensor, pairs: Tensor, batch: BinaryBatch) -> Tensor:
+    def _top_down(self, table: NodeTable, levels: list[Level], pairs: Tensor) -> None:
         """A child is a GRU step from its parent on its own bottom-up state, with other weights on each side."""
-        dim, sizes = self.root.out_features, [phrases for phrases, _ in batch["levels"]]
+        dim, sizes = self.root.out_features, [len(level.phrases) for level in levels]
         inputs = torch.cat([side(half) for side, half in zip(self.from_child, pairs.chunk(2, 1), strict=True)], 1)
         from_parent = self.from_parent.in_steps(sizes, pairs)
-        levels = [self.root(roots).tanh()]
-        below = batch["as_children"].split([2 * size for size in sizes])
-        for depth, (own, places) in enumerate(zip(inputs.split(sizes), below, strict=True)):
-            parents = levels[-1][: len(own)]
-            gates, twice = (
-                (own.view(-1, 3 * dim), from_parent(depth, parents).view(-1, 3 * dim)),
-                parents.repeat_interleave(2, 0),
-            )
-            levels.append(gru_update(*gates, twice, twice)[0].index_select(0, places))
-        return torch.cat(levels)
+        for index, (own, (phrases, children)) in enumerate(zip(inputs.split(sizes), levels, strict=True)):
+            parents = table.read(phrases).to(own.dtype)
+            twice = parents.repeat_interleave(2, 0)
+            gates = own.view(-1, 3 * dim), from_parent(index, parents).view(-1, 3 * dim)
+            table.add(children, gru_update(*gates, twice, twice)[0])

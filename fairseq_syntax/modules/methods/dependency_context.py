@@ -16,6 +16,7 @@ from fairseq_syntax.modules.sequences import select, span_means
 
 PARENT, SIBLING, CHILD = range(3)
 SIBLINGS, CHILDREN, WINDOW = 2, 3, 3  # SIBLINGS and CHILDREN count on each side of the word
+LARGEST_UNIT = 1 + 2 * (SIBLINGS + CHILDREN)
 
 
 def units(record: Record) -> list[list[tuple[int, int]]]:
@@ -39,29 +40,34 @@ class WindowBatch(TypedDict):
     spans: Tensor  # [batch, words + 1, 2], in tokens
     windows: Tensor  # [members, 3]: each word's row among the filters' outputs, and 0 outside the unit
     roles: Tensor  # [members]
-    starts: Tensor  # [batch * (words + 1)]: the first member of each word's unit
+    units: Tensor  # [batch, words + 1, LARGEST_UNIT]: each word's members, and then 0, which is no member
     token_words: Tensor  # [batch, tokens]
 
 
 class Windows(Feed[WindowBatch]):
     """Makes one convolution window for each member of each unit, so that nothing is padded."""
 
+    axes = {"spans": "batch words", "windows": "members", "roles": "members", "units": "batch words"}
+
     def collate(self, records: list[Record], width: int) -> WindowBatch:
         spans = pad_rows([word_tokens(record) for record in records])
         members = [
-            (row * spans.size(1) + owner, row * spans.size(1) + word, role)
+            (row, owner, place, word, role)
             for row, record in enumerate(records)
             for owner, unit in enumerate(units(record))
-            for word, role in unit
+            for place, (word, role) in enumerate(unit)
         ]
-        owners, words, roles = np.array(members).T
+        rows, owners, places, words, roles = np.array([(0, 0, 0, 0, PARENT), *members]).T
+        words = words * len(records) + rows
         around = np.stack([np.roll(words, 1), words, np.roll(words, -1)], 1)
         inside = np.stack([roles != PARENT, np.full(len(roles), True), np.roll(roles, -1) != PARENT], 1)
+        listed = np.zeros((*spans.shape[:2], LARGEST_UNIT), np.int64)
+        listed[rows[1:], owners[1:], places[1:]] = np.arange(1, len(rows))
         return {
             "spans": spans,
             "windows": torch.from_numpy((around * WINDOW + np.arange(WINDOW) + 1) * inside),
             "roles": torch.from_numpy(roles.copy()),
-            "starts": torch.from_numpy(np.searchsorted(owners, np.arange(spans.shape[:2].numel()))),
+            "units": torch.from_numpy(listed),
             "token_words": pad_rows([token_words(record) for record in records], width),
         }
 
@@ -88,9 +94,9 @@ class DependencyContext(Method[WindowBatch]):
 
     def forward(self, embeddings: Tensor, lengths: Tensor, batch: WindowBatch) -> EncoderInput:
         # Each word meets the filters once, however many units it is in.
-        words = span_means(embeddings, batch["spans"])
+        words = span_means(embeddings, batch["spans"]).transpose(0, 1).contiguous()  # [words + 1, batch, dim]
         taps = F.pad(self.filters(words).view(-1, self.roles.embedding_dim).to(words.dtype), (0, 0, 1, 0))
         windows = F.embedding_bag(batch["windows"], taps, mode="sum") + self.roles(batch["roles"])
-        members = torch.arange(len(windows), device=windows.device)
-        contexts = F.embedding_bag(members, windows, batch["starts"], mode="max").relu().unflatten(0, words.shape[:2])
+        contexts = F.embedding_bag(batch["units"].flatten(0, 1), windows, mode="max", padding_idx=0)
+        contexts = contexts.relu().unflatten(0, batch["units"].shape[:2])
         return EncoderInput(torch.cat([embeddings, select(contexts * self.scale, batch["token_words"])], 2), lengths)

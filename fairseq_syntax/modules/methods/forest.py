@@ -6,14 +6,13 @@ from typing import TypedDict
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, word_tokens
-from fairseq_syntax.modules.sequences import span_sums
+from fairseq_syntax.modules.sequences import span_sums, sum_at
 
 OPERATORS = "⊗⊙⊕©"
 
@@ -23,14 +22,17 @@ class SymbolBatch(TypedDict):
     spans: Tensor  # [batch, symbols, 2], in words
     token_spans: Tensor  # [batch, symbols, 2], in tokens
     operators: Tensor  # [batch, symbols, 4]: how often each of OPERATORS occurs
-    labels: Tensor  # every symbol's bag of labels, one after another
-    bag_starts: Tensor  # [batch * symbols]
+    labels: Tensor  # [batch, labels]: every symbol's bag of labels, one after another
+    owners: Tensor  # [batch, labels]: each label's symbol, from 1, and 0 for padding
     weights: Tensor  # [batch, symbols]
     lengths: Tensor  # [batch], in symbols
 
 
 class SymbolSequence(Feed[SymbolBatch]):
     """A hyperedge's tails cover its head, so every symbol is a span of words, a bag of labels and operator counts."""
+
+    axes = {"words": "batch words", "labels": "batch labels", "owners": "batch labels"}
+    axes |= dict.fromkeys(["spans", "token_spans", "operators", "weights"], "batch positions")
 
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         return rows("nodes") + rows("edges") + 1
@@ -48,8 +50,8 @@ class SymbolSequence(Feed[SymbolBatch]):
             "spans": span_batch,
             "token_spans": pad_rows(tokens),
             "operators": torch.stack([part_batch, joins, part_batch.sub(1) * edge_batch, edge_batch], -1),
-            "labels": torch.from_numpy(np.concatenate(labels)).long(),
-            "bag_starts": part_batch.flatten().cumsum(0) - part_batch.flatten(),
+            "labels": pad_rows(labels),
+            "owners": pad_rows([np.arange(1, len(sizes) + 1).repeat(sizes) for sizes in parts]),
             "weights": pad_rows(scores, dtype=np.float32).sigmoid(),
             "lengths": torch.tensor([len(span) for span in spans]),
         }
@@ -90,8 +92,8 @@ class ForestNoScore(Method[SymbolBatch]):
     def forward(self, embeddings: Tensor, lengths: Tensor, batch: SymbolBatch) -> EncoderInput:
         # Sum tokens into words first, because a token that overlaps two words counts in both.
         symbols = span_sums(span_sums(embeddings, batch["words"]), batch["spans"])  # [batch, symbols, dim]
-        labels = F.embedding_bag(batch["labels"], self.labels.weight, batch["bag_starts"], mode="sum")
-        symbols = symbols + labels.view_as(symbols) + batch["operators"].to(symbols.dtype) @ self.operators.weight
+        labels = sum_at(self.labels(batch["labels"]), batch["owners"], 1 + symbols.size(1))[:, 1:]
+        symbols = symbols + labels + batch["operators"].to(symbols.dtype) @ self.operators.weight
         encoded = EncoderInput(symbols, batch["lengths"], spans=batch["token_spans"])
         self.apply_weights(encoded, batch["weights"].to(symbols.dtype))
         return encoded

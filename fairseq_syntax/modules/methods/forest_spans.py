@@ -40,6 +40,8 @@ def node_posteriors(record: Record) -> np.ndarray:
 class Phrases(Feed[PhraseBatch]):
     """Batches every node of the forest, tags included."""
 
+    axes = dict.fromkeys(["labels", "widths", "spans", "posteriors"], "batch phrases")
+
     def collate(self, records: list[Record], width: int) -> PhraseBatch:
         labels, widths, spans = [], [], []
         for record in records:

@@ -19,22 +19,27 @@ from fairseq_syntax.modules.sequences import select, span_means
 class ArcBatch(TypedDict):
     spans: Tensor  # [batch, words + 1, 2], in tokens
     token_words: Tensor  # [batch, tokens]
-    dependents: Tensor  # [arcs]: rows among the whole batch's words
-    heads: Tensor  # [arcs]: rows among the whole batch's words
+    ends: Tensor  # [arcs, 2]: the head's and the dependent's word * batch + their sentence
     relations: Tensor  # [arcs]
+    present: Tensor  # [arcs, 1]: false for padding
 
 
 class Arcs(Feed[ArcBatch]):
+    axes = {"spans": "batch words", "ends": "arcs", "relations": "arcs", "present": "arcs"}
+
     def collate(self, records: list[Record], width: int) -> ArcBatch:
-        spans = pad_rows([word_tokens(record) for record in records])  # the virtual root takes the place of EOS
-        firsts = range(0, spans.shape[:2].numel(), spans.size(1))
-        rows = [
-            np.stack([first + np.arange(len(record["heads"])), first + parents(record)[:-1], record["relations"]])
-            for first, record in zip(firsts, records, strict=True)
+        ends = [
+            np.stack([parents(record)[:-1], np.arange(len(record["heads"]))], 1) * len(records) + sentence
+            for sentence, record in enumerate(records)
         ]
-        dependents, heads, relations = torch.from_numpy(np.concatenate(rows, 1))
-        words = pad_rows([token_words(record) for record in records], width)
-        return {"spans": spans, "token_words": words, "dependents": dependents, "heads": heads, "relations": relations}
+        relations = torch.from_numpy(np.concatenate([record["relations"] for record in records])).long()
+        return {
+            "spans": pad_rows([word_tokens(record) for record in records]),  # the virtual root takes the place of EOS
+            "token_words": pad_rows([token_words(record) for record in records], width),
+            "ends": torch.from_numpy(np.concatenate(ends)),
+            "relations": relations,
+            "present": torch.ones(len(relations), 1, dtype=torch.bool),
+        }
 
 
 class GraphConvolution(nn.Module):
@@ -57,14 +62,13 @@ class GraphConvolution(nn.Module):
         """Pass messages along the arcs once: [words, dim] -> [words, dim]."""
         messages, gates = self.messages(words).chunk(3, 1), self.gates(words).chunk(3, 1)
         total = (messages[0] + self.loop_bias[1:]) * (gates[0] + self.loop_bias[:1]).sigmoid()
-        ends = batch["heads"], batch["dependents"]
+        ends = batch["ends"].T.contiguous().unbind()
         for message, gate, table, senders, receivers in zip(
             messages[1:], gates[1:], self.biases, ends, ends[::-1], strict=True
         ):
             gate_bias, bias = table(batch["relations"]).split([1, words.size(1)], 1)
-            openness = F.dropout(
-                (gate.index_select(0, senders) + gate_bias).sigmoid(), self.edge_dropout, self.training
-            )
+            openness = (gate.index_select(0, senders) + gate_bias).sigmoid() * batch["present"]
+            openness = F.dropout(openness, self.edge_dropout, self.training)
             total = total.index_add(0, receivers, openness * (message.index_select(0, senders) + bias))
         return total.relu()
 
@@ -89,8 +93,8 @@ class SyntaxGcn(Method[ArcBatch]):
 
     def refine(self, encoded: EncoderInput, batch: ArcBatch) -> EncoderInput:
         """Convolve over words, each the mean of its tokens, and add what a word gains to each of its tokens."""
-        words = span_means(encoded.vectors, batch["spans"])
+        words = span_means(encoded.vectors, batch["spans"]).transpose(0, 1).contiguous()  # [words + 1, batch, dim]
         gain = torch.zeros_like(words)
         for layer in self.layers:
             gain = gain + layer((words + gain).flatten(0, 1), batch).view_as(words)
-        return replace(encoded, vectors=encoded.vectors + select(gain, batch["token_words"]))
+        return replace(encoded, vectors=encoded.vectors + select(gain.transpose(0, 1), batch["token_words"]))

@@ -23,6 +23,8 @@ class LabelBatch(TypedDict):
 class LabelSequence(Feed[LabelBatch]):
     """Batches the tree's labels depth first, without ROOT, followed by one label for EOS."""
 
+    axes = {"labels": "batch labels"}
+
     def collate(self, records: list[Record], width: int) -> LabelBatch:
         labels, tags = [], []
         for record in records:

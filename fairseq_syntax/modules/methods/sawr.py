@@ -67,6 +67,7 @@ class ParserInput(Feed[WordBatch]):
     def __init__(self, layer: LayerInfo, lexicon: "Lexicon") -> None:
         super().__init__(layer)
         self.lexicon = lexicon
+        self.axes = {"ids": "batch words"}
 
     def collate(self, records: list[Record], width: int) -> WordBatch:
         words, positions = parser_words(records, self.layer.cutter)

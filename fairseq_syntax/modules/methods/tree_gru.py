@@ -3,17 +3,17 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import TypedDict, cast
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairseq_syntax.kernels.links import Links, make_links
 from fairseq_syntax.kernels.products import Linear
-from fairseq_syntax.kernels.steps import StepProducts
-from fairseq_syntax.kernels.tree import Links, TreePass, make_links
+from fairseq_syntax.kernels.tree import TreePass
 from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.levels import LevelMap, gru_of_children, sort_by_depth
+from fairseq_syntax.modules.levels import Schedule, round_size
 from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, token_words, word_tokens
@@ -24,45 +24,46 @@ SHUT = -5.0  # the bias of a gate that starts below 1%
 
 
 class LevelBatch(TypedDict):
+    """The nodes are in the order of a `Schedule` whose groups are the left and the right children."""
+
     spans: Tensor  # [batch, words + 1, 2], in tokens
-    words: Tensor  # [nodes]: each node's row among the whole batch's words
-    relations: Tensor  # [nodes]
-    parents: Tensor  # [nodes]: the parent's place in the level above
-    is_right: Tensor  # [nodes]: 1 for a right child
+    words: Tensor  # [repeats, nodes]: each node's word * batch + its sentence
+    relations: Tensor  # [repeats, nodes]
+    upward: Links  # from each node to its parent's left or right sum
+    downward: Links  # from each node to its children
+    levels: list[list[int]]  # a list, so it stays on the host
     nodes: Tensor  # [batch, tokens]: the node of each token's word
-    levels: list[list[int]]  # left and right children at each depth; a list, so it stays on the host
-    upward: Links  # for the fused passes: from each node to its parent's left or right sum
-    downward: Links  # for the fused passes: from each node to its children
 
 
 class LevelSchedule(Feed[LevelBatch]):
-    """Sorts all nodes of a batch by depth, left children first. A node's children are all on the next level."""
+    axes = {"spans": "batch words"} | dict.fromkeys(["words", "relations", "upward", "downward"], "rounds")
 
-    def collate(self, records: list[Record], width: int) -> LevelBatch:
-        spans = pad_rows([word_tokens(record) for record in records])  # the virtual root takes the place of EOS
-        sizes = np.array([len(record["heads"]) + 1 for record in records])
+    def collate_for_graphs(self, records: list[Record], width: int) -> LevelBatch:
+        return self.collate(records, width, round_size(len(records), width))
+
+    def collate(self, records: list[Record], width: int, size: int | None = None) -> LevelBatch:
+        sizes = np.array([len(record["heads"]) + 1 for record in records])  # the virtual root takes the place of EOS
         firsts = np.cumsum(sizes) - sizes
         sentence = np.repeat(np.arange(len(records)), sizes)
         word = np.arange(sizes.sum()) - firsts[sentence]
         heads, relations, depths = (
-            np.concatenate([np.append(record[name], 0) for record in records])
+            np.insert(np.concatenate([record[name] for record in records]).astype(np.int64), np.cumsum(sizes - 1), 0)
             for name in ("heads", "relations", "depths")
         )
-        parent = firsts[sentence] + (heads - 1) % sizes[sentence]
         is_right = (word >= heads).astype(np.int64)  # words count from 0, heads from 1
-        order, rank, in_level, counts = sort_by_depth(depths, is_right)
-        children = np.flatnonzero(depths)  # all but the virtual roots
-        child_nodes, parent_nodes = rank[children], rank[parent[children]]
-        return {
-            "spans": spans,
-            "words": torch.from_numpy((sentence * spans.size(1) + word)[order]),
-            "relations": torch.from_numpy(relations[order]),
-            "parents": torch.from_numpy(in_level[parent[order]]),
-            "is_right": torch.from_numpy(is_right[order]),
-            "nodes": pad_rows([rank[first + token_words(r)] for first, r in zip(firsts, records, strict=True)], width),
-            "levels": counts.tolist(),
-            "upward": make_links(2 * parent_nodes + is_right[children], child_nodes, len(order), parts=2),
-            "downward": make_links(child_nodes, parent_nodes, len(order), parts=1),
+        schedule = Schedule(depths, is_right, 2, size)
+        placed, own, has_parent = schedule.placed, schedule.places, depths > 0
+        parent = own[firsts[sentence] + (heads - 1) % sizes[sentence]]
+        tables = {
+            "words": placed(word * len(records) + sentence),
+            "relations": placed(relations),
+            "upward": make_links(placed(2 * own[:, None] + [1, 2]), placed((2 * parent + 1 + is_right) * has_parent)),
+            "downward": make_links(placed((parent + 1) * has_parent)[:, None], placed(own + 1)),
+        }
+        scheduled: Any = schedule.batch(tables)
+        return scheduled | {
+            "spans": pad_rows([word_tokens(record) for record in records]),
+            "nodes": pad_rows([own[first + token_words(r)] for first, r in zip(firsts, records, strict=True)], width),
         }
 
 
@@ -71,7 +72,6 @@ class BottomUp(nn.Module):
 
     def __init__(self, input_dim: int, dim: int) -> None:
         super().__init__()
-        self.dim = dim
         self.from_input = Linear(input_dim, 6 * dim)  # rL, rR, zL, zR, z and g
         self.to_gates = nn.Linear(2 * dim, 5 * dim, bias=False)
         self.to_candidate = nn.Linear(2 * dim, dim, bias=False)
@@ -79,22 +79,9 @@ class BottomUp(nn.Module):
 
     def forward(self, x: Tensor, batch: LevelBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
-        if self.kernel.fused:
-            levels = [(first, end) for first, _, end in reversed(_bounds(batch["levels"]))]
-            weights = self.to_gates.weight, self.to_candidate.weight
-            return self.kernel(self.from_input(x), batch["upward"], levels, *weights)[0]
-        sizes = [left + right for left, right in batch["levels"]]
-        slots = (2 * batch["parents"] + batch["is_right"]).split(sizes)
-        gates, candidates = self.from_input(x).split([5 * self.dim, self.dim], 1)
-        to_gates = StepProducts(self.to_gates.weight.T, gates, sizes)
-        to_candidate = StepProducts(self.to_candidate.weight.T, candidates, sizes)
-        states: list[Tensor] = []
-        for depth in reversed(range(len(sizes))):
-            sums = x.new_zeros(2 * sizes[depth], self.dim)
-            if states:
-                sums = sums.index_add(0, slots[depth + 1], states[-1].to(sums.dtype))
-            states.append(gru_of_children(sums.view(-1, 2 * self.dim), depth, to_gates, to_candidate))
-        return torch.cat(states[::-1])
+        levels = [(first, end) for first, _, end in reversed(_bounds(batch))]
+        weights = self.to_gates.weight, self.to_candidate.weight
+        return self.kernel(self.from_input(x), batch["upward"], levels, *weights)[0]
 
 
 class TopDown(nn.Module):
@@ -105,7 +92,6 @@ class TopDown(nn.Module):
 
     def __init__(self, input_dim: int, dim: int) -> None:
         super().__init__()
-        self.dim = dim
         self.from_input = Linear(input_dim, 4 * dim)  # r, zp, z and g
         self.to_gates = nn.ModuleList(nn.Linear(dim, 3 * dim, bias=False) for _ in ("left", "right"))
         self.to_candidate = nn.ModuleList(nn.Linear(dim, dim, bias=False) for _ in ("left", "right"))
@@ -113,37 +99,15 @@ class TopDown(nn.Module):
 
     def forward(self, x: Tensor, batch: LevelBatch) -> Tensor:
         """[nodes, input_dim] -> [nodes, dim]"""
-        if self.kernel.fused:
-            weights = [side.weight for side in (*self.to_gates, *self.to_candidate)]
-            return self.kernel(self.from_input(x), batch["downward"], _bounds(batch["levels"]), *weights)[0]
-        sizes = [left + right for left, right in batch["levels"]]
-        gates, candidates = self.from_input(x).split([3 * self.dim, self.dim], 1)
-        to_gates = _by_side(self.to_gates, gates, batch["levels"])
-        to_candidate = _by_side(self.to_candidate, candidates, batch["levels"])
-        states: list[Tensor] = []
-        for depth, parents in enumerate(batch["parents"].split(sizes)):
-            parent = states[-1].index_select(0, parents) if states else x.new_zeros(len(parents), self.dim)
-            reset, carry, update = to_gates(depth, parent).sigmoid().chunk(3, 1)
-            states.append(carry * parent + update * to_candidate(depth, reset * parent).tanh())
-        return torch.cat(states)
+        weights = [side.weight for side in (*self.to_gates, *self.to_candidate)]
+        return self.kernel(self.from_input(x), batch["downward"], _bounds(batch), *weights)[0]
 
 
-def _bounds(levels: list[list[int]]) -> list[list[int]]:
+def _bounds(batch: LevelBatch) -> list[list[int]]:
     """Return each level's first node, its first right child, and the end of its nodes."""
+    levels = batch["levels"] * len(batch["words"])
     edges = list(itertools.accumulate((count for level in levels for count in level), initial=0))
     return [edges[2 * depth : 2 * depth + 3] for depth in range(len(levels))]
-
-
-def _by_side(maps: nn.ModuleList, offsets: Tensor, levels: list[list[int]]) -> LevelMap:
-    """Make a map that multiplies a level's left children by one matrix, and its right children by another."""
-    parts = offsets.split([count for level in levels for count in level])
-    sides = [
-        StepProducts(cast(nn.Linear, maps[side]).weight.T, torch.cat(parts[side::2]), [level[side] for level in levels])
-        for side in range(2)
-    ]
-    return lambda depth, x: torch.cat(
-        [side(depth, part) for side, part in zip(sides, x.split(levels[depth]), strict=True)]
-    )
 
 
 class TreeGru(Method[LevelBatch]):
@@ -184,8 +148,9 @@ class TreeGru(Method[LevelBatch]):
         self.output.bias.zero_()
 
     def forward(self, embeddings: Tensor, lengths: Tensor, batch: LevelBatch) -> EncoderInput:
-        words = span_means(embeddings, batch["spans"])  # [batch, words + 1, dim]
-        x = torch.cat([words.flatten(0, 1).index_select(0, batch["words"]), self.relations(batch["relations"])], 1)
+        words = span_means(embeddings, batch["spans"]).transpose(0, 1).flatten(0, 1)  # [(words + 1) * batch, dim]
+        relations = self.relations(batch["relations"].flatten())
+        x = torch.cat([words.index_select(0, batch["words"].flatten()), relations], 1)
         nodes = self.output(torch.cat([self.bottom_up(x, batch), self.top_down(x, batch)], 1))  # [nodes, dim]
         tokens = nodes.index_select(0, batch["nodes"].flatten()).view_as(embeddings)
         return EncoderInput(tokens + self.has_subwords * self.from_token(embeddings), lengths)

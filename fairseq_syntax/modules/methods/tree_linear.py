@@ -23,6 +23,8 @@ class MixedBatch(TypedDict):
 
 
 class MixedSequence(Feed[MixedBatch]):
+    axes = {"labels": "batch labels", "order": "batch positions"}
+
     def encoder_lengths(self, rows: Callable[[str], np.ndarray], tokens: np.ndarray) -> np.ndarray:
         return tokens + np.maximum(rows("nodes") - 1, 0)
 

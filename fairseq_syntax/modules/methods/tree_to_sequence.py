@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import torch
-
-from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, upwards
+from fairseq_syntax.kernels.table import NodeTable
+from fairseq_syntax.modules.binary_trees import BinaryBatch, BinarySchedule, as_positions, levels_of, token_rows
 from fairseq_syntax.modules.method import EncoderInput, Method, SyntaxSource
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.scaled import ScaledLinear
@@ -29,18 +28,13 @@ class TreeToSequence(Method[BinaryBatch]):
 
     def refine(self, encoded: EncoderInput, batch: BinaryBatch) -> EncoderInput:
         """Compute c = i*g + fL*cL + fR*cR and h = o*tanh(c) for each phrase. All gates are affine in [hL; hR]."""
-        dim, sizes = self.state_dim, [phrases for phrases, _ in batch["levels"]]
-        to_gates = self.gates.in_steps(sizes, encoded.vectors)
-        levels = [encoded.vectors.new_zeros(0, dim)]
-        cells = levels[0]
-        for depth, tokens, children in upwards(encoded.vectors, batch):
-            gates, candidate = to_gates(depth, levels[-1].index_select(0, children).view(-1, 2 * dim)).split(
-                [4 * dim, dim], 1
-            )
+        dim, levels, tokens = self.state_dim, levels_of(batch), token_rows(encoded, batch)
+        to_gates = self.gates.in_steps([len(level.phrases) for level in levels], tokens)
+        cells, states = NodeTable(tokens.clone()), NodeTable(tokens)  # a token's cell is its state
+        for index, (phrases, children) in reversed(list(enumerate(levels))):
+            gates, candidate = to_gates(index, states.read(children).view(-1, 2 * dim)).split([4 * dim, dim], 1)
             update, forget, output = gates.sigmoid().split([dim, 2 * dim, dim], 1)
-            cell = update * candidate.tanh() + (
-                forget.view(-1, 2, dim) * cells.index_select(0, children).view(-1, 2, dim)
-            ).sum(1)
-            levels.append(torch.cat([output * cell.tanh(), tokens]))
-            cells = torch.cat([cell, tokens])  # a token's cell is its state
-        return as_positions(torch.cat(levels[::-1]), batch)
+            cell = update * candidate.tanh() + (forget.view(-1, 2, dim) * cells.read(children).view(-1, 2, dim)).sum(1)
+            cells.add(phrases, cell)
+            states.add(phrases, output * cell.tanh())
+        return as_positions(states.finished(), batch)

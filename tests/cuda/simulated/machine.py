@@ -8,23 +8,36 @@ from unittest import mock
 import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from cuda.simulated.tensors import OPERATIONS, Allocator, OnDevice, held, inside_the_device
+from cuda.simulated import graphs, tensors
+from cuda.simulated.tensors import GENERATOR, OPERATIONS, Allocator, OnDevice, execute, held, inside_the_device
 from fairseq_syntax.kernels.gpu import common
 
 ANSWERS = {
     "is_available": True,
     "is_bf16_supported": True,
-    "is_current_stream_capturing": False,
     "device_count": 1,
     "current_device": 0,
     "get_device_name": "simulated",
     "get_device_capability": (9, 0),
     "get_device_properties": SimpleNamespace(name="simulated", major=9, minor=0, total_memory=2**33),
     "max_memory_allocated": 0,
-    "get_rng_state": torch.zeros(1),
-} | dict.fromkeys(
-    ["_lazy_init", "set_device", "set_rng_state", "synchronize", "reset_peak_memory_stats", "set_sync_debug_mode"]
-)
+    "memory_reserved": 0,
+    "memory_summary": "",
+    "graph_pool_handle": (0, 1),
+} | dict.fromkeys(["_lazy_init", "set_device", "synchronize", "reset_peak_memory_stats", "empty_cache"])
+FUNCTIONS = {
+    "CUDAGraph": graphs.Graph,
+    "Stream": graphs.Stream,
+    "stream": lambda stream: stream,
+    "current_stream": lambda: graphs.STREAMS[-1],
+    "is_current_stream_capturing": lambda: tensors.CAPTURE is not None,
+    "manual_seed": GENERATOR.manual_seed,
+    "manual_seed_all": GENERATOR.manual_seed,
+    "get_rng_state": lambda device=None: GENERATOR.get_state(),
+    "set_rng_state": lambda state, device=None: GENERATOR.set_state(state),
+    "set_sync_debug_mode": lambda mode: setattr(tensors, "WARNS_OF_WAITS", mode == "warn"),
+    "DoubleTensor": lambda size: torch.zeros(size, dtype=torch.double, device="cuda"),
+}
 
 
 def interpret(program, grid, arguments, constants):
@@ -43,9 +56,11 @@ def simulated_gpu(run_program=interpret):
             assert tensor.is_contiguous(), f"{program} was given a tensor with gaps"
         OPERATIONS["triton"] += 1
         with inside_the_device():
-            run_program(program, grid, held(arguments), constants)
+            execute(lambda *values: run_program(program, grid, values, constants), held(arguments), held(arguments))
 
     patches = [(torch.cuda, name, lambda *_, answer=answer, **__: answer) for name, answer in ANSWERS.items()]
+    patches += [(torch.cuda, name, function) for name, function in FUNCTIONS.items()]
+    patches += [(torch._C, "_cuda_endAllocateToPool", lambda device, pool: None)]
     patches += [(torch._VF, name, partial(_recurrent_layer, getattr(torch, name))) for name in ("lstm", "gru")]
     patches += [(torch, name, partial(_from_data, getattr(torch, name))) for name in ("tensor", "as_tensor")]
     patches += [(common, "launch", launch), (torch.nn.RNNBase, "flatten_parameters", lambda self: None)]
@@ -55,7 +70,7 @@ def simulated_gpu(run_program=interpret):
     patches += [(torch.Tensor, "pin_memory", lambda self, *_: self)]
     with ExitStack() as stack:
         for patch in patches:
-            stack.enter_context(mock.patch.object(*patch))
+            stack.enter_context(mock.patch.object(*patch, create=True))
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         stack.enter_context(Allocator())
         yield
@@ -69,33 +84,46 @@ def _from_data(make, *args, device=None, **options):
 def _recurrent_layer(layer, *arguments):
     """One operation each way, as with cuDNN, to which autocast gives float16."""
     leaves, structure = tree_flatten(arguments)
-    tensors = list(filter(torch.is_tensor, leaves))
-    if not any(tensor.is_cuda for tensor in tensors):
+    inputs = list(filter(torch.is_tensor, leaves))
+    if not any(tensor.is_cuda for tensor in inputs):
         return layer(*arguments)
-    tensors = [tensor.half() for tensor in tensors] if torch.is_autocast_enabled("cuda") else tensors
-    if len({(tensor.device, tensor.dtype) for tensor in tensors}) > 1:
+    inputs = [tensor.half() for tensor in inputs] if torch.is_autocast_enabled("cuda") else inputs
+    if len({(tensor.device, tensor.dtype) for tensor in inputs}) > 1:
         raise RuntimeError("cuDNN was given tensors of several devices or types")
+
+    others = [None if torch.is_tensor(leaf) else leaf for leaf in leaves]  # so that a graph keeps no tensor alive
 
     def call(*given):
         values = iter(given)
-        return layer(*tree_unflatten([next(values) if torch.is_tensor(leaf) else leaf for leaf in leaves], structure))
+        return layer(*tree_unflatten([next(values) if leaf is None else leaf for leaf in others], structure))
 
-    return _Cudnn.apply(call, *tensors)
+    return _Cudnn.apply(call, *inputs)
 
 
 class _Cudnn(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, call, *tensors):
-        OPERATIONS["cudnn"] += 1
-        ctx.dtype = tensors[0].dtype
-        with inside_the_device(), torch.enable_grad():
-            ctx.inputs = [tensor.detach().float().requires_grad_() for tensor in held(tensors)]
-            ctx.results = tree_leaves(call(*ctx.inputs))
-            return tuple(OnDevice(result.detach().to(ctx.dtype)) for result in ctx.results)
+    def forward(ctx, call, *inputs):
+        dtype, reserve = inputs[0].dtype, {}  # the reserve is what cuDNN keeps for the backward pass
+
+        def forward(*values):
+            with torch.enable_grad():
+                reserve["inputs"] = [tensor.detach().float().requires_grad_() for tensor in values]
+                reserve["results"] = tree_leaves(call(*reserve["inputs"]))
+            return [result.detach().to(dtype, copy=True) for result in reserve["results"]]
+
+        def backward(*from_above):
+            gradients = torch.autograd.grad(reserve["results"], reserve["inputs"], [g.float() for g in from_above])
+            return [gradient.to(dtype, copy=True) for gradient in gradients]
+
+        ctx.differentiate = backward
+        return _launch_cudnn(forward, inputs)
 
     @staticmethod
     def backward(ctx, *from_above):
-        OPERATIONS["cudnn"] += 1
-        with inside_the_device():
-            gradients = torch.autograd.grad(ctx.results, ctx.inputs, [part.float() for part in held(from_above)])
-            return None, *(OnDevice(gradient.to(ctx.dtype)) for gradient in gradients)
+        return None, *_launch_cudnn(ctx.differentiate, from_above)
+
+
+def _launch_cudnn(function, inputs):
+    OPERATIONS["cudnn"] += 1
+    with inside_the_device():
+        return tuple(map(OnDevice, execute(function, held(inputs))))

@@ -1,0 +1,91 @@
+"""--graphs: one graph for each shape of some work, checked before use, with the plain work to fall back on."""
+
+import logging
+from collections.abc import Callable, Hashable
+
+import torch
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.graphs.capture import Work, capture, on_capture_stream
+from fairseq_syntax.graphs.check import Written, replay_error, what_graphs_freeze
+
+logger = logging.getLogger(__name__)
+
+MODES = ("auto", "on", "off")
+GRAPHS_HELP = (
+    "choose auto to run in CUDA graphs wherever they pass their check, on to make an error of all that"
+    " cannot run in them, or off to use none"
+)
+
+
+class Choice:
+    """Holds the user's --graphs, and tells them of each thing that runs without a graph."""
+
+    def __init__(self, mode: str) -> None:
+        if mode not in MODES:
+            raise InputError(f"--graphs {mode} is unknown. Choose from {', '.join(MODES)}.")
+        self.mode = mode
+        self._told: set[str] = set()
+
+    def wants_graphs(self, device: torch.device) -> bool:
+        if self.mode == "on" and device.type != "cuda":
+            raise InputError("--graphs on needs a GPU. Give --graphs auto or off.")
+        return self.mode != "off" and device.type == "cuda"
+
+    def fall_back(self, subject: str, reason: str) -> None:
+        if self.mode == "on":
+            raise InputError(f"{subject} cannot run in a CUDA graph, since {reason}. Give --graphs auto or off.")
+        if subject not in self._told:
+            self._told.add(subject)
+            logger.warning("%s takes the plain path without CUDA graphs, since %s", subject, reason)
+
+
+class Replays:
+    """Does some work, which is told apart by a key. Work with one key may differ only in the values of its tensors.
+
+    Until a replay has passed its check, each call also does the plain work. The check comes at the first key that
+    recurs, so on other values than those that were captured. Later keys are captured and replayed at first sight.
+    """
+
+    def __init__(self, subject: str, choice: Choice) -> None:
+        self.subject, self.choice = subject, choice
+        self.is_on, self.is_checked = True, False
+        self.graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def run(self, key: Hashable, work: Work, written: Callable[[], Written]) -> None:
+        if not self.is_on:
+            work()
+        elif self.is_checked:
+            (self.graphs[key].replay if key in self.graphs or self.capture(key, work) else work)()
+        elif key in self.graphs:
+            if error := replay_error(self.graphs[key].replay, work, written()):
+                self.give_up(f"a replay differs from the plain work by {error:.1e}")
+            self.is_checked = True
+        else:
+            with on_capture_stream():  # where the libraries must set themselves up before a capture
+                frozen = what_graphs_freeze(work)
+            if frozen:
+                self.give_up(f"it {frozen}")
+            else:
+                self.capture(key, work)
+
+    def capture(self, key: Hashable, work: Work) -> bool:
+        try:
+            self.graphs[key] = capture(work, self._pool)
+            return True
+        except RuntimeError as error:
+            first_line = str(error).partition("\n")[0][:200]
+            reason = "ran out of memory" if isinstance(error, torch.OutOfMemoryError) else f"failed ({first_line})"
+        self.give_up(f"its capture {reason}")  # out here, where the error no longer holds the capture's tensors
+        return False
+
+    def forget(self) -> None:
+        """Drop the graphs and their memory. They are captured again when they are needed."""
+        self.graphs, self._pool = {}, torch.cuda.graph_pool_handle()
+        torch.cuda.empty_cache()
+
+    def give_up(self, reason: str) -> None:
+        self.is_on = False
+        self.forget()
+        self.choice.fall_back(self.subject, reason)

@@ -1,0 +1,1 @@
+"""Training in CUDA graphs: one for the passes over each shape of batch, and one for clipping and Adam."""

@@ -1,0 +1,177 @@
+"""Takes the place of fairseq's `Trainer.train_step`. It waits for the device only when someone needs the outcomes."""
+
+import gc
+import logging
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from fairseq.data.iterators import EpochBatchIterator
+from fairseq.distributed.utils import all_reduce
+from fairseq.logging import metrics
+from fairseq.nan_detector import NanDetector
+from fairseq.trainer import Trainer
+
+from fairseq_syntax.data.fixed_batches import FixedBatch, FixedBatches
+from fairseq_syntax.graphs.replays import Choice
+from fairseq_syntax.training.graphed.meters import log_outcomes, log_speeds
+from fairseq_syntax.training.graphed.passes import Passes
+from fairseq_syntax.training.graphed.step import MOST_UNREAD, Step
+from fairseq_syntax.training.graphed.trial import passes_trial
+
+logger = logging.getLogger(__name__)
+
+WORKERS = 4  # of the data loader, where the machine has the cores. One alone can be slower than a graph.
+
+
+class Unread(NamedTuple):
+    """An update whose outcome is still on the device."""
+
+    number: int  # of the updates before it
+    batches: list[np.ndarray]  # their sentences
+
+
+class GraphedUpdates:
+    def __init__(self, trainer: Trainer, bfloat16: bool, choice: Choice) -> None:
+        self.trainer, self.devices = trainer, trainer.data_parallel_world_size
+        self.log_interval = trainer.cfg.common.log_interval
+        if self.devices > 1:
+            _without_wrapper(trainer)
+        self.passes = passes = Passes(trainer.get_model(), trainer.get_criterion(), bfloat16, choice)
+        self.step = Step(trainer.optimizer, passes.weights, passes.totals, trainer.cfg.optimization.clip_norm, choice)
+        self.epochs: EpochBatchIterator | None = None
+        self.unread: list[Unread] = []
+        self._addresses: list[int] = []
+
+    def take_over(self, epochs: EpochBatchIterator) -> bool:
+        """Make the iterator give batches of fixed shapes. False means that the graphs have failed their trial."""
+        if epochs is self.epochs:
+            return True
+        self.batches = batches = FixedBatches(epochs.dataset, epochs.frozen_batches)
+        if self.epochs is None:
+            typical = epochs.frozen_batches[len(epochs.frozen_batches) // 2]
+            passed = passes_trial(self.passes, batches, typical) and self._start_graphs()
+            if not self._on_all_devices(passed):
+                self.trainer._wrapped_model = None  # fairseq wraps the model again
+                return False
+            if self.devices > 1:
+                self.trainer._cumulative_training_time = 0.0  # until the devices have agreed on it
+        else:
+            self._start_graphs()
+        self.epochs, epochs.collate_fn = epochs, batches
+        if epochs.num_workers:
+            epochs.num_workers = max(epochs.num_workers, min(WORKERS, self._cores_of_each_device() - 1))
+        logger.info(
+            "--graphs %s: training replays CUDA graphs, in %d shapes", self.passes.choice.mode, len(batches.own_rooms)
+        )
+        return True
+
+    def _cores_of_each_device(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return cores // min(self.devices, torch.cuda.device_count())
+
+    def _on_all_devices(self, holds: bool) -> bool:
+        if self.devices == 1:
+            return holds
+        failures = torch.full([1], float(not holds), device=self.trainer.device)
+        return not all_reduce(failures, self.trainer.data_parallel_process_group).item()
+
+    def _start_graphs(self) -> bool:
+        """Capture the largest shape first, so that the others fit into its memory. Tell whether graphs are still on."""
+        self.passes.replays.forget()
+        self.step.replays.forget()
+        self._addresses = [weight.data_ptr() for weight in self.passes.weights]
+        if self.passes.replays.is_on and self.batches.largest is not None:
+            self.passes.model.train()
+            self._fits(self.batches.of(self.batches.largest))
+            self.passes.totals.buffer.zero_()
+        return self.passes.replays.is_on
+
+    def make(self, batches: list[FixedBatch | None]) -> dict[str, Any] | None:
+        """Make one update. None means that it was skipped, as in fairseq."""
+        trainer, totals, given = self.trainer, self.passes.totals, [batch for batch in batches if batch]
+        with metrics.aggregate("train"):
+            metrics.log_start_time("train_wall", priority=800, round=0)
+            log_speeds()
+            if not self.passes.model.training:  # it has been validated
+                if self._addresses != [weight.data_ptr() for weight in self.passes.weights]:
+                    self._start_graphs()
+                self.passes.model.train()
+                self.passes.criterion.train()
+            trainer._set_seed()
+            if sum(map(self._fits, given)) < len(given) and self.devices == 1:
+                totals.buffer.zero_()
+                self.read_outcomes()
+                return None
+            if self.devices > 1:
+                totals.count["seconds"].fill_(trainer._local_cumulative_training_time())
+                all_reduce(totals.buffer, trainer.data_parallel_process_group)
+            self.step.take(range(len(totals.gradients)) if self.devices > 1 else sorted(self.passes.reached))
+            self.unread.append(Unread(trainer.get_num_updates(), [batch["ids"] for batch in given]))
+            trainer.set_num_updates(updates := trainer.get_num_updates() + 1)
+            is_last = updates >= (trainer.cfg.optimization.max_update or math.inf) or self._ends_epoch()
+            if is_last or updates % self.log_interval == 0 or updates % MOST_UNREAD == 0:
+                self.read_outcomes(on_all_devices=True)
+            metrics.log_stop_time("train_wall")
+        return {}
+
+    def _ends_epoch(self) -> bool:
+        return self.epochs is not None and self.epochs._cur_epoch_itr is not None and self.epochs.end_of_epoch()
+
+    def _fits(self, batch: FixedBatch) -> bool:
+        """Add the batch to the totals, unless it does not fit into the memory even without its padding."""
+        with suppress(torch.OutOfMemoryError):
+            self.passes.add(batch)
+            return True
+        if self.passes.replays.is_on:
+            self.passes.replays.give_up("the graphs leave too little memory for a batch that has none")
+        try:
+            self.passes.add(self.batches.of(batch["ids"], as_planned=False))
+            return True
+        except torch.OutOfMemoryError as error:
+            self.trainer._log_oom(error)
+        logger.warning("attempting to recover from OOM in forward/backward pass")
+        torch.cuda.empty_cache()
+        return False
+
+    def read_outcomes(self, on_all_devices: bool = False) -> None:
+        """Wait for the device, log what the unread updates gave, and end the run if one of them diverged."""
+        if not self.unread:
+            return
+        unread, self.unread = self.unread, []
+        outcomes = self.step.read(len(unread))
+        sound = next((place for place, outcome in enumerate(outcomes) if not math.isfinite(outcome.norm)), len(unread))
+        if sound:
+            log_outcomes(outcomes[:sound], self.trainer)
+        if sound < len(unread):
+            self._fail(unread[sound])
+        if on_all_devices and self.devices > 1:  # so that --stop-time-hours stops them all at one update
+            self.trainer._cumulative_training_time = outcomes[-1].counts.seconds / self.devices
+
+    def _fail(self, update: Unread) -> None:
+        """Do what fairseq does: save the state before the update, and run its passes again to find the cause."""
+        trainer = self.trainer
+        trainer.optimizer.count_updates(update.number - trainer.get_num_updates())
+        trainer.set_num_updates(update.number)
+        trainer.consolidate_optimizer()
+        trainer.save_checkpoint(str(Path(trainer.cfg.checkpoint.save_dir, "crash.pt")), {})
+        self.passes.replays.forget()
+        self.passes.model.train()
+        trainer._set_seed()
+        with NanDetector(self.passes.model):
+            for ids in update.batches:
+                self.passes.run(self.passes.on_device(self.batches.of(ids)))
+        raise FloatingPointError(f"gradients are Nan/Inf in update {update.number + 1}")
+
+
+def _without_wrapper(trainer: Trainer) -> None:
+    """Drop the wrapper that sums the gradients of several devices, once it has given them the same weights.
+
+    torch's holds each weight's node of autograd on the default stream, which no capture may touch.
+    """
+    trainer._wrapped_model = trainer.model and trainer.get_model()
+    gc.collect()
