@@ -78,6 +78,17 @@ def split_input_at_newlines_only(interactive: Any) -> None:
     interactive.buffered_read = buffered_read
 
 
+def spell_tokens_from_the_host(dictionary: Any) -> None:
+    """fairseq-generate spells each source from the GPU, with several waits for each token."""
+    original = dictionary.Dictionary.string
+
+    @functools.wraps(original)
+    def string(self: Any, tensor: Any, *args: Any, **kwargs: Any) -> str:
+        return original(self, tensor.tolist() if getattr(tensor, "ndim", None) == 1 else tensor, *args, **kwargs)
+
+    dictionary.Dictionary.string = string
+
+
 def keep_lines_with_their_ids(hub_utils: Any) -> None:
     """`from_pretrained(...).translate` hands the task token ids alone, and a parser needs the unknown words too."""
     hub = hub_utils.GeneratorHubInterface

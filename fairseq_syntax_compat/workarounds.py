@@ -18,6 +18,7 @@ from fairseq_syntax_compat.running import (
     detect_nans_in_the_forward_pass,
     keep_lines_with_their_ids,
     let_tasks_make_updates,
+    spell_tokens_from_the_host,
     split_input_at_newlines_only,
     unscale_amp_gradients_once,
 )
@@ -49,7 +50,7 @@ DURING_IMPORT = {
 }
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
-    "fairseq.data.dictionary": [keep_overwrite_flags],
+    "fairseq.data.dictionary": [keep_overwrite_flags, spell_tokens_from_the_host],
     "fairseq.dataclass.initialize": [note_given_options_under_hydra],
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
     "fairseq.trainer": [let_tasks_check_checkpoints, let_tasks_make_updates, read_checkpoints_on_every_device],

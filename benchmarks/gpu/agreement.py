@@ -2,20 +2,24 @@
 
 import logging
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from fairseq import utils
 from fairseq.logging import metrics
 from torch.nn.utils import parameters_to_vector
 
-from benchmarks.speed.contenders import ARCHITECTURES, ours
+from benchmarks.speed.contenders import ARCHITECTURES, Contender, ours
 from benchmarks.speed.training import typical_batches
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.manifest import WORDS
+from fairseq_syntax.graphs.replays import Choice, Replays
 from fairseq_syntax.modules.records import unpack_strings
 
 UPDATES = 10  # so that each input matters to the output
@@ -23,7 +27,7 @@ SENTENCES = 16
 HALF_PRECISIONS = {"bf16": "--precision bf16", "fp16": "--fp16 --fp16-init-scale 1", "amp": "--amp --fp16-init-scale 1"}
 TOLERANCES = {"loss": 1e-4, "gradients": 1e-3, "translations": 1e-3, "other trees": 0.02, "waits": 0}
 # Of the weights' change. Adam magnifies the noise in small gradients, and no change at all would score 1.
-TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.02}
+TOLERANCES |= dict.fromkeys(HALF_PRECISIONS, 0.5) | {"fp16 translations": 0.02, "graphs": 0.02, "broken draws": 0}
 VARIANTS = [(arch, "") for backbone in ARCHITECTURES.values() for arch in backbone] + [
     ("lstm_baseline", "--rnn-cell gru"),
     ("lstm_baseline", "--decoder-layers 2"),
@@ -61,7 +65,7 @@ def compare_model(
     arch: str, flags: str, data: Path, device: str, precisions: list[str], sizes: str = ""
 ) -> dict[str, Any]:
     """The tested model trains first, which switches its kernels on. The reference never does, and stays plain."""
-    contender = ours(f"{arch}_small", f"{flags} {sizes}")
+    contender = ours(f"{arch}_small", f"{flags} {sizes}" + " --graphs on" * (device == "cuda"))
     tested, reference = (_without_dropout(contender.trainer(data, place)) for place in (device, "cpu"))
     dataset = tested.task.dataset("train")
     samples = [dataset.collater([dataset[i] for i in batch]) for batch in typical_batches(dataset, UPDATES, SENTENCES)]
@@ -78,6 +82,7 @@ def compare_model(
     if device == "cuda":
         torch.nn.Module.train(tested.get_model())  # with dropout, which must not wait for the device either
         row["waits"] = _count_waits(tested, moved)
+        row["graphs"] = _error(*(_train_from_loader(contender, mode, data) for mode in ("on", "off")))
     for name in precisions:
         half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
         trainer = _without_dropout(half.trainer(data, device))
@@ -114,13 +119,30 @@ def _without_dropout(trainer: Any) -> Any:
     return trainer
 
 
-def _train(trainer: Any, samples: list[dict[str, Any]]) -> torch.Tensor:
+def _train(trainer: Any, samples: Iterable[dict[str, Any]]) -> torch.Tensor:
     """How the weights changed."""
     before = parameters_to_vector(trainer.model.parameters()).detach().float().cpu()
     for sample in samples:
         with metrics.aggregate("train_inner"):
             trainer.train_step([sample], raise_oom=True)
     return parameters_to_vector(trainer.model.parameters()).detach().float().cpu() - before
+
+
+def _train_from_loader(contender: Contender, graphs: str, data: Path) -> torch.Tensor:
+    """How the weights changed in the first updates of an epoch. With a large epsilon, Adam magnifies no rounding."""
+    flags = f"{contender.flags} --graphs {graphs} --batch-size {SENTENCES} --num-workers 0 --adam-eps 0.01"
+    trainer = _without_dropout(replace(contender, flags=flags).trainer(data, "cuda"))
+    return _train(trainer, islice(trainer.get_train_iterator(1, load_dataset=False).next_epoch_itr(), UPDATES))
+
+
+def recover_from_a_failed_capture(subject: str, device: str) -> dict[str, Any]:
+    """After CUDA has given a capture up, dropout and further captures must still work."""
+    ones, replays = torch.ones(64, device=device), Replays(subject, Choice("auto"))
+    captured = replays.capture("a wait", lambda: F.dropout(ones).sum().item())
+    dropped, later = F.dropout(ones), Replays(subject, Choice("on"))
+    for _ in range(3):
+        later.run("dropout", lambda: dropped.copy_(F.dropout(ones)), lambda: [(dropped, 0)])
+    return {"check": subject, "broken draws": captured + (dropped.cpu().unique().tolist() != [0, 2])}
 
 
 def _differentiate(trainer: Any, sample: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:

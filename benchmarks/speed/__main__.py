@@ -66,7 +66,7 @@ def comparisons(args: argparse.Namespace, device: str) -> Iterator[tuple[str, Ca
         yield "parsing", partial(compare_parsing, *args.parse, device, args.rounds)
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     args = parse_arguments(argv)
     device = best_device(args.cpu).type
     results: dict[str, Any] = {"hardware": hardware(device)}
@@ -77,6 +77,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             print(table(title, results[title]), flush=True)
             if args.json:
                 replace_file(args.json, json.dumps(results, indent=1))
+    return results
 
 
 if __name__ == "__main__":

@@ -62,13 +62,11 @@ def stock(arch: str, flags: str = "") -> Contender:
 def against_stock(backbone: str, small: bool, device: str) -> list[Contender]:
     """The peer comes first, and ratios are to it."""
     arch = f"{backbone}_baseline" + "_small" * small
-    found = [stock(arch), ours(arch), ours(arch, "--kernels plain")]
+    found = [stock(arch), ours(arch)]
     if has_native_bfloat16(torch.device(device)):
         found += [ours(arch, "--precision auto")]
     if device == "cuda":
-        found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16")]
-        if backbone == "transformer":  # the default leaves out one of its kernels
-            found += [ours(arch, "--kernels auto"), ours(arch, "--kernels auto --fp16")]
+        found += [stock(arch, "--fp16"), stock(arch, "--amp"), ours(arch, "--fp16"), ours(arch, "--kernels plain")]
     return found
 
 

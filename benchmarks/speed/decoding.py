@@ -25,8 +25,11 @@ SPECIAL_SYMBOLS, EOS = 4, 2
 Work = Callable[[], Any]
 
 
-def compare_decoding(arch: str, vocabulary: int, device: str, rounds: int) -> list[dict[str, Any]]:
-    source = torch.randint(SPECIAL_SYMBOLS, vocabulary, (SENTENCES, TOKENS), generator=torch.Generator().manual_seed(1))
+def compare_decoding(
+    arch: str, vocabulary: int, device: str, rounds: int, sentences: int | None = None, with_ctranslate2: bool = True
+) -> list[dict[str, Any]]:
+    sentences = sentences or SENTENCES
+    source = torch.randint(SPECIAL_SYMBOLS, vocabulary, (sentences, TOKENS), generator=torch.Generator().manual_seed(1))
     source[:, -1] = EOS
     precisions = ["bf16"] * has_native_bfloat16(torch.device(device)) + ["int8"] * has_int8_products(
         torch.device(device)
@@ -40,11 +43,14 @@ def compare_decoding(arch: str, vocabulary: int, device: str, rounds: int) -> li
         work = {stock(arch).name: _fairseq(stock(arch), None, folder, source, device)}
         for precision in ["fp32", *precisions]:
             work[f"{arch}, {precision}"] = _fairseq(ours(arch), precision, folder, source, device)
-        if arch.startswith("transformer"):
+        if device == "cuda":
+            work[stock(arch, "--fp16").name] = _fairseq(stock(arch, "--fp16"), None, folder, source, device)
+            work[f"{arch}, fp16"] = _fairseq(ours(arch, "--fp16"), "fp32", folder, source, device)
+        if with_ctranslate2 and arch.startswith("transformer"):
             work |= dict(_ctranslate2(stock(arch), folder, source, device))
         torch.set_num_threads(1)
         try:
-            return rates(in_turns(work, device, rounds), SENTENCES, "sentences/s")
+            return rates(in_turns(work, device, rounds), sentences, "sentences/s")
         finally:
             torch.set_num_threads(threads)
 
@@ -59,10 +65,11 @@ def _fairseq(contender: Contender, precision: str | None, folder: Path, source: 
     cfg.generation.beam, cfg.generation.min_len, cfg.generation.max_len_b = BEAM, TOKENS - 1, TOKENS - 1
     if precision:
         cfg.task.precision, cfg.task.path = precision, "untrained"
+        cfg.task.graphs = "on" if device == "cuda" else "off"  # so that the plain path is never timed in their place
     task = tasks.setup_task(cfg.task)
-    model = task.build_model(cfg.model).to(device)
+    model = task.build_model(cfg.model).to(device, torch.float16 if cfg.common.fp16 else torch.float32)
     model.prepare_for_inference_(cfg)
-    net_input = {"src_tokens": source.to(device), "src_lengths": torch.full([SENTENCES], TOKENS, device=device)}
+    net_input = {"src_tokens": source.to(device), "src_lengths": torch.full([len(source)], TOKENS, device=device)}
     return partial(
         task.inference_step, task.build_generator([model], cfg.generation), [model], {"net_input": net_input}
     )

@@ -1,4 +1,4 @@
-"""Updates through fairseq's trainer and data loader. Contenders take turns on the same batches."""
+"""Updates through fairseq's trainer and data loader. Contenders take turns on the same batches, without graphs."""
 
 import statistics
 from collections.abc import Iterator

@@ -19,10 +19,10 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.graphs.buffers import Layout, Sized, layout_of, map_leaves, write
 from fairseq_syntax.modules.method import Feed
 
-MOST_SHAPES = 64
-# A feed's own axes get room for the largest of this many batches of each shape, and a little more.
-SAMPLED_BATCHES, SPARE_ROOM = 4, 1.05
-GROWTH = 1.25  # a batch that needs more room on them gets it in steps of this factor
+MOST_SHAPES = 60
+# A feed's own axes get room for some batches of each shape, times this: those that are largest on one of its axes.
+SPARE_ROOM = 1.08
+GROWTH = 1.4  # a batch that needs more room on them gets it in steps of this factor
 MOST_MEMORY = 1.5  # no shape has more positions than the epoch's largest batch times this
 
 Room = dict[str, int]  # the size of each axis, by its name
@@ -47,7 +47,7 @@ class FixedBatches:
             if positions_of(largest) <= MOST_MEMORY * positions_of(own).max():
                 shape = Shape(*largest.tolist())
                 self.shapes |= {int(batches[member][0]): shape for member in members}
-                sampled = members[np.linspace(0, len(members) - 1, SAMPLED_BATCHES).astype(int)]
+                sampled = members[own[members].argmax(0)]
                 self.own_rooms[shape] = self.room_for([batches[member] for member in set(sampled)], shape)
         largest = max(self.own_rooms, key=lambda shape: int(positions_of(np.array(shape))), default=None)
         self.largest = next((batch for batch in batches if largest and self.shapes.get(int(batch[0])) == largest), None)

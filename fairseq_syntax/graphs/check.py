@@ -1,35 +1,38 @@
 """Finding out whether a replay does what the plain work does."""
 
-import random
+import threading
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from fairseq_syntax.graphs.capture import Work
 
 Written = Sequence[tuple[Tensor, float]]  # what the work changes, each with the relative error that it may have
+WAIT = "called a synchronizing"  # in torch's warning
 
 
-def what_graphs_freeze(work: Work) -> str | None:
-    """Do the work, and say what it leaves to the host, as the end of a sentence. A replay could not repeat that."""
-    before = _random_state_of_host()
-    with warnings.catch_warnings(record=True, action="always") as caught:
+def first_wait(work: Work) -> str | None:
+    """Do the work, and return the file and the line at which it first waits for the GPU. No graph can do that."""
+    thread, places, show = threading.current_thread(), [], warnings.showwarning
+
+    def note(message: Warning | str, category: type[Warning], filename: str, lineno: int, *rest: Any) -> None:
+        if "synchroniz" not in str(message).lower():
+            show(message, category, filename, lineno, *rest)
+        elif WAIT in str(message) and threading.current_thread() is thread:
+            places.append(f"{filename}:{lineno}")
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", f".*{WAIT}")
+        warnings.showwarning = note  # type: ignore[assignment]
         torch.cuda.set_sync_debug_mode("warn")
         try:
             work()
         finally:
             torch.cuda.set_sync_debug_mode("default")
-    for wait in (warning for warning in caught if "called a synchronizing" in str(warning.message)):
-        return f"waits for the GPU at {wait.filename}:{wait.lineno}"
-    return None if _random_state_of_host() == before else "draws random numbers on the host"
-
-
-def _random_state_of_host() -> tuple:
-    numpy_state: tuple = tuple(np.random.get_state())
-    return torch.get_rng_state().tolist(), numpy_state[1].tolist(), numpy_state[2], random.getstate()
+    return places[0] if places else None
 
 
 def replay_error(replay: Callable[[], None], work: Work, written: Written) -> float | None:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable
 import torch
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.graphs.capture import Work, capture, on_capture_stream
-from fairseq_syntax.graphs.check import Written, replay_error, what_graphs_freeze
+from fairseq_syntax.graphs.capture import Work, capture, is_out_of_memory, on_capture_stream
+from fairseq_syntax.graphs.check import Written, first_wait, replay_error
 
 logger = logging.getLogger(__name__)
 
+OUT_OF_MEMORY = "ran out of memory"
 MODES = ("auto", "on", "off")
 GRAPHS_HELP = (
     "choose auto to run in CUDA graphs wherever they pass their check, on to make an error of all that"
@@ -64,21 +65,31 @@ class Replays:
             self.is_checked = True
         else:
             with on_capture_stream():  # where the libraries must set themselves up before a capture
-                frozen = what_graphs_freeze(work)
-            if frozen:
-                self.give_up(f"it {frozen}")
+                place = first_wait(work)
+            if place:
+                self.give_up(f"it waits for the GPU at {place}")
             else:
                 self.capture(key, work)
 
     def capture(self, key: Hashable, work: Work) -> bool:
+        """Tell whether the work could be captured. If not, the graphs are given up."""
+        failure = self._try_to_capture(key, work)
+        if failure == OUT_OF_MEMORY:  # a capture cannot free the memory that torch has cached
+            if not self.graphs:  # torch refuses a pool whose last graph is gone
+                self._pool = torch.cuda.graph_pool_handle()
+            torch.cuda.empty_cache()
+            failure = self._try_to_capture(key, work)
+        if failure:
+            self.give_up(f"its capture {failure}")
+        return not failure
+
+    def _try_to_capture(self, key: Hashable, work: Work) -> str | None:
+        """Return what went wrong as text, since the error itself would hold on to the capture's tensors."""
         try:
             self.graphs[key] = capture(work, self._pool)
-            return True
         except RuntimeError as error:
-            first_line = str(error).partition("\n")[0][:200]
-            reason = "ran out of memory" if isinstance(error, torch.OutOfMemoryError) else f"failed ({first_line})"
-        self.give_up(f"its capture {reason}")  # out here, where the error no longer holds the capture's tensors
-        return False
+            return OUT_OF_MEMORY if is_out_of_memory(error) else f"failed ({' '.join(str(error).split())[:200]})"
+        return None
 
     def forget(self) -> None:
         """Drop the graphs and their memory. They are captured again when they are needed."""

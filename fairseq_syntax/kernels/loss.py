@@ -110,7 +110,10 @@ def score_chunk(
     rows = slice(first, first + len(logits))
     right, share = targets[rows, None], shares[rows, None]
     buffer = logits.to(surprises.dtype)
-    torch.log_softmax(buffer, 1, out=buffer)
-    surprises[rows] = -torch.cat([buffer.gather(1, right), buffer.sum(1, keepdim=True)], 1)
-    buffer.exp_().sub_(floor).mul_(share)
+    chosen, total, largest = buffer.gather(1, right), buffer.sum(1, keepdim=True), buffer.amax(1, keepdim=True)
+    torch.softmax(buffer, 1, out=buffer)
+    # The largest probability gives the softmax's denominator, which spares a second exponential of every logit.
+    log_total = largest - buffer.amax(1, keepdim=True).log()
+    surprises[rows] = torch.cat([log_total - chosen, buffer.size(1) * log_total - total], 1)
+    buffer.sub_(floor).mul_(share)
     return buffer.scatter_add_(1, right, -peak * share)

@@ -60,7 +60,9 @@ class Generator(SequenceGenerator):
         rules = Rules(self.beam_size, self.eos, self.pad, self.unk, self.unk_penalty, self.temperature)
         batch = list(self.model.models), rules, net_input, last_step
         if (replays := workspace.replays) and replays.is_on:
-            with suppress(torch.OutOfMemoryError):
+            # What is kept for later batches must not be made in inference mode, since they may come outside it.
+            on_its_device = torch.cuda.device(net_input["src_tokens"].device)
+            with suppress(torch.OutOfMemoryError), on_its_device, torch.inference_mode(False), torch.no_grad():
                 return GraphedSearch(*batch, replays, workspace.arena).run(first_token, self.min_len)
             workspace.arena = Arena()
             replays.give_up("it ran out of memory")

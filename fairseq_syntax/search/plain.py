@@ -1,6 +1,7 @@
 """The search of one batch."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ class Search:
 
     def run(self, first_token: int, min_len: int) -> list[list[Ended]]:
         self.state = self._start(first_token)
+        with torch.inference_mode() if self.source.is_cpu else nullcontext():  # which makes small operations cheaper
+            return self._take_steps(min_len).hypotheses()
+
+    def _take_steps(self, min_len: int) -> Notes:
         notes = Notes(len(self.source), self.rules.beam, self.rules.eos)
         period = self.state["sentences"]["notes"].size(1)
         goes_on = np.full(len(self.sentences), True)
@@ -40,7 +45,7 @@ class Search:
             written = self.state["sentences"]["notes"][: len(self.sentences), : len(steps)]
             if not (goes_on := notes.add(self.sentences, written.cpu().numpy())).any():
                 break
-        return notes.hypotheses()
+        return notes
 
     def _start(self, first_token: int, padded: Callable[[int], int] | None = None) -> State:
         """`padded` rounds up the source's numbers of tokens and positions."""

@@ -30,6 +30,7 @@ from fairseq_syntax.data.dataset import Concatenation, SyntaxDataset
 from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.data.new_text import NewText, check_scores
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.graphs.capture import is_out_of_memory
 from fairseq_syntax.graphs.replays import GRAPHS_HELP, Choice
 from fairseq_syntax.kernels.choice import MODES, choose_kernels
 from fairseq_syntax.models.model import SyntaxModel, our_model_class
@@ -256,7 +257,12 @@ class SyntaxTranslationTask(TranslationTask):
 
     def valid_step(self, sample: dict[str, Any], model: BaseFairseqModel, criterion: FairseqCriterion) -> Any:
         check_targets(self.datasets, self.cfg.data, "validation")
-        return super().valid_step(sample, model, criterion)
+        try:
+            return super().valid_step(sample, model, criterion)
+        except RuntimeError as error:
+            if self._updates and is_out_of_memory(error):  # the trainer then tries the batch once more
+                self._updates.free_memory()
+            raise
 
     def build_generator(self, models: list[BaseFairseqModel], args: Any, *rest: Any, **options: Any) -> Any:
         for name in ("score_reference", "prefix_size"):

@@ -4,8 +4,9 @@ import pytest
 import torch
 from helpers import FUSED, generate, scores, syntax, train, weights
 
-from benchmarks.gpu import agreement
+from benchmarks.gpu import agreement, targets
 from benchmarks.gpu.__main__ import REHEARSAL_SIZES
+from benchmarks.speed import decoding
 from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import OPERATIONS
 from fairseq_syntax.data.data_bin import DataBin
@@ -74,4 +75,16 @@ def test_the_gpu_checks_comparison_passes(data_bin, monkeypatch):
     monkeypatch.setattr(agreement, "SENTENCES", 1)
     with simulated_gpu():
         row = agreement.compare_model("lstm_sawr", "", data_bin, "cuda", ["fp16"], REHEARSAL_SIZES["lstm"])
-    assert agreement.failures(row) == [] and row["gradients"] > 0
+        recovery = agreement.recover_from_a_failed_capture("a failed capture", "cuda")
+    assert agreement.failures(row) == agreement.failures(recovery) == [] and row["gradients"] > 0 < row["graphs"]
+
+
+def test_the_table_of_targets_runs_its_rows_in_graphs(data_bin, monkeypatch):
+    monkeypatch.setattr(targets, "TRAINING", [("transformer_sawr", "--max-tokens 4096", 1e9)])
+    monkeypatch.setattr(targets, "DECODING", {"lstm_baseline": {1: 6}})
+    monkeypatch.setattr(decoding, "TOKENS", 3)
+    monkeypatch.setattr(targets, "QUIET", f"{targets.QUIET} --num-workers 0")
+    OPERATIONS.clear()
+    with simulated_gpu():
+        rows = list(targets.rows(targets.Extent(data_bin, "cuda", 64, REHEARSAL_SIZES)))
+    assert [row["ratio"] > 0 for row in rows] == [True, True] and OPERATIONS["replay"]

@@ -1,8 +1,10 @@
 """The commands in graphs: checkpoints, resuming, divergence, several devices, and each way to translate."""
 
+import json
 import math
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -12,25 +14,28 @@ import torch
 from fairseq_cli import hydra_train
 from helpers import (
     FUSED,
-    exit_code,
-    fork,
+    PLUGIN,
+    as_flags,
     free_port,
     generate,
     interactive,
+    make_task,
     scores,
     syntax,
     tiny_sizes,
     train,
+    training_flags,
     translations,
     weights,
 )
 
 from cuda.simulated.machine import simulated_gpu
-from cuda.simulated.tensors import OPERATIONS
+from cuda.simulated.tensors import OPERATIONS, WAITS
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.graphed.passes import Passes
 
+TESTS = Path(__file__).parents[1]
 ARCH = "transformer_tree_gru"
 FLAGS = [*FUSED, "--kernels", "plain", "--adam-eps", 0.01, "--batch-size", 4, "--batch-size-valid", 16]
 FLAGS += ["--encoder-layers", 1, "--decoder-layers", 1, "--activation-fn", "gelu", "--graphs", "on"]
@@ -117,26 +122,51 @@ def test_a_batch_that_fits_no_memory_is_skipped_as_in_fairseq(data_bin, tmp_path
 
     monkeypatch.setattr(Passes, "add", failing)
     state = torch.load(train_on_gpu(data_bin, tmp_path, "--graphs", "auto", "--max-epoch", 1, "--save-interval", 1))
-    assert state["optimizer_history"][-1]["num_updates"] == 2 and "attempting to recover from OOM" in caplog.text
+    assert state["optimizer_history"][-1]["num_updates"] == 2 and "and is skipped" in caplog.text
+
+
+def test_a_validation_without_memory_takes_that_of_the_graphs(data_bin, tmp_path, monkeypatch):
+    flags, forward, start, started = ["--validate-interval-updates", 2], FusedCriterion.forward, Passes.__init__, []
+    expected = weights(train_on_gpu(data_bin, tmp_path / "roomy", *flags))
+
+    def cramped(self, model, sample):
+        if not torch.is_grad_enabled() and started[0].replays.graphs:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return forward(self, model, sample)
+
+    monkeypatch.setattr(Passes, "__init__", lambda self, *rest: started.append(self) or start(self, *rest))
+    monkeypatch.setattr(FusedCriterion, "forward", cramped)
+    torch.testing.assert_close(weights(train_on_gpu(data_bin, tmp_path, *flags)), expected, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("flags", [[], ["--update-freq", 2, "--batch-size", 2]])
 def test_two_devices_make_the_updates_of_one(data_bin, tmp_path, flags):
     """Three batches an epoch leave one device without any in every second update."""
-
-    def worker(rank, port):
-        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": 2, "RANK": rank, "LOCAL_RANK": 0}
-        os.environ.update({name: str(value) for name, value in place.items()})
-        devices = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp", "--distributed-world-size", 2]
-        train_on_gpu(data_bin, tmp_path, *flags, *devices, "--distributed-no-spawn")
-        sys.exit(0 if OPERATIONS["replay"] else 1)
-
-    port = free_port()
-    OPERATIONS.clear()
-    assert [exit_code(process) for process in [fork(worker, rank, port) for rank in range(2)]] == [0, 0]
+    model = ["--arch", ARCH, *as_flags(tiny_sizes(ARCH)), *training_flags(tmp_path, 4, cpu=False), "--lr", 0.004]
+    devices = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp", "--distributed-world-size", 2]
+    command = [sys.executable, "-m", "cuda.one_device", data_bin, *PLUGIN, *model, *FLAGS, *flags, *devices]
+    place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": "2", "LOCAL_RANK": "0"}
+    processes = [
+        subprocess.Popen(
+            [*map(str, command), "--distributed-no-spawn"],
+            cwd=TESTS,
+            env=os.environ | place | {"RANK": rank},
+            stdout=subprocess.PIPE,
+        )
+        for rank in "01"
+    ]
+    for process in processes:
+        assert json.loads(process.communicate(timeout=240)[0].splitlines()[-1])["replay"] >= 4
     alone = [*FLAGS, *flags, "--graphs", "off", "--update-freq", 4 if flags else 2]
     expected = weights(train(data_bin, ARCH, tmp_path / "alone", *alone, updates=4))
     torch.testing.assert_close(weights(tmp_path / "checkpoint_last.pt"), expected, atol=1e-5, rtol=0)
+
+
+def test_each_shard_gets_its_own_shapes(corpus, data_bin, tmp_path):
+    syntax("prepare", "--like", data_bin, "--trainpref", corpus / "test", "--destdir", tmp_path / "shard")
+    shards = f"{data_bin}:{tmp_path / 'shard'}"
+    ends = [weights(train_on_gpu(shards, tmp_path / mode, "--graphs", mode, updates=7)) for mode in ("on", "off")]
+    torch.testing.assert_close(*ends, atol=1e-5, rtol=1e-4)
 
 
 def test_hydra_trains_in_graphs(data_bin, tmp_path, monkeypatch):
@@ -152,7 +182,7 @@ def test_hydra_trains_in_graphs(data_bin, tmp_path, monkeypatch):
 
 
 def test_the_manuals_method_needs_no_more_code(data_bin, tmp_path, own_architectures):
-    page = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+    page = (TESTS.parent / "docs/extending.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {"__name__": __name__})
     ends = [
         weights(train_on_gpu(data_bin, tmp_path / mode, "--graphs", mode, arch="transformer_sawr_tree_depth"))
@@ -180,6 +210,14 @@ def test_each_command_translates_in_graphs(corpus, data_bin, tmp_path):
             found = syntax("translate", tmp_path / "model", text, "--max-len-b", 7, "--graphs", mode)
         assert bool(OPERATIONS["replay"]) == (mode == "on")
         assert found == syntax("translate", tmp_path / "model", text, "--max-len-b", 7)
+
+
+def test_a_sentence_is_spelled_with_one_wait(data_bin):
+    dictionary = make_task(data_bin).src_dict
+    with simulated_gpu():
+        tokens = torch.arange(2, 9, device="cuda")
+        WAITS.clear()
+        assert dictionary.string(tokens) == " ".join(dictionary.symbols[3:9]) and WAITS.total() == 1
 
 
 def test_graphs_on_needs_a_gpu(data_bin, tmp_path):

@@ -52,6 +52,7 @@ def test_replays_make_the_updates_and_the_log_of_fairseqs_trainer(data_bin, arch
 def test_the_triton_programs_replay_too(own_bin, monkeypatch):
     """Triton's interpreter is slow, so the sentences are short and the rounds small."""
     monkeypatch.setattr(levels, "ROUND_MULTIPLE", 1)
+    monkeypatch.setattr(fixed_batches, "MOST_MEMORY", 9)
     runs = ("--graphs on --kernels fused", "--graphs off")
     assert_alike(*(run_updates(own_bin, "tree_gru", f"{flags} --batch-size 2") for flags in runs))
 
@@ -174,6 +175,8 @@ def in_two_shapes(plant):
 OBSTACLES = {
     "layer drop chooses": ("--decoder-layerdrop 0.3", None),
     "it has --checkpoint-activations": ("--checkpoint-activations", None),
+    "it has --valid-subset train": ("--valid-subset train", None),
+    "its trial failed": ("", lambda patch: patch.setattr(passes.Passes, "on_device", None)),
     "the optimizer is not fused_adam": ("--optimizer adam", None),
     "the criterion is not fused": ("--criterion label_smoothed_cross_entropy", None),
     "a module follows the number of updates": ("", follow_updates),
@@ -187,6 +190,12 @@ OBSTACLES = {
     "fits none of the epoch's shapes": ("", lambda patch: patch.setattr(fixed_batches, "MOST_MEMORY", 0)),
     "have over 0 shapes": ("", lambda patch: patch.setattr(passes, "MOST_GRAPHS", 0)),
 }
+
+
+def test_a_capture_gets_a_second_try_with_the_cache_emptied(data_bin, monkeypatch):
+    failures = [1]
+    fail_in_captures(lambda x: failures and failures.pop() and run_out_of_memory(x), after=1)(monkeypatch)
+    assert all(launches["replay"] for launches in run_updates(data_bin, TINY, "--graphs on").launches) and not failures
 
 
 @pytest.mark.parametrize("reason", OBSTACLES)

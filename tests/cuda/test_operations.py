@@ -1,4 +1,4 @@
-"""How many operations a training step launches. `pytest -s` prints the table of docs/performance.md."""
+"""How many operations a training step launches. These are what its graph holds."""
 
 import pytest
 from fairseq.logging import metrics
@@ -42,7 +42,6 @@ def test_the_fused_path_launches_fewer(long_bin, arch):
     assert all(len(trees["levels"]) == LEVELS for trees in batch["net_input"].get("syntax", {}).values())
     with simulated_gpu(skip):
         plain, fused = (train_step(task, *moved(model, batch), "bf16", fused).operations for fused in (False, True))
-    print(f"\n{arch}: {plain} operations on the plain path, {fused} on the fused one")
     assert fused < plain and fused <= MOST.get(arch, plain)
 
 

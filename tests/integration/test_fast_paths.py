@@ -105,7 +105,7 @@ def test_the_criterion_never_holds_all_logits(data_bin, monkeypatch):
     with Spy() as spy:
         FusedCriterion(task, False, 0.1)(model, batch)[0].backward()
     vocabulary = len(task.target_dictionary)
-    assert max(shape[0] for name, shape in spy.calls if shape[1:] == (vocabulary,) and name.startswith("exp")) <= 10
+    assert max(shape[0] for name, shape in spy.calls if shape[1:] == (vocabulary,) and "softmax" in name) <= 10
     assert not any(len(shape) == 3 and shape[2] == vocabulary for _, shape in spy.calls)
 
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 from helpers import AWKWARD, syntax
 
-from benchmarks import fuzz, parsers, search
+from benchmarks import fuzz, parsers, search, shapes
 from benchmarks.gpu import __main__ as gpu_check
-from benchmarks.gpu import agreement
+from benchmarks.gpu import agreement, targets
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import decoding
 from benchmarks.speed.contenders import ARCHITECTURES, MAIN_MODELS, against_stock, methods
@@ -64,11 +64,14 @@ def test_whole_runs_train_both_contenders(data_bin):
 def test_the_gpu_checks_rehearsal_passes(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(agreement, "UPDATES", 3)
     monkeypatch.setattr(agreement, "SENTENCES", 4)
+    monkeypatch.setattr(targets, "DECODING", {"transformer_baseline": {1: 10}, "lstm_baseline": {32: 6}})
     gpu_check.main(["--rehearse", "--json", str(tmp_path / "figures.json")])
     output = capsys.readouterr().out
     assert all(f"{arch} {flags}".strip() + ": loss" in output for arch, flags in agreement.VARIANTS)
     assert output.endswith("It says nothing of CUDA.\n")
-    assert "small lstm main methods" in json.loads((tmp_path / "figures.json").read_text())
+    figures = json.loads((tmp_path / "figures.json").read_text())
+    assert "small lstm main methods" in figures and len(figures["parsers"]) == 5
+    assert [row["ratio"] > 0 for row in figures["targets"]] == [True] * 10
 
 
 @pytest.mark.parametrize("backbone", ARCHITECTURES)
@@ -76,6 +79,11 @@ def test_every_method_is_timed_beside_its_baseline(backbone):
     groups = [[contender.name.split()[0] for contender in group] for group in methods(backbone, "auto")]
     assert {group[0] for group in groups} == {f"{backbone}_baseline"}
     assert {arch for group in groups for arch in group} == set(ARCHITECTURES[backbone])
+
+
+def test_the_count_of_graphs_follows_the_batches(data_bin):
+    one, several = (shapes.measure(data_bin, "tree_gru", flag) for flag in ("--batch-size 80", "--batch-size 1"))
+    assert (one["graphs"], one["% padding"]) == (2, 0) and 2 < several["graphs"] <= 13
 
 
 def test_a_fused_recurrent_call_counts_its_products():

@@ -29,6 +29,7 @@ def obstacle(trainer: Trainer, our_task: type[FairseqTask]) -> str | None:
         "--zero-sharding": str(devices.zero_sharding) != "none",
         "--heartbeat-timeout": devices.heartbeat_timeout > 0,
         "--broadcast-buffers": devices.broadcast_buffers,
+        f"--valid-subset {cfg.dataset.train_subset}": cfg.dataset.train_subset in cfg.dataset.valid_subset.split(","),
         "--checkpoint-activations": any(each.recomputes for each in layers),
         "--report-accuracy or --ignore-prefix-size": getattr(criterion, "needs_logits", False),
     }

@@ -4,7 +4,6 @@ import gc
 import logging
 import math
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from fairseq.nan_detector import NanDetector
 from fairseq.trainer import Trainer
 
 from fairseq_syntax.data.fixed_batches import FixedBatch, FixedBatches
+from fairseq_syntax.graphs.capture import is_out_of_memory
 from fairseq_syntax.graphs.replays import Choice
 from fairseq_syntax.training.graphed.meters import log_outcomes, log_speeds
 from fairseq_syntax.training.graphed.passes import Passes
@@ -60,14 +60,12 @@ class GraphedUpdates:
                 return False
             if self.devices > 1:
                 self.trainer._cumulative_training_time = 0.0  # until the devices have agreed on it
+            logger.info("training replays CUDA graphs, on batches of %d shapes", len(batches.own_rooms))
         else:
             self._start_graphs()
         self.epochs, epochs.collate_fn = epochs, batches
         if epochs.num_workers:
             epochs.num_workers = max(epochs.num_workers, min(WORKERS, self._cores_of_each_device() - 1))
-        logger.info(
-            "--graphs %s: training replays CUDA graphs, in %d shapes", self.passes.choice.mode, len(batches.own_rooms)
-        )
         return True
 
     def _cores_of_each_device(self) -> int:
@@ -123,20 +121,30 @@ class GraphedUpdates:
         return self.epochs is not None and self.epochs._cur_epoch_itr is not None and self.epochs.end_of_epoch()
 
     def _fits(self, batch: FixedBatch) -> bool:
-        """Add the batch to the totals, unless it does not fit into the memory even without its padding."""
-        with suppress(torch.OutOfMemoryError):
-            self.passes.add(batch)
+        """Add the batch to the totals, unless it does not fit into the memory even without graphs and padding."""
+        if self._try_to_add(batch):
             return True
         if self.passes.replays.is_on:
             self.passes.replays.give_up("the graphs leave too little memory for a batch that has none")
-        try:
-            self.passes.add(self.batches.of(batch["ids"], as_planned=False))
-            return True
-        except torch.OutOfMemoryError as error:
-            self.trainer._log_oom(error)
-        logger.warning("attempting to recover from OOM in forward/backward pass")
         torch.cuda.empty_cache()
+        if self._try_to_add(self.batches.of(batch["ids"], as_planned=False)):
+            return True
+        logger.warning("a batch of %d sentences ran out of memory, and is skipped", len(batch["ids"]))
         return False
+
+    def _try_to_add(self, batch: FixedBatch) -> bool:
+        try:
+            self.passes.add(batch)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            return False
+        return True
+
+    def free_memory(self) -> None:
+        """Drop the graphs, whose memory nothing else can use. The next update captures them again."""
+        self.passes.replays.forget()
+        self._addresses = []
 
     def read_outcomes(self, on_all_devices: bool = False) -> None:
         """Wait for the device, log what the unread updates gave, and end the run if one of them diverged."""

@@ -1,6 +1,6 @@
 """What else a machine with a GPU has: torch's answers about it, cuDNN's recurrent layers, and Triton's launches."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from types import SimpleNamespace
 from unittest import mock
@@ -25,7 +25,9 @@ ANSWERS = {
     "memory_summary": "",
     "graph_pool_handle": (0, 1),
 } | dict.fromkeys(["_lazy_init", "set_device", "synchronize", "reset_peak_memory_stats", "empty_cache"])
+ALLOCATOR_CALLS = ("endAllocateToPool", "releasePool", "clearCublasWorkspaces")
 FUNCTIONS = {
+    "device": nullcontext,
     "CUDAGraph": graphs.Graph,
     "Stream": graphs.Stream,
     "stream": lambda stream: stream,
@@ -36,6 +38,7 @@ FUNCTIONS = {
     "get_rng_state": lambda device=None: GENERATOR.get_state(),
     "set_rng_state": lambda state, device=None: GENERATOR.set_state(state),
     "set_sync_debug_mode": lambda mode: setattr(tensors, "WARNS_OF_WAITS", mode == "warn"),
+    "ByteTensor": lambda size: torch.zeros(size, dtype=torch.uint8, device="cuda"),
     "DoubleTensor": lambda size: torch.zeros(size, dtype=torch.double, device="cuda"),
 }
 
@@ -60,7 +63,8 @@ def simulated_gpu(run_program=interpret):
 
     patches = [(torch.cuda, name, lambda *_, answer=answer, **__: answer) for name, answer in ANSWERS.items()]
     patches += [(torch.cuda, name, function) for name, function in FUNCTIONS.items()]
-    patches += [(torch._C, "_cuda_endAllocateToPool", lambda device, pool: None)]
+    patches += [(torch._C, f"_cuda_{name}", lambda *_: None) for name in ALLOCATOR_CALLS]
+    patches += [(torch.distributed, "all_reduce", partial(_all_reduce, torch.distributed.all_reduce))]
     patches += [(torch._VF, name, partial(_recurrent_layer, getattr(torch, name))) for name in ("lstm", "gru")]
     patches += [(torch, name, partial(_from_data, getattr(torch, name))) for name in ("tensor", "as_tensor")]
     patches += [(common, "launch", launch), (torch.nn.RNNBase, "flatten_parameters", lambda self: None)]
@@ -79,6 +83,12 @@ def simulated_gpu(run_program=interpret):
 def _from_data(make, *args, device=None, **options):
     """These copy to the device below the level at which it is simulated."""
     return make(*args, **options) if device is None else make(*args, **options).to(device)
+
+
+def _all_reduce(all_reduce, tensor, *args, **options):
+    OPERATIONS["all_reduce"] += 1
+    with inside_the_device():
+        return all_reduce(held(tensor), *args, **options)
 
 
 def _recurrent_layer(layer, *arguments):
