@@ -23,6 +23,7 @@ class Choice:
     """Holds the user's --graphs, and tells them of each thing that runs without a graph."""
 
     def __init__(self, mode: str) -> None:
+        mode = {"True": "on", "False": "off"}.get(str(mode), mode)  # as YAML reads a config file's bare on and off
         if mode not in MODES:
             raise InputError(f"--graphs {mode} is unknown. Choose from {', '.join(MODES)}.")
         self.mode = mode
@@ -58,7 +59,10 @@ class Replays:
         if not self.is_on:
             work()
         elif self.is_checked:
-            (self.graphs[key].replay if key in self.graphs or self.capture(key, work) else work)()
+            if key in self.graphs or self.capture(key, work):
+                self.graphs[key].replay()
+            else:
+                work()
         elif key in self.graphs:
             if error := replay_error(self.graphs[key].replay, work, written()):
                 self.give_up(f"a replay differs from the plain work by {error:.1e}")

@@ -225,6 +225,11 @@ def test_impossible_precisions_are_named(data_bin, options, message):
         make_task(data_bin, **options)
 
 
+@pytest.mark.parametrize("mode", ["on", "off", "auto"])
+def test_a_config_file_can_give_graphs_without_quotes(data_bin, mode):
+    assert make_task(data_bin, **OmegaConf.create(f"graphs: {mode}")).graphs.mode == mode
+
+
 @pytest.mark.parametrize("flags", [["--precision", "bf16"], ["--fp16", "--fp16-init-scale", 1]])
 def test_half_precision_trains_through_fairseq(data_bin, tmp_path, monkeypatch, flags):
     monkeypatch.setattr(torch.cuda, "current_device", lambda: None)  # the CPU's index, by which --fp16 finds weights

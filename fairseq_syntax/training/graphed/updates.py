@@ -1,9 +1,7 @@
 """Takes the place of fairseq's `Trainer.train_step`. It waits for the device only when someone needs the outcomes."""
 
-import gc
 import logging
 import math
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,14 +16,13 @@ from fairseq.trainer import Trainer
 from fairseq_syntax.data.fixed_batches import FixedBatch, FixedBatches
 from fairseq_syntax.graphs.capture import is_out_of_memory
 from fairseq_syntax.graphs.replays import Choice
+from fairseq_syntax.training.graphed.devices import drop_wrapper, holds_on_all, restore_wrapper, workers_for
 from fairseq_syntax.training.graphed.meters import log_outcomes, log_speeds
 from fairseq_syntax.training.graphed.passes import Passes
 from fairseq_syntax.training.graphed.step import MOST_UNREAD, Step
 from fairseq_syntax.training.graphed.trial import passes_trial
 
 logger = logging.getLogger(__name__)
-
-WORKERS = 4  # of the data loader, where the machine has the cores. One alone can be slower than a graph.
 
 
 class Unread(NamedTuple):
@@ -40,7 +37,7 @@ class GraphedUpdates:
         self.trainer, self.devices = trainer, trainer.data_parallel_world_size
         self.log_interval = trainer.cfg.common.log_interval
         if self.devices > 1:
-            _without_wrapper(trainer)
+            drop_wrapper(trainer)
         self.passes = passes = Passes(trainer.get_model(), trainer.get_criterion(), bfloat16, choice)
         self.step = Step(trainer.optimizer, passes.weights, passes.totals, trainer.cfg.optimization.clip_norm, choice)
         self.epochs: EpochBatchIterator | None = None
@@ -55,8 +52,8 @@ class GraphedUpdates:
         if self.epochs is None:
             typical = epochs.frozen_batches[len(epochs.frozen_batches) // 2]
             passed = passes_trial(self.passes, batches, typical) and self._start_graphs()
-            if not self._on_all_devices(passed):
-                self.trainer._wrapped_model = None  # fairseq wraps the model again
+            if not holds_on_all(self.trainer, passed):
+                restore_wrapper(self.trainer)
                 return False
             if self.devices > 1:
                 self.trainer._cumulative_training_time = 0.0  # until the devices have agreed on it
@@ -65,18 +62,8 @@ class GraphedUpdates:
             self._start_graphs()
         self.epochs, epochs.collate_fn = epochs, batches
         if epochs.num_workers:
-            epochs.num_workers = max(epochs.num_workers, min(WORKERS, self._cores_of_each_device() - 1))
+            epochs.num_workers = max(epochs.num_workers, workers_for(self.trainer))
         return True
-
-    def _cores_of_each_device(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return cores // min(self.devices, torch.cuda.device_count())
-
-    def _on_all_devices(self, holds: bool) -> bool:
-        if self.devices == 1:
-            return holds
-        failures = torch.full([1], float(not holds), device=self.trainer.device)
-        return not all_reduce(failures, self.trainer.data_parallel_process_group).item()
 
     def _start_graphs(self) -> bool:
         """Capture the largest shape first, so that the others fit into its memory. Tell whether graphs are still on."""
@@ -101,7 +88,8 @@ class GraphedUpdates:
                 self.passes.model.train()
                 self.passes.criterion.train()
             trainer._set_seed()
-            if sum(map(self._fits, given)) < len(given) and self.devices == 1:
+            fitted = [self._fits(batch) for batch in given]
+            if not all(fitted) and self.devices == 1:
                 totals.buffer.zero_()
                 self.read_outcomes()
                 return None
@@ -125,7 +113,7 @@ class GraphedUpdates:
         if self._try_to_add(batch):
             return True
         if self.passes.replays.is_on:
-            self.passes.replays.give_up("the graphs leave too little memory for a batch that has none")
+            self.passes.replays.give_up("a batch ran out of memory beside the graphs")
         torch.cuda.empty_cache()
         if self._try_to_add(self.batches.of(batch["ids"], as_planned=False)):
             return True
@@ -174,12 +162,3 @@ class GraphedUpdates:
             for ids in update.batches:
                 self.passes.run(self.passes.on_device(self.batches.of(ids)))
         raise FloatingPointError(f"gradients are Nan/Inf in update {update.number + 1}")
-
-
-def _without_wrapper(trainer: Trainer) -> None:
-    """Drop the wrapper that sums the gradients of several devices, once it has given them the same weights.
-
-    torch's holds each weight's node of autograd on the default stream, which no capture may touch.
-    """
-    trainer._wrapped_model = trainer.model and trainer.get_model()
-    gc.collect()
