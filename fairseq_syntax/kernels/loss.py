@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fairseq_syntax.kernels.base import Kernel, Setting, at_least_float32, triton_programs
-from fairseq_syntax.kernels.products import linear
+from fairseq_syntax.kernels.products import add_linear, linear
 
 CHUNK_ROWS = 640  # on a CPU
 CHUNK_LOGITS = 2**27  # on a GPU, which so few rows would leave idle
@@ -86,7 +86,7 @@ class _SmoothedLoss(torch.autograd.Function):
                 to_logits = to_logits.to(narrow)
                 to_features.append(linear(to_logits, weight.T))
                 if ctx.needs_input_grad[1]:  # not under --freeze-base
-                    to_weight += linear(to_logits.T, rows.T)
+                    add_linear(to_weight, to_logits.T, rows.T)
             del to_logits
         if training:
             ctx.save_for_backward(torch.cat(to_features), to_weight, to_bias)
@@ -115,5 +115,5 @@ def score_chunk(
     # The largest probability gives the softmax's denominator, which spares a second exponential of every logit.
     log_total = largest - buffer.amax(1, keepdim=True).log()
     surprises[rows] = torch.cat([log_total - chosen, buffer.size(1) * log_total - total], 1)
-    buffer.sub_(floor).mul_(share)
+    torch.addcmul(-floor * share, buffer, share, out=buffer)
     return buffer.scatter_add_(1, right, -peak * share)

@@ -53,6 +53,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return onednn_linear(x, weight, bias) if _goes_to_onednn(x, weight) else F.linear(x, weight, bias)
 
 
+def add_linear(total: Tensor, x: Tensor, weight: Tensor) -> None:
+    """Add `linear(x, weight)` to `total`, where possible without a tensor in between."""
+    if x.dtype == total.dtype and not _goes_to_onednn(x, weight):
+        total.addmm_(x, weight.T)
+    else:
+        total += linear(x, weight)
+
+
 def differentiable_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Compute `F.linear` with the faster library, under autograd."""
     if _goes_to_onednn(x, weight) and not torch.is_autocast_enabled("cpu"):

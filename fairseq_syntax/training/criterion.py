@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from fairseq import utils
 from fairseq.criterions import register_criterion
 from fairseq.criterions.label_smoothed_cross_entropy import (
@@ -13,8 +14,9 @@ from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
 from fairseq_syntax.kernels.loss import SmoothedLoss
+from fairseq_syntax.kernels.products import PREFERS_ONEDNN
 
-ROW_MULTIPLE = 32  # a CPU compiles a bfloat16 kernel for each new shape
+ROW_MULTIPLE = 32  # where a CPU's products go to oneDNN, which compiles a kernel for each new shape
 
 
 @dataclass
@@ -46,8 +48,9 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
         if not (getattr(model, "takes_loss", False) and reduce) or self.needs_logits:
             return super().forward(model, sample, reduce)
         target, tokens = sample["target"], sample["ntokens"]
+        spare = -tokens % ROW_MULTIPLE if PREFERS_ONEDNN or torch.is_autocast_enabled("cpu") else 0
         # Sorting leaves the padding out. A mask would have to wait for the device, but here the count is known.
-        rows = target.flatten().eq(self.padding_idx).byte().argsort(stable=True)[: tokens + -tokens % ROW_MULTIPLE]
+        rows = target.flatten().eq(self.padding_idx).byte().argsort(stable=True)[: tokens + spare]
         targets = target.flatten()[rows]
 
         def score(features: Tensor, output: nn.Linear) -> tuple[Tensor, Tensor]:

@@ -64,6 +64,7 @@ def test_whole_runs_train_both_contenders(data_bin):
 def test_the_gpu_checks_rehearsal_passes(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(agreement, "UPDATES", 3)
     monkeypatch.setattr(agreement, "SENTENCES", 4)
+    monkeypatch.setattr(targets, "TRAINING", targets.TRAINING[2:6:3])
     monkeypatch.setattr(targets, "DECODING", {"transformer_baseline": {1: 10}, "lstm_baseline": {32: 6}})
     gpu_check.main(["--rehearse", "--json", str(tmp_path / "figures.json")])
     output = capsys.readouterr().out
@@ -71,7 +72,7 @@ def test_the_gpu_checks_rehearsal_passes(monkeypatch, capsys, tmp_path):
     assert output.endswith("It says nothing of CUDA.\n")
     figures = json.loads((tmp_path / "figures.json").read_text())
     assert "small lstm main methods" in figures and len(figures["parsers"]) == 5
-    assert [row["ratio"] > 0 for row in figures["targets"]] == [True] * 10
+    assert [row["ratio"] > 0 for row in figures["targets"]] == [True] * 4
 
 
 @pytest.mark.parametrize("backbone", ARCHITECTURES)
@@ -82,7 +83,8 @@ def test_every_method_is_timed_beside_its_baseline(backbone):
 
 
 def test_the_count_of_graphs_follows_the_batches(data_bin):
-    one, several = (shapes.measure(data_bin, "tree_gru", flag) for flag in ("--batch-size 80", "--batch-size 1"))
+    flags = "--batch-size 80 --required-batch-size-multiple 1", "--batch-size 1"
+    one, several = (shapes.measure(data_bin, "tree_gru", flag) for flag in flags)
     assert (one["graphs"], one["% padding"]) == (2, 0) and 2 < several["graphs"] <= 13
 
 
