@@ -74,10 +74,12 @@ class DecoderSteps(Kernel):
         steps, embed_dim, lengths = 3, 8, torch.tensor([[19], [2]])
         batch, positions, gates = len(lengths), int(lengths.max()), (4 if self.is_lstm else 3) * self.dim
         bias = torch.zeros(batch, positions).masked_fill(torch.arange(positions) >= lengths, -torch.inf)
+        # The logits should spread by about 1, or a saturated softmax leaves mere rounding as its gradient.
+        key_size = (4 if self.is_lstm else 1.5) * self.dim**-0.5  # a GRU's states are the larger
         return (
             setting.random(batch, steps, embed_dim),
             setting.random(batch, self.dim),
-            setting.random(batch, positions, self.dim, scale=4 * self.dim**-0.5),
+            setting.random(batch, positions, self.dim, scale=key_size),
             setting.random(batch, positions, self.context_dim),
             bias[:, None].to(setting.device),
             *(setting.random(gates, width, scale=width**-0.5) for width in (embed_dim + self.context_dim, self.dim)),

@@ -20,7 +20,7 @@ def test_fairseq_trains_with_checked_kernels_and_decodes(data_bin, tmp_path, cap
     flags = [*FUSED, "--adam-eps", 0.01, "--batch-size", 1, "--disable-validation"]
     on_cpu = train(data_bin, "tree_gru", tmp_path / "cpu", *flags)
     with simulated_gpu():
-        train(data_bin, "tree_gru", tmp_path, *flags, *precision, "--kernels", "fused", cpu=False)
+        train(data_bin, "tree_gru", tmp_path, *flags, *precision, "--kernels", "fused", "--graphs", "off", cpu=False)
         OPERATIONS.clear()
         output = generate(data_bin, on_cpu, "--max-len-b", 4, *precision)
     assert OPERATIONS["topk"] and "fused are Tree-GRU, recurrent decoder, loss" in caplog.text

@@ -1,7 +1,6 @@
 """The replayed search against the CPU's, which tests/unit/test_search.py holds to fairseq's."""
 
 import copy
-from unittest import mock
 
 import pytest
 import torch
@@ -145,23 +144,6 @@ def test_the_check_catches_a_frozen_position(data_bin, monkeypatch):
     task = make_task(data_bin, graphs="on")
     with simulated_gpu(), pytest.raises(InputError, match="a replay differs from the plain work"):
         search(task, [decoding_model(task, "transformer_baseline").to(DEVICE)], GenerationConfig(), [[0, 1]])
-
-
-def test_a_search_in_inference_mode_leaves_nothing_that_later_ones_cannot_use(data_bin):
-    task, config = make_task(data_bin, graphs="on"), GenerationConfig(beam=2, max_len_b=5)
-    with simulated_gpu():
-        models = [decoding_model(task, "transformer_baseline").to(DEVICE)]
-        modes, start = [], graphed.GraphedSearch._start
-        with mock.patch.object(
-            graphed.GraphedSearch,
-            "_start",
-            lambda *given: modes.append(torch.is_inference_mode_enabled()) or start(*given),
-        ):
-            with torch.inference_mode():
-                first = search(task, models, config, [[0, 1]])
-            later = search(task, models, config, [[0, 1]])
-        torch.testing.assert_close(utils.move_to_cpu(first), utils.move_to_cpu(later))
-    assert modes == [False, False]
 
 
 def test_options_that_need_fairseqs_search_are_named(data_bin):

@@ -49,6 +49,12 @@ def test_replays_make_the_updates_and_the_log_of_fairseqs_trainer(data_bin, arch
     assert all(launches["replay"] for launches in replayed.launches) and not any(n["replay"] for n in plain.launches)
 
 
+@pytest.mark.parametrize("arch", ["lstm_sawr", "transformer_tree_gru"])
+def test_replays_in_bfloat16_stay_close_to_float32(data_bin, arch):
+    rough, exact = (run_updates(data_bin, arch, flags) for flags in ("--graphs on --precision bf16", "--graphs off"))
+    assert 1e-3 < error(rough.change, exact.change) < 0.1
+
+
 def test_the_triton_programs_replay_too(own_bin, monkeypatch):
     """Triton's interpreter is slow, so the sentences are short and the rounds small."""
     monkeypatch.setattr(levels, "ROUND_MULTIPLE", 1)
