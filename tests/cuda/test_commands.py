@@ -81,7 +81,7 @@ def test_the_gpu_checks_comparison_passes(data_bin, monkeypatch):
 
 def test_the_table_of_targets_runs_its_rows_in_graphs(data_bin, monkeypatch):
     monkeypatch.setattr(targets, "TRAINING", [("transformer_sawr", "--max-tokens 4096", 1e9)])
-    monkeypatch.setattr(targets, "DECODING", {"lstm_baseline": {1: 6}})
+    monkeypatch.setattr(targets, "DECODING", {"transformer_baseline": {1: 10}})
     monkeypatch.setattr(decoding, "TOKENS", 3)
     monkeypatch.setattr(targets, "QUIET", f"{targets.QUIET} --num-workers 0")
     OPERATIONS.clear()
