@@ -65,7 +65,7 @@ def _training(extent: Extent, arch: str, batch: str, target: float, stock_epoch:
     epoch = _warm_epochs(extent, ours(arch, f"{on_gpu} {batch} {extent.sizes.get(backbone, '')}"))
     taken = seconds(epoch, extent.device)
     if extent.device == "cuda" and theirs / taken < target:
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        with torch.profiler.profile() as profile:
             seconds(epoch, extent.device)
         kernels = profile.key_averages().table(sort_by="self_device_time_total", row_limit=PROFILED_KERNELS)
         print(f"An epoch of {arch} {batch}:\n{kernels}", file=sys.stderr)
