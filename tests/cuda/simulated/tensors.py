@@ -5,7 +5,6 @@ import traceback
 import warnings
 from collections import Counter
 from contextlib import contextmanager, nullcontext
-from unittest import mock
 from weakref import WeakValueDictionary
 
 import torch
@@ -56,13 +55,6 @@ class OnDevice(torch.Tensor):
 
     def __format__(self, specification):
         return format(self.cpu(), specification)
-
-    def data_ptr(self):
-        return self.held.data_ptr()
-
-    def __deepcopy__(self, memo):
-        with mock.patch.object(OnDevice, "data_ptr", return_value=0):  # by which torch knows a wrapper
-            return super().__deepcopy__(memo)
 
     def tolist(self):
         return self.cpu().tolist()
