@@ -52,7 +52,12 @@ setup(
         "hydra-core>=1.0.7,<1.1",
         "numpy>=2,<3",
         "sacrebleu>=2.4,<3",
-        "sacremoses>=0.1,<1",  # the default tokenizer; its extra stays for those who name it
+        "sacremoses>=0.1,<1",
+        "sentencepiece>=0.2,<0.3",
+        "langcodes>=3.5,<4",
+        "regex>=2024.4",
+        "lxml>=5",
+        "pyarrow>=17",
         "subword-nmt>=0.3.8,<0.4",
         "safetensors>=0.4,<1",
         "dill>=0.3",
