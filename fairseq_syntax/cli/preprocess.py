@@ -13,8 +13,9 @@ from fairseq_syntax.preprocess.corpora import CORPORA, ldc
 from fairseq_syntax.preprocess.corpus import Corpus, Splits, has_plain_layout, read_plain
 from fairseq_syntax.preprocess.download import fetch
 from fairseq_syntax.preprocess.layout import write_lines
-from fairseq_syntax.preprocess.options import FOR_A_CORPUS, PreprocessOptions
+from fairseq_syntax.preprocess.options import PreprocessOptions
 from fairseq_syntax.preprocess.treatment import choose_treatment
+from fairseq_syntax.preprocess.treatment_options import FOR_A_CORPUS
 from fairseq_syntax.preprocess.treebanks import TREEBANKS
 from fairseq_syntax.preprocess.treebanks.treebank import Treebank
 from fairseq_syntax.storage import new_folder

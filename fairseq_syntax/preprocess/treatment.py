@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Corpus
-from fairseq_syntax.preprocess.options import USUAL_PIECES, PreprocessOptions
+from fairseq_syntax.preprocess.options import PreprocessOptions
+from fairseq_syntax.preprocess.treatment_options import USUAL_PIECES
 from fairseq_syntax.text.pieces import read_model
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines_for
 from fairseq_syntax.text.subwords import read_codes
