@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.data.layer_files import DTYPES, Fields
-from fairseq_syntax.parsing.tokenizing import NAMED, named_tokenizer
+from fairseq_syntax.parsing.tokenizing import NAMED, named_detokenizer, named_tokenizer
 from fairseq_syntax.storage import damaged, read_versioned_json, write_atomically
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.tags import Tags
+from fairseq_syntax.text.tokenizers import TOKENIZERS
 
-FORMAT_VERSION = 2  # version 1 lacks the manifest's last three fields
+FORMAT_VERSION = 3  # version 2 lacks the manifest's last field, and version 1 its last four
 # Everything of ours is in this folder, since fairseq guesses the languages from the names of a data-bin's files.
 FOLDER = "syntax"
 WORDS = "words"
@@ -62,6 +63,14 @@ class Split:
 
 
 @dataclass
+class RawLines:
+    """What happened to the raw lines, which the parsers read, on their way to the translator's words."""
+
+    tokenizer: str = "none"
+    lowercase: bool = False
+
+
+@dataclass
 class Manifest:
     source_lang: str
     target_lang: str
@@ -74,6 +83,7 @@ class Manifest:
     # For each parser, this says what cuts its words: a tokenizer's name, or an outside parser's fingerprint.
     tokenizers: dict[str, str] = field(default_factory=dict)
     respells: bool = False  # see `split_sentence`; a data-bin that began as version 1 keeps its words
+    raw_lines: RawLines | None = None  # None if the first text had none; parsers then never read any
 
     @property
     def splitting(self) -> tuple[str, bool]:
@@ -93,6 +103,7 @@ class Manifest:
             del content["format_version"]
             manifest = cls(**content)
             manifest.tags = Tags(**content.get("tags", {}))
+            manifest.raw_lines = RawLines(**content["raw_lines"]) if manifest.raw_lines else None
             re.compile(manifest.tags.pattern)
             manifest.layers = {name: LayerSpec(**spec) for name, spec in content["layers"].items()}
             for name, split in content["splits"].items():
@@ -113,6 +124,7 @@ class Manifest:
         names = [*self.splits, *self.parsers_in_use(), *(n for s in stored for n in (s.fingerprint, *s.fields))]
         return (
             all(PLAIN_NAME.fullmatch(name) for name in names)
+            and (self.raw_lines is None or self.raw_lines.tokenizer in TOKENIZERS)
             and all(LAYER_NAME.fullmatch(name) for name in self.layers)
             and all(spec.control in (None, *CONTROLS) for spec in self.layers.values())
             and all(set(split.layers) == {WORDS, *self.layers} for split in self.splits.values())
@@ -121,6 +133,9 @@ class Manifest:
 
     def save(self, data_bin: Path) -> None:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
+        if self.raw_lines is None:  # releases that know only version 2 can then open it
+            content["format_version"] = 2
+            del content["raw_lines"]
         for split in content["splits"].values():  # so that equal data-bins have equal manifests
             split["layers"] = dict(sorted(split["layers"].items()))
         write_atomically(self.path(data_bin), json.dumps(content, ensure_ascii=False, indent=1).encode())
@@ -146,7 +161,10 @@ class Manifest:
 
     def cutter(self, parser: str, load_parser: Callable[[str], Any]) -> WordCutter:
         """Return the cutter that gives a parser its words. Parsers are named by their fingerprints."""
-        cutter, name = WordCutter(self.tags, None, *self.splitting), self.tokenizers.get(parser)
+        name = self.tokenizers.get(parser)
+        cutter = WordCutter(self.tags, None, *self.splitting, name=name)
+        if self.raw_lines:
+            cutter.detokenize = named_detokenizer(self.raw_lines.tokenizer, self.source_lang)
         if name in NAMED:
             cutter.tokenize = named_tokenizer(name, self.source_lang)
         elif name:

@@ -1,5 +1,6 @@
 """Layers for text that is not in a data-bin."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,12 +12,14 @@ from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.dataset import RecordList, SyntaxDataset
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import words_record
-from fairseq_syntax.data.manifest import WORDS, kind_of
+from fairseq_syntax.data.manifest import WORDS, RawLines, kind_of
 from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.syntax.formats import format_of
 from fairseq_syntax.syntax.words import Sentence, checked_sentence
+
+logger = logging.getLogger(__name__)
 
 
 class NewText:
@@ -29,6 +32,10 @@ class NewText:
         # `first_line` is the number of the first line of the latest call to `read`.
         self.first_line, self.lines_read = 1, 0
         self.subwords, self.respells = data_bin.manifest.splitting
+        self.reads_raw_lines = data_bin.manifest.raw_lines is not None
+        self._misses_raw_lines = data_bin.manifest.raw_lines not in (None, RawLines()) and any(
+            feed.layer.tokenizer for feed in feeds
+        )
         self.names = {feed.layer.name for feed in feeds}
         self.annotators: dict[str, Annotator] = {}
         unused, tags = set(files), data_bin.manifest.tags
@@ -53,11 +60,24 @@ class NewText:
                 f"({', '.join(sorted(self.names)) or 'none'}) is read from it. Rename it, or leave it out."
             )
 
-    def read(self, lines: list[str]) -> list[Sentence]:
-        """Split the text's next lines, which are already in tokens, into sentences."""
+    def read(self, lines: list[str], raw_lines: list[str] | None = None) -> list[Sentence]:
+        """Split the text's next lines, which are already in tokens, into sentences.
+
+        The parsers get the `raw_lines` behind them only if they did in training.
+        """
         self.first_line, self.lines_read = self.lines_read + 1, self.lines_read + len(lines)
         numbered = enumerate(lines, self.first_line)
-        return [checked_sentence(line, self.subwords, self.name, number, self.respells) for number, line in numbered]
+        found = [checked_sentence(line, self.subwords, self.name, number, self.respells) for number, line in numbered]
+        if raw_lines is not None and self.reads_raw_lines:
+            for sentence, raw in zip(found, raw_lines, strict=True):
+                sentence.raw = raw
+        elif self._misses_raw_lines and self.first_line == 1:
+            logger.warning(
+                "the parser read raw lines in training, and now gets %s detokenized, whose case or spaces may differ. "
+                "`fairseq-syntax translate` gives it the raw lines.",
+                self.name,
+            )
+        return found
 
     def annotate(self, sentences: list[Sentence]) -> dict[str, RecordList]:
         return {
@@ -68,10 +88,14 @@ class NewText:
         }
 
     def dataset(
-        self, lines: list[str], dictionaries: tuple[Dictionary, Dictionary], left_padded: bool = True
+        self,
+        lines: list[str],
+        dictionaries: tuple[Dictionary, Dictionary],
+        left_padded: bool = True,
+        raw_lines: list[str] | None = None,
     ) -> SyntaxDataset:
         """Binarize and annotate the text's next lines, which are already in tokens."""
-        sentences, (source, target) = self.read(lines), dictionaries
+        sentences, (source, target) = self.read(lines, raw_lines), dictionaries
         tokens = [source.encode_line(clean_line(each.tokens), add_if_not_exist=False).long() for each in sentences]
         pairs = LanguagePairDataset(
             tokens, list(map(len, tokens)), source, tgt_dict=target, left_pad_source=left_padded

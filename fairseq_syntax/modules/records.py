@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairseq_syntax.syntax.words import Sentence, split_sentence
+
 Record = dict[str, np.ndarray]
 
 
@@ -39,3 +41,10 @@ def pack_strings(strings: Sequence[str]) -> np.ndarray:
 
 def unpack_strings(packed: np.ndarray) -> list[str]:
     return packed.tobytes().decode().split("\n") if len(packed) else []
+
+
+def stored_sentence(words: Record, subwords: str, respells: bool = True) -> Sentence:
+    """Rebuild a sentence from its record in the `words` layer."""
+    sentence = split_sentence(" ".join(unpack_strings(words["tokens"])), subwords, respells)
+    sentence.raw = words["raw"].tobytes().decode() if "raw" in words else None
+    return sentence

@@ -2,12 +2,14 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.cutting import Tokenize
 from fairseq_syntax.syntax.words import Sentence
-from fairseq_syntax.text.tokenizers import Fugashi, Jieba, Moses, SpacyRules, lacks_spaces, usual_tokenizer
+from fairseq_syntax.text.languages import base_language
+from fairseq_syntax.text.tokenizers import TOKENIZERS, Fugashi, Jieba, Moses, SpacyRules, lacks_spaces, usual_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -32,16 +34,22 @@ def looks_untokenized(sample: Sequence[Sentence]) -> bool:
 
 
 def named_tokenizer(name: str, language: str) -> Tokenize:
-    tokenizer = NAMED[name](language)
+    tokenizer = NAMED[name](base_language(language))
     return lambda texts: [tokenizer.tokenize(text) for text in texts]
+
+
+def named_detokenizer(name: str, language: str) -> Callable[[list[str]], str]:
+    """Return what undoes a translator's tokenizer. That is loaded on first use, since raw lines need none."""
+    tokenizer = cache(lambda: TOKENIZERS[name](base_language(language)))
+    return lambda words: tokenizer().detokenize(words)
 
 
 def best_installed(language: str) -> str:
     """Name the installed tokenizer whose words are most like a treebank's, or `none` if no suitable one is there."""
-    usual = usual_tokenizer(language)
+    usual = usual_tokenizer(base_language(language))
     for name in ("spacy", usual) if usual == "moses" else (usual,):
         try:
-            NAMED[name](language)
+            named_tokenizer(name, language)
         except InputError:
             continue
         return name

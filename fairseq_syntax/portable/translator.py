@@ -100,7 +100,8 @@ class Translator:
         self, lines: list[str], text: NewText, config: GenerationConfig, limit_follows_source: bool, tokenized: bool
     ) -> list[list[Hypothesis]]:
         task, sources = self.task, [self._tokens(line, tokenized) for line in lines]
-        dataset = text.dataset([" ".join(source) for source in sources], (task.src_dict, task.tgt_dict))
+        raw_lines = [self._raw(line, tokenized) for line in lines] if text.reads_raw_lines else None
+        dataset = text.dataset(list(map(" ".join, sources)), (task.src_dict, task.tgt_dict), raw_lines=raw_lines)
         generator = task.build_generator(self.models, config)
         _keep_attention(self.models, bool(config.print_alignment))
         found = [[Hypothesis("", 0.0, [], [0.0], [], [] if config.print_alignment else None)] for _ in lines]
@@ -131,6 +132,10 @@ class Translator:
             line = "".join(line.split(maxsplit=len(found))[len(found) :])
         in_front = [token for tag in found for token in tags.tokens.get(tag, [tag])]
         return in_front + self.source.tokens(self.source.words(line, tokenized))
+
+    def _raw(self, line: str, tokenized: bool) -> str:
+        """Return the line that a parser reads. A tokenized line still has its case, unlike its tokens."""
+        return self.source.detokenize(self.task.data_bin.manifest.tags.without(line.split())) if tokenized else line
 
     def _hypothesis(
         self, found: dict[str, Any], source: list[str], config: GenerationConfig, tokenized: bool

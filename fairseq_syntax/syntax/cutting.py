@@ -1,4 +1,4 @@
-"""The words that a parser is shown of a line: without its tags and, in untokenized text, cut by a tokenizer."""
+"""The words that a parser is shown of a line: without its tags and, if it has a tokenizer, cut from the raw line."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fairseq_syntax.syntax.alignment import Alignment, TextMismatchError, align, own_alignment
 from fairseq_syntax.syntax.dependency import MultiwordToken
 from fairseq_syntax.syntax.tags import Tags
-from fairseq_syntax.syntax.words import Sentence, split_sentence
+from fairseq_syntax.syntax.words import Sentence
 
 Tokenize = Callable[[list[str]], Sequence[list[str]]]  # from texts to each one's words
 
@@ -31,21 +31,35 @@ class CutLine(NamedTuple):
 class WordCutter:
     tags: Tags = field(default_factory=Tags)
     tokenize: Tokenize | None = None  # None takes the words between the spaces
-    subwords: str = "bpe"
+    subwords: str = "bpe"  # this and `respells` say how stored tokens join into words
     respells: bool = True
+    detokenize: Callable[[list[str]], str] = " ".join  # undoes the tokenizer that made the translator's words
+    name: str | None = None  # the tokenizer's; a data-bin's cutters of one name give the same words
 
     def cut(self, sentences: Sequence[Sentence]) -> list[CutLine]:
-        lines = [CutLine(self.tags.of(s.words), self.tags.without(s.words), own_alignment(s)) for s in sentences]
-        if self.tokenize is None:
-            return lines
-        with_words = [index for index, line in enumerate(lines) if line.words]
-        texts = [unicodedata.normalize("NFC", " ".join(lines[index].words)) for index in with_words]
-        for index, words in zip(with_words, self.tokenize(texts), strict=True):
-            lines[index] = _aligned(sentences[index], lines[index].tags, words) or lines[index]
-        return lines
+        """Tokenize each raw line. Where it is missing, or has other characters than the tokens, restore it from them.
 
-    def cut_tokens(self, lines: Iterable[list[str]]) -> list[CutLine]:
-        return self.cut([split_sentence(" ".join(tokens), self.subwords, self.respells) for tokens in lines])
+        If that fails too, because the tokenizer changes characters, the line is split at its spaces.
+        """
+        found: dict[int, CutLine] = {}
+        if self.tokenize:
+            words = {i: own for i, sentence in enumerate(sentences) if (own := self.tags.without(sentence.words))}
+            raw = {i: " ".join(self.tags.without((sentences[i].raw or "").split())) for i in words}
+            found = self._tokenized(sentences, {i: text for i, text in raw.items() if text})
+            found |= self._tokenized(sentences, {i: self.detokenize(own) for i, own in words.items() if i not in found})
+        return [
+            found.get(i) or CutLine(self.tags.of(s.words), self.tags.without(s.words), own_alignment(s))
+            for i, s in enumerate(sentences)
+        ]
+
+    def _tokenized(self, sentences: Sequence[Sentence], texts: dict[int, str]) -> dict[int, CutLine]:
+        """Cut the texts of the sentences with these indices, and keep those that align with their tokens."""
+        if not (texts and self.tokenize):
+            return {}
+        cut = zip(texts, self.tokenize([unicodedata.normalize("NFC", text) for text in texts.values()]), strict=True)
+        return {
+            i: line for i, words in cut if (line := _aligned(sentences[i], self.tags.of(sentences[i].words), words))
+        }
 
 
 def _aligned(sentence: Sentence, tags: list[str], words: list[str]) -> CutLine | None:

@@ -41,7 +41,9 @@ def is_invisible(character: str) -> bool:
 
 
 def plain_spelling(text: str) -> str:
-    """Give all quotes one spelling and all dashes another, and remove invisible characters."""
+    """Give all quotes one spelling, all dashes another and all i's a third, and remove invisible characters."""
+    # Turkish lowercases I without a dot, and its dotted capital to a plain i. Case folding does neither.
+    text = text.replace("\u0131", "i").replace("i\u0307", "i")
     return "".join(character for character in text.translate(PLAIN_SIGNS) if not is_invisible(character))
 
 

@@ -31,6 +31,7 @@ class Sentence:
     pieces: list[str]  # the tokens without their subword markers
     words: list[str]
     token_words: list[int]
+    raw: str | None = None  # the line before any tokenizer, lowercasing or subwords, where that is known
 
 
 def read_sentences(path: Path, subwords: str, respells: bool = True) -> Iterator[Sentence]:

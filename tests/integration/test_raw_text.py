@@ -252,7 +252,7 @@ def test_a_tokenizer_that_changes_the_text_is_not_believed():
     cutter = WordCutter(
         tokenize=lambda texts: [text.replace("cat", "dog").replace(".", " .").split() for text in texts]
     )
-    assert [line.words for line in cutter.cut_tokens([["a", "cat."], [], ["a", "fox."]])] == [
+    assert [line.words for line in cutter.cut(list(map(split_sentence, ["a cat.", "", "a fox."])))] == [
         ["a", "cat."],
         [],
         ["a", "fox", "."],

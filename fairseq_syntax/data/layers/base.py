@@ -8,11 +8,12 @@ import numpy as np
 
 from fairseq_syntax.data.manifest import LayerSpec
 from fairseq_syntax.modules.labels import UNKNOWN_LABEL
-from fairseq_syntax.modules.records import Record, pack_strings, unpack_strings
+from fairseq_syntax.modules.records import Record, pack_strings
+from fairseq_syntax.modules.records import stored_sentence as stored_sentence
 from fairseq_syntax.syntax.alignment import Alignment, own_alignment
 from fairseq_syntax.syntax.controls import control_for
 from fairseq_syntax.syntax.tags import with_tags
-from fairseq_syntax.syntax.words import Sentence, split_sentence
+from fairseq_syntax.syntax.words import Sentence
 
 UNKNOWN_LABEL_NAME = "<unknown>"
 
@@ -35,12 +36,8 @@ def alignment_fields(words: list[str], alignment: Alignment) -> Record:
 
 def words_record(sentence: Sentence) -> Record:
     """Make a record of the `words` layer, which every split has."""
-    return {**alignment_fields(sentence.words, own_alignment(sentence)), "tokens": pack_strings(sentence.tokens)}
-
-
-def stored_sentence(words: Record, subwords: str, respells: bool = True) -> Sentence:
-    """Rebuild a sentence from its record in the `words` layer."""
-    return split_sentence(" ".join(unpack_strings(words["tokens"])), subwords, respells)
+    record = {**alignment_fields(sentence.words, own_alignment(sentence)), "tokens": pack_strings(sentence.tokens)}
+    return record if sentence.raw is None else record | {"raw": pack_strings([sentence.raw])}
 
 
 class Layer(ABC):

@@ -4,6 +4,7 @@ import filecmp
 import logging
 import shutil
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import asdict
 from itertools import islice
@@ -14,8 +15,9 @@ from fairseq_syntax.data.manifest import Manifest, Split
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsing.text_files import Origin, read_with_raw_lines
 from fairseq_syntax.syntax.files import find_file, read_lines
-from fairseq_syntax.syntax.words import check_subwords, read_sentences
+from fairseq_syntax.syntax.words import Sentence, check_subwords, read_sentences
 
 SAMPLE_LINES = 1000
 
@@ -26,12 +28,18 @@ def text_file(prefix: str, language: str) -> Path:
     return path
 
 
+def read_source(prefix: str, manifest: Manifest) -> Iterator[Sentence]:
+    """Read a split's source, with its raw lines if it has them and the data-bin's parsers read such lines."""
+    path = text_file(prefix, manifest.source_lang)
+    return read_with_raw_lines(path, Origin.of(path).raw if manifest.raw_lines else None, *manifest.splitting)
+
+
 def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
     source = text_file(prefix, manifest.source_lang)
     split = Split(str(Path(prefix).absolute()), sentences=0, words=0)
-    check_subwords(list(islice(read_sentences(source, *manifest.splitting), SAMPLE_LINES)), manifest.subwords, source)
-    for sentence in read_sentences(source, *manifest.splitting):
+    check_subwords(list(islice(read_source(prefix, manifest), SAMPLE_LINES)), manifest.subwords, source)
+    for sentence in read_source(prefix, manifest):
         manifest.tags.note(sentence)
         split.sentences += 1
         split.words += len(sentence.words)

@@ -14,7 +14,7 @@ from fairseq_syntax.data.layer_files import Store
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
 from fairseq_syntax.data.manifest import WORDS, StoredLayer, kind_of
-from fairseq_syntax.data.prepare.binarizing import text_file
+from fairseq_syntax.data.prepare.binarizing import read_source
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
@@ -27,7 +27,7 @@ from fairseq_syntax.parsing.batching import WINDOW, chunks
 from fairseq_syntax.parsing.pretrained import PretrainedEncoder
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_files, fingerprint_values
-from fairseq_syntax.syntax.words import Sentence, read_sentences
+from fairseq_syntax.syntax.words import Sentence
 
 logger = logging.getLogger(__name__)
 
@@ -148,8 +148,7 @@ class LayerMaker:
         entry.layers[name] = StoredLayer(draft.fingerprint(), draft.journal.fields, scored)
 
     def _text(self, split: str) -> Iterator[Sentence]:
-        path = text_file(self.manifest.splits[split].prefix, self.manifest.source_lang)
-        return read_sentences(path, *self.manifest.splitting)
+        return read_source(self.manifest.splits[split].prefix, self.manifest)
 
     def _stored_words(self, split: str, start: int = 0) -> Iterator[Sentence]:
         entry, draft = self.manifest.splits[split], self.drafts.get((split, WORDS))

@@ -2,17 +2,18 @@
 
 import logging
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest, kind_of
+from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest, RawLines, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives, fingerprint_parser, load_parser
+from fairseq_syntax.parsing.text_files import Origin
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.formats import SUFFIXES
@@ -155,9 +156,7 @@ def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manife
     old = Manifest.load(destination)
     if not options.prefixes() and old is None:
         raise InputError(f"{destination} holds no prepared text. Give --trainpref, --validpref or --testpref.")
-    manifest = old or Manifest(options.source_lang or "", options.target_lang or "", options.subwords or "bpe")
-    if like and not old:
-        manifest = Manifest(like.source_lang, like.target_lang, like.subwords)
+    manifest = old or (_manifest_like(like) if like else _new_manifest(options))
     if not (manifest.source_lang and manifest.target_lang):
         raise InputError("the languages are missing. Give --source-lang and --target-lang (-s and -t).")
     for name in ("source_lang", "target_lang", "subwords"):
@@ -167,10 +166,6 @@ def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manife
                 f"{destination if old else options.like} was prepared with --{name.replace('_', '-')} "
                 f"{getattr(manifest, name)}, not {wanted}. Prepare a separate data-bin for that."
             )
-    if not old:
-        own = Tags(USUAL_TAGS if options.tag_pattern is None else options.tag_pattern)
-        manifest.tags = deepcopy(like.tags) if like else own
-        manifest.respells = like.respells if like else True
     for wanted in (options.tag_pattern, like and like.tags.pattern):
         if wanted is not None and wanted != manifest.tags.pattern:
             raise InputError(
@@ -178,6 +173,25 @@ def _starting_manifest(options: PrepareOptions, like: Manifest | None) -> Manife
                 f"'{manifest.tags.pattern}', not '{wanted}'. Prepare a separate data-bin for that."
             )
     return manifest
+
+
+def _manifest_like(like: Manifest) -> Manifest:
+    return replace(like, parsers={}, layers={}, splits={}, tokenizers={}, tags=deepcopy(like.tags))
+
+
+def _new_manifest(options: PrepareOptions) -> Manifest:
+    """What the options leave open is taken from the text.json beside the first text, if there is one."""
+    origin = first_origin(options)
+    manifest = Manifest(options.source_lang or "", options.target_lang or "", options.subwords or origin.subwords)
+    manifest.tags = Tags((origin.tag_pattern or USUAL_TAGS) if options.tag_pattern is None else options.tag_pattern)
+    manifest.respells = True
+    if origin.pipeline and origin.raw:
+        manifest.raw_lines = RawLines(origin.pipeline.tokenizer, origin.pipeline.lowercase)
+    return manifest
+
+
+def first_origin(options: PrepareOptions) -> Origin:
+    return Origin.of(Path(f"{next(iter(options.prefixes().values()))}.{options.source_lang}"))
 
 
 def _layer_spec(

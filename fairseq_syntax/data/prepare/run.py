@@ -13,7 +13,7 @@ from fairseq_syntax.data.manifest import WORDS, Manifest
 from fairseq_syntax.data.prepare.binarizing import binarize, survey
 from fairseq_syntax.data.prepare.layers import LayerMaker
 from fairseq_syntax.data.prepare.options import PrepareOptions
-from fairseq_syntax.data.prepare.plan import Plan, make_plan
+from fairseq_syntax.data.prepare.plan import Plan, first_origin, make_plan
 from fairseq_syntax.data.prepare.staging import UNFINISHED, commit, staging_folder
 from fairseq_syntax.data.prepare.tokenizers import choose_tokenizers
 from fairseq_syntax.errors import InputError
@@ -77,7 +77,7 @@ def _surveyed_plan(options: PrepareOptions) -> Plan:
             split.layers = before.layers
         manifest.splits[name] = split
     looked_for_usual_tags = options.tag_pattern is None and not options.like and not old.manifest.splits
-    if looked_for_usual_tags and not manifest.tags.tokens:
+    if looked_for_usual_tags and not manifest.tags.tokens and not first_origin(options).tag_pattern:
         manifest.tags = Tags()
     if manifest.tags.tokens and prefixes:
         logger.info(

@@ -7,13 +7,13 @@ from pathlib import Path
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers.base import stored_sentence
 from fairseq_syntax.data.manifest import WORDS
-from fairseq_syntax.data.prepare.binarizing import SAMPLE_LINES, text_file
+from fairseq_syntax.data.prepare.binarizing import SAMPLE_LINES, read_source, text_file
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.saved_parser import DESCRIPTION
 from fairseq_syntax.parsing.tokenizing import AUTO, NONE, OWN, announce, best_installed, looks_untokenized
-from fairseq_syntax.syntax.words import Sentence, read_sentences
+from fairseq_syntax.syntax.words import Sentence
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def choose_tokenizers(plan: Plan, options: PrepareOptions) -> None:
     if not manifest.parsers_in_use():
         return
     text_name, sample = _sample(plan, options)
-    is_raw, settled = looks_untokenized(sample), set(plan.known_parsers)
+    is_raw, settled = bool(manifest.raw_lines) or looks_untokenized(sample), set(plan.known_parsers)
     # Parsers with a tokenizer come first, since the others can borrow it.
     for parser in sorted(plan.given_parsers, key=lambda parser: not plan.parser(parser).has_tokenizer):
         if options.tokenizer != AUTO:
@@ -59,7 +59,7 @@ def _automatic(plan: Plan, parser: str, is_raw: bool, settled: set[str]) -> str:
         return parser if is_raw or manifest.tokenizers else NONE
     if settled:
         return next(iter(manifest.tokenizers.values()), NONE)
-    return best_installed(manifest.source_lang) if is_raw and manifest.subwords == "sentencepiece" else NONE
+    return best_installed(manifest.source_lang) if is_raw else NONE
 
 
 def _own_or_borrowed(plan: Plan, parser: str) -> str:
@@ -89,8 +89,7 @@ def _sample(plan: Plan, options: PrepareOptions) -> tuple[str, list[Sentence]]:
     manifest = plan.manifest
     split = min(manifest.splits, key=lambda name: name != "train")
     if prefix := options.prefixes().get(split):
-        path = text_file(prefix, manifest.source_lang)
-        return str(path), list(islice(read_sentences(path, *manifest.splitting), SAMPLE_LINES))
+        return str(text_file(prefix, manifest.source_lang)), list(islice(read_source(prefix, manifest), SAMPLE_LINES))
     store = DataBin.prepared(Path(options.destdir)).store(split, WORDS)
     sample = [stored_sentence(store[index], *manifest.splitting) for index in range(min(len(store), SAMPLE_LINES))]
     return f"the {split} split of {options.destdir}", sample

@@ -13,7 +13,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.modules.method import EncoderInput, Feed, LayerInfo, Method, SyntaxSource
 from fairseq_syntax.modules.option import Role, option
-from fairseq_syntax.modules.records import Record, pad_rows, token_words, unpack_strings
+from fairseq_syntax.modules.records import Record, pad_rows, stored_sentence, token_words, unpack_strings
 from fairseq_syntax.modules.sequences import select
 from fairseq_syntax.syntax.cutting import WordCutter
 
@@ -39,7 +39,7 @@ def parser_words(records: list[Record], cutter: WordCutter) -> tuple[list[list[s
     """Each line's words for the parser, and each token's word among them. Words count from 1, and a tag has 0."""
     if cutter.tokenize is None and not cutter.tags.pattern:  # the stored words are the parser's
         return [unpack_strings(r["words"]) for r in records], [r["token_words"] + 1 for r in records]
-    lines = cutter.cut_tokens(unpack_strings(record["tokens"]) for record in records)
+    lines = cutter.cut([stored_sentence(record, cutter.subwords, cutter.respells) for record in records])
     positions = [(np.array(line.alignment.token_words, int) + 1 - len(line.tags)).clip(min=0) for line in lines]
     return [line.words for line in lines], positions
 

@@ -1,0 +1,55 @@
+"""A file of tokens, with what `preprocess` left beside it: the settings in text.json and the lines in raw/."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.files import find_file, read_lines
+from fairseq_syntax.syntax.words import Sentence, read_sentences
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines
+
+RAW_FOLDER = "raw"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a text's tokens came from. Nothing is known of a text that `preprocess` did not write."""
+
+    pipeline: Pipeline | None = None
+    raw: Path | None = None
+
+    @classmethod
+    def of(cls, text: Path) -> "Origin":
+        """A folder named raw counts only beside a text.json, since users also keep uncleaned text under that name."""
+        name, settings = text.name.removesuffix(".gz"), text.parent / TEXT_SETTINGS
+        for pipeline in load_pipelines(settings) if settings.is_file() else ():
+            if name.endswith(f".{pipeline.language}"):
+                return cls(pipeline, find_file(text.parent / RAW_FOLDER / name))
+        return cls()
+
+    @property
+    def subwords(self) -> str:
+        return "sentencepiece" if self.pipeline and self.pipeline.sentencepiece_model else "bpe"
+
+    @property
+    def tag_pattern(self) -> str:
+        """The pattern of the tags that the tokens keep whole, or an empty one if that is not known."""
+        return getattr(self.pipeline, "tags", "")
+
+
+def read_with_raw_lines(text: Path, raw: Path | None, subwords: str, respells: bool = True) -> Iterator[Sentence]:
+    sentences = read_sentences(text, subwords, respells)
+    if raw is None:
+        yield from sentences
+        return
+    for number, (sentence, row) in enumerate(zip_longest(sentences, read_lines(raw)), 1):
+        if sentence is None or row is None:
+            shorter, longer = (text, raw) if sentence is None else (raw, text)
+            raise InputError(
+                f"{longer}:{number}: {shorter} ends before this line, so the two are not the same text. "
+                f"Change both alike, or delete {raw}."
+            )
+        sentence.raw = row[1]
+        yield sentence
