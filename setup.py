@@ -6,10 +6,10 @@ from setuptools.command.build_py import build_py
 
 HOOK = "fairseq_syntax_compat.pth"
 TEXT_EXTRAS = {
-    "moses": ["sacremoses>=0.1"],
+    "moses": [],  # this and sentencepiece are always installed, and stay as names that install lines may hold
     "zh": ["jieba>=0.42", "opencc>=1.1"],
     "ja": ["fugashi>=1.3", "unidic-lite==1.0.8"],
-    "sentencepiece": ["sentencepiece>=0.2"],
+    "sentencepiece": [],
 }
 TEXT = [package for packages in TEXT_EXTRAS.values() for package in packages]
 PARSER_EXTRAS = {

@@ -8,6 +8,8 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Corpus
 from fairseq_syntax.preprocess.options import PreprocessOptions
 from fairseq_syntax.preprocess.treatment_options import USUAL_PIECES
+from fairseq_syntax.syntax.tags import USUAL_TAGS
+from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.pieces import read_model
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines_for
 from fairseq_syntax.text.subwords import read_codes
@@ -32,11 +34,11 @@ def choose_treatment(corpus: Corpus, options: PreprocessOptions) -> Treatment:
         raise InputError("give two different languages with --source-lang and --target-lang (-s and -t).")
     if known and set(languages) != set(known):
         raise InputError(f"{options.name} is in {' and '.join(known)}, not {' and '.join(languages)}.")
-    if options.simplify and "zh" not in languages:
-        logger.warning("--simplify has no effect, since neither language is zh")
+    if options.simplify and "zh" not in map(base_language, languages):
+        logger.warning("--simplify has no effect, since neither language is Chinese")
     if options.like:
         return _like_earlier_text(options.like, options)
-    subwords = options.subwords or "bpe"
+    subwords = options.subwords or _usual_subwords(corpus, options)
     source, target = (
         _with_flags(_usual(corpus, language, subwords, options.tokenized), side, subwords, options)
         for side, language in zip(SIDES, languages, strict=True)
@@ -44,12 +46,18 @@ def choose_treatment(corpus: Corpus, options: PreprocessOptions) -> Treatment:
     return Treatment(source, target, subwords, (_size("source", subwords, options), _size("target", subwords, options)))
 
 
+def _usual_subwords(corpus: Corpus, options: PreprocessOptions) -> str:
+    """Raw text goes to SentencePiece, which loses nothing, unless the corpus or a flag calls for words and BPE."""
+    flags = [getattr(options, f"{side}_{name}") for side in SIDES for name in ("tokenizer", "merges", "subword_model")]
+    return "bpe" if corpus.pipelines or options.tokenized or any(flags) else "sentencepiece"
+
+
 def _usual(corpus: Corpus, language: str, subwords: str, tokenized: bool) -> Pipeline:
     own = Pipeline(language, "none" if tokenized else usual_tokenizer(language))
     usual = next((side for side in corpus.pipelines if side.language == language), own)
     is_tokenized = tokenized or corpus.tokenized or language in corpus.tokenized_languages
     takes_raw_text = subwords == "sentencepiece" and not is_tokenized
-    return replace(usual, tokenizer="none") if takes_raw_text else usual
+    return replace(usual, tokenizer="none" if takes_raw_text else usual.tokenizer, tags=USUAL_TAGS)
 
 
 def _with_flags(usual: Pipeline, side: str, subwords: str, options: PreprocessOptions) -> Pipeline:
@@ -57,7 +65,7 @@ def _with_flags(usual: Pipeline, side: str, subwords: str, options: PreprocessOp
         usual,
         tokenizer=getattr(options, f"{side}_tokenizer") or usual.tokenizer,
         lowercase=usual.lowercase or options.lowercase,
-        simplify=usual.simplify or (options.simplify and usual.language == "zh"),
+        simplify=usual.simplify or (options.simplify and base_language(usual.language) == "zh"),
     )
     model = getattr(options, f"{side}_subword_model")
     return _with_given_model(pipeline, subwords, model) if model else pipeline
@@ -75,13 +83,13 @@ def _with_given_model(pipeline: Pipeline, subwords: str, path: Path) -> Pipeline
 
 
 def _size(side: str, subwords: str, options: PreprocessOptions) -> int:
-    size = getattr(options, f"{side}_merges")
+    size = options.size(side)
     if model := getattr(options, f"{side}_subword_model"):
         if size:
             logger.info("the %s is cut by %s, so no model of size %d is learned for it", side, model, size)
         return 0
     if subwords == "sentencepiece":  # `prepare` and `compare` are told one scheme for both sides
-        return size or options.source_merges or options.target_merges or USUAL_PIECES
+        return size or options.size("source") or options.size("target") or USUAL_PIECES
     return size
 
 
@@ -99,7 +107,7 @@ def _like_earlier_text(like: Path, options: PreprocessOptions) -> Treatment:
                 f"{like} gives the {side} another tokenizer, case, script or subword model than the other "
                 "flags do. Leave out those flags, or --like."
             )
-        if getattr(options, f"{side}_merges"):
+        if options.size(side):
             kept = "the subword model" if earlier.bpe_codes or earlier.sentencepiece_model else "the whole words"
             logger.info("the %s keeps %s of %s, so no model is learned for it", side, kept, like)
     return Treatment(*sides, subwords, (0, 0))

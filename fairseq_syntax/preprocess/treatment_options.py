@@ -28,14 +28,17 @@ def _tokenizer(side: str) -> Any:
 
 
 def _merges(side: str) -> Any:
-    return corpus_flag(
-        0,
-        f"learn this many BPE merges or SentencePiece pieces for the {side}. By default BPE keeps whole "
-        f"words, and SentencePiece takes the other side's number, or else {USUAL_PIECES}",
-        names=(f"--{side}-merges", f"--{side}-vocabulary-size"),
-        type=at_least(0),
-        metavar="N",
+    help_text = (
+        f"tokenize the text, and learn this many BPE merges for the {side}. A side without any keeps whole words"
     )
+    return corpus_flag(0, help_text, type=at_least(0), metavar="N")
+
+
+def _vocabulary_size(side: str) -> Any:
+    help_text = (
+        f"learn this many subwords for the {side}. SentencePiece takes the other side's number, or else {USUAL_PIECES}"
+    )
+    return corpus_flag(0, help_text, type=at_least(0), metavar="N")
 
 
 def _subword_model(side: str) -> Any:
@@ -47,10 +50,12 @@ def _subword_model(side: str) -> Any:
 class TreatmentOptions:
     source_lang: str = _language("source")
     source_tokenizer: str | None = _tokenizer("source")
+    source_vocabulary_size: int = _vocabulary_size("source")
     source_merges: int = _merges("source")
     source_subword_model: Path | None = _subword_model("source")
     target_lang: str = _language("target")
     target_tokenizer: str | None = _tokenizer("target")
+    target_vocabulary_size: int = _vocabulary_size("target")
     target_merges: int = _merges("target")
     target_subword_model: Path | None = _subword_model("target")
     subwords: str | None = corpus_flag(
@@ -68,3 +73,7 @@ class TreatmentOptions:
     tokenized: bool = corpus_flag(False, "take the text as tokenized already")
     lowercase: bool = corpus_flag(False, "lowercase both sides")
     simplify: bool = corpus_flag(False, "write Chinese in the simplified script")
+
+    def size(self, side: str) -> int:
+        """Return the number of subwords that is asked for the source or the target, or 0."""
+        return getattr(self, f"{side}_vocabulary_size") or getattr(self, f"{side}_merges")

@@ -1,31 +1,38 @@
-"""Learning and reading SentencePiece models. They are passed around in base64, as text.json holds them."""
+"""Learning, reading and applying SentencePiece models. They are passed around in base64, as text.json holds them."""
 
 import base64
 import io
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.extras import import_extra
 from fairseq_syntax.syntax import limits
+from fairseq_syntax.syntax.spellings import BYTE_PIECE
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 
 logger = logging.getLogger(__name__)
 
 RESERVED_PIECES = 3  # <unk>, <s> and </s>
 THREADS = 4  # The model depends on the number of threads, so that must not follow the machine.
+UNLEARNABLE = re.compile(f"[{SENTENCEPIECE_MARKER}\u2585]")  # SentencePiece skips a whole line for the second
+MARKER_STAND_IN = "\N{EM SPACE}"  # No word holds white space, so no model has a piece with it.
+MARKER_BYTES = [f"<0x{byte:02X}>" for byte in SENTENCEPIECE_MARKER.encode()]
+SPECIAL_TOKEN = re.compile(f"<unk>|<pad>|</?s>|{BYTE_PIECE.pattern}")
 
 
 def learn_model(lines: Sequence[str], size: int, name: str) -> str:
     """Learn a unigram model of at most `size` pieces that changes no character. `name` is the text's, for messages."""
+    lines = [UNLEARNABLE.sub(" ", line) for line in lines]
     least = len(set(SENTENCEPIECE_MARKER).union(*lines) - {" "}) + RESERVED_PIECES
     if size < least:
         logger.warning("%s needs %d pieces for its characters alone, so it gets that many, not %d", name, least, size)
     model = io.BytesIO()
     try:
-        _library().SentencePieceTrainer.train(
+        SentencePieceTrainer.train(
             sentence_iterator=iter(lines),
             model_writer=model,
             vocab_size=max(size, least),
@@ -51,10 +58,27 @@ def read_model(path: Path) -> str:
     return model
 
 
-def load_model(model: str) -> Any:
-    """Return SentencePiece's processor for a model."""
-    return _library().SentencePieceProcessor(model_proto=base64.b64decode(model))
+def load_model(model: str) -> SentencePieceProcessor:
+    return SentencePieceProcessor(model_proto=base64.b64decode(model))
 
 
-def _library() -> Any:
-    return import_extra("sentencepiece", "sentencepiece")
+def cut_losslessly(model: SentencePieceProcessor, texts: list[str]) -> list[list[str]]:
+    """Cut texts as SentencePiece does, but for the pieces that would be read back as something else.
+
+    Words must be set apart by plain spaces.
+    """
+    texts = [text.replace(SENTENCEPIECE_MARKER, MARKER_STAND_IN) for text in texts]
+    return [
+        list(_unmistakable(model, pieces)) if "<" in text or MARKER_STAND_IN in text else pieces
+        for text, pieces in zip(texts, model.encode(texts, out_type=str), strict=True)
+    ]
+
+
+def _unmistakable(model: SentencePieceProcessor, pieces: Iterable[str]) -> Iterator[str]:
+    """A run of unknown characters is one piece, which may spell a special token, or hold the marker's stand-in."""
+    for piece in pieces:
+        if MARKER_STAND_IN in piece or (SPECIAL_TOKEN.fullmatch(piece) and not model.is_byte(model.piece_to_id(piece))):
+            for character in piece:
+                yield from MARKER_BYTES if character == MARKER_STAND_IN else [character]
+        else:
+            yield piece

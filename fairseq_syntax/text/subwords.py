@@ -17,9 +17,10 @@ def join_subwords(line: str, subwords: str) -> str:
     if subwords == "sentencepiece":
         if SENTENCEPIECE_MARKER not in line:
             return line
+        # The markers go first, since bytes may spell one that is text.
+        pieces = decode_byte_pieces([piece.replace(SENTENCEPIECE_MARKER, " ") for piece in line.split(" ")])
         # A byte must not start a new line of the output.
-        pieces = [SENTENCEPIECE_MARKER if piece.isspace() else piece for piece in decode_byte_pieces(line.split(" "))]
-        return "".join(pieces).replace(SENTENCEPIECE_MARKER, " ").strip()
+        return "".join(" " if piece.isspace() else piece for piece in pieces).strip()
     return f"{line} ".replace("@@ ", "").rstrip() if subwords == "bpe" else line
 
 

@@ -3,13 +3,19 @@
 import logging
 import re
 import shlex
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
+from fairseq_syntax.text.languages import base_language
+from fairseq_syntax.text.moses_repairs import join_words, mend_cuts
 
 # Kana, ideographs, their punctuation and the full-width forms, among which no spaces are written.
 UNSPACED = "[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]"
+OTHER_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u200b]"  # Thai, Lao, Tibetan, Burmese, Khmer, and their unseen space
+LONGER_THAN_A_WORD = re.compile(f"{UNSPACED}{{5,}}|{OTHER_UNSPACED}{{12,}}")
 NEEDLESS_SPACE = re.compile(f"(?<={UNSPACED}) | (?={UNSPACED})")
 
 
@@ -27,11 +33,14 @@ class Tokenizer:
 
 
 class Moses(Tokenizer):
+    """sacremoses as it is, which the models of earlier releases need."""
+
     escapes = False
 
     def __init__(self, language: str) -> None:
-        moses = import_extra("sacremoses", "moses")
-        self.tokenizer, self.detokenizer = moses.MosesTokenizer(language), moses.MosesDetokenizer(language)
+        import sacremoses  # late, because it takes long to compile its rules
+
+        self.tokenizer, self.detokenizer = sacremoses.MosesTokenizer(language), sacremoses.MosesDetokenizer(language)
 
     def tokenize(self, line: str) -> list[str]:
         return self.tokenizer.tokenize(line, escape=self.escapes)
@@ -44,14 +53,37 @@ class EscapingMoses(Moses):
     escapes = True
 
 
+class MendedMoses(Moses):
+    """Keeps marks and joiners in their words, and knows curly quotes and every code of a language."""
+
+    def __init__(self, language: str) -> None:
+        self.language = base_language(language)
+        super().__init__(self.language)
+
+    def tokenize(self, line: str) -> list[str]:
+        words = mend_cuts(line, self.tokenizer.tokenize(line, escape=False), self.language)
+        return self.tokenizer.escape_xml(" ".join(words)).split() if self.escapes else words
+
+    def detokenize(self, words: list[str]) -> str:
+        text = f" {' '.join(words)} ".replace(" @-@ ", "-")
+        words = (self.detokenizer.unescape_xml(text) if self.escapes else text).split()
+        return join_words(words, self.language, partial(self.detokenizer.detokenize, unescape=False))
+
+
+class EscapingMendedMoses(MendedMoses):
+    escapes = True
+
+
 class SpacyRules(Tokenizer):
     """spaCy's rules, which need no trained model. They cut as treebanks do, so they serve parsers alone."""
 
     def __init__(self, language: str) -> None:
-        try:
-            self.tokenizer = import_extra("spacy", "spacy").blank(language).tokenizer
-        except ImportError:
-            raise InputError(f'spaCy has no tokenizer for the language "{language}" here. Choose another.') from None
+        spacy = import_extra("spacy", "spacy")
+        for code in (language, base_language(language)):  # spaCy knows some codes, such as tl, that are not the usual
+            with suppress(ImportError):
+                self.tokenizer = spacy.blank(code).tokenizer
+                return
+        raise InputError(f'spaCy has no tokenizer for the language "{language}" here. Choose another.')
 
     def tokenize(self, line: str) -> list[str]:
         return [token.text for token in self.tokenizer(line) if not token.is_space]
@@ -86,18 +118,19 @@ class Fugashi(Segmenter):
 
 TOKENIZERS: dict[str, type[Tokenizer]] = {
     "none": Tokenizer,
-    "moses": Moses,
-    "moses-escaped": EscapingMoses,
+    "moses": MendedMoses,
+    "moses-escaped": EscapingMendedMoses,
     "jieba": Jieba,
     "fugashi": Fugashi,
 }
+FIRST_TOKENIZERS = TOKENIZERS | {"moses": Moses, "moses-escaped": EscapingMoses}
 
 
 def usual_tokenizer(language: str) -> str:
-    return {"zh": "jieba", "ja": "fugashi"}.get(language, "moses")
+    return {"zh": "jieba", "ja": "fugashi"}.get(base_language(language), "moses")
 
 
 def lacks_spaces(lines: list[str]) -> bool:
-    """Tell whether this is Chinese or Japanese as it is written. Segmented words seldom have five characters."""
+    """Tell whether this text is in a script without spaces, such as Chinese or Thai, and not cut into words."""
     text = " ".join(lines)
-    return sum(map(len, re.findall(UNSPACED + "{5,}", text))) > len(text) / 2
+    return sum(map(len, LONGER_THAN_A_WORD.findall(text))) > len(text) / 2
