@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.cli.arguments import add_subwords, add_table_files
+from fairseq_syntax.cli.text_options import add_text_options
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.options import DEFAULT_METRICS, EXAMPLES, METRICS, CompareOptions
 from fairseq_syntax.evaluation.overwriting import check_destinations
@@ -62,11 +63,13 @@ def _add_scoring(parser: argparse.ArgumentParser) -> None:
     tokens.add_argument(
         "--tokenize",
         metavar="NAME",
-        help="cut the text into words with this tokenizer of sacreBLEU, such as none, intl, zh or char (default: 13a)",
+        help="cut the text into words with this tokenizer of sacreBLEU, such as none, intl, zh or char. By default, "
+        "Chinese gets zh, other scripts without spaces get char, and the rest 13a",
     )
     tokens.add_argument("--multi-bleu", action="store_true", help="compute BLEU as `multi-bleu.perl -lc` does")
     parser.add_argument("--lowercase", action="store_true", help="ignore case")
-    add_subwords(parser, default="bpe")
+    add_text_options(parser)
+    add_subwords(parser, default=None)
     parser.add_argument(
         "--sentence-scores",
         type=_metric_files,
@@ -99,7 +102,8 @@ def _add_background(parser: argparse.ArgumentParser) -> None:
         "--details",
         type=Path,
         metavar="FILE",
-        help="show each system's parameters, settings, trials, training time and parser, from this JSON file",
+        help="show each system's parameters, settings, trials, training time and parser, and the corpus's counts, "
+        "from this JSON file",
     )
     parser.add_argument(
         "--training-source",

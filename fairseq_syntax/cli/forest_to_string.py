@@ -5,6 +5,8 @@ from pathlib import Path
 
 import sacrebleu
 
+from fairseq_syntax.cli.text_options import add_text_options
+from fairseq_syntax.evaluation.plain_text import load_sides, plain_line
 from fairseq_syntax.flags import at_least, options_from
 from fairseq_syntax.forest_to_string.model import translate
 from fairseq_syntax.forest_to_string.training import TrainingOptions, train
@@ -26,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_training_arguments(training)
     translating.add_argument("--model", type=Path, required=True, metavar="DIR", help="the folder that train wrote")
     translating.add_argument("--split", default="test", help="the split of BIN to translate (default: test)")
+    add_text_options(translating)
 
 
 def _add_training_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,5 +71,6 @@ def run(args: argparse.Namespace) -> None:
     if args.action == "train":
         print(f"{args.out}: dev BLEU {train(options_from(args, TrainingOptions)).dev_bleu:.2f}")
     else:
+        target = load_sides(args.text, args.target_lang).target if args.text else None
         for line in translate(args.data_bin, args.model, args.split, args.threads):
-            print(line)
+            print(plain_line(line, target, is_joined=True) if target else line)

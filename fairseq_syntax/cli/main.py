@@ -46,6 +46,7 @@ COMMANDS = Commands(
     "graft",
     "linearize",
     "show",
+    "plain",
     "compare",
     "summarize",
     "reliance",

@@ -7,10 +7,13 @@ from pathlib import Path
 import sacrebleu
 
 from fairseq_syntax.cli.arguments import add_cpu, add_user_dir
+from fairseq_syntax.cli.text_options import add_text_options
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer
 from fairseq_syntax.evaluation.formats import as_terminal
-from fairseq_syntax.evaluation.metrics import make_metrics
-from fairseq_syntax.evaluation.outputs import read_text
+from fairseq_syntax.evaluation.metrics import Metric, make_metrics
+from fairseq_syntax.evaluation.outputs import fitted, read_text
+from fairseq_syntax.evaluation.plain_text import load_sides
 from fairseq_syntax.flags import at_least
 from fairseq_syntax.portable.search_options import OPTIONS, search_config
 from fairseq_syntax.reliance.decoding import decode_with_controls, joined_target, load_model, stored_targets
@@ -19,7 +22,7 @@ from fairseq_syntax.reliance.stand_ins import CONTROL
 from fairseq_syntax.storage import replace_file
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.tasks import SyntaxTranslationTask
-from fairseq_syntax.text.tokenizers import lacks_spaces
+from fairseq_syntax.text.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="score against this file instead of the split's target; repeat it for several references",
     )
     parser.add_argument(
-        "--tokenize", choices=sacrebleu.BLEU.TOKENIZERS, help="score with this tokenizer of sacreBLEU (default: 13a)"
+        "--tokenize",
+        choices=sacrebleu.BLEU.TOKENIZERS,
+        help="score with this tokenizer of sacreBLEU (default: the one that compare chooses)",
     )
+    add_text_options(parser)
     parser.add_argument("--control-output", type=Path, metavar="FILE", help="write the control's translations here")
     for name, help_text in SEARCH_HELP.items():
         kind = OPTIONS[name][0]
@@ -60,12 +66,13 @@ def run(args: argparse.Namespace) -> None:
     search = search_config({name: getattr(args, name) for name in SEARCH_HELP if getattr(args, name) is not None})
     if args.control_output:
         _check_output(args)
+    target = load_sides(args.text, args.target_lang).target if args.text else None
     task, model = load_model(args.data_bin, args.path, args.cpu)
     task.owns_process = True
     task.load_dataset(args.split)
-    references = _references(args, task)
-    metrics = make_metrics(METRICS, references, args.tokenize, False, False) if references else []
-    results = decode_with_controls(task, model, args.split, search, args.batch_size, args.control)
+    references = _references(args, task, target)
+    metrics = _metrics(args, references, target) if references else []
+    results = decode_with_controls(task, model, args.split, search, args.batch_size, args.control, target)
     if args.control_output:
         text = "".join(f"{line}\n" for line in results[CONTROL].translations)
         replace_file(args.control_output, text)
@@ -76,26 +83,26 @@ def _check_output(args: argparse.Namespace) -> None:
     """Before the decoding takes its time."""
     output = args.control_output.resolve()
     folders = [Path(folder).resolve() for folder in (args.data_bin, args.user_dir) if folder]
-    inputs = [args.path, *args.reference, *(path for folder in folders for path in folder.rglob("*"))]
+    inputs = [args.path, *args.reference, *filter(None, [args.text])]
+    inputs += [path for folder in folders for path in folder.rglob("*")]
     if (output.exists() and not output.is_file()) or not output.parent.is_dir():
         raise InputError(f"--control-output {args.control_output} must name a plain file in a folder that exists.")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"--control-output {args.control_output} would overwrite an input. Name another file.")
 
 
-def _references(args: argparse.Namespace, task: SyntaxTranslationTask) -> list[list[str]]:
-    dataset = task.dataset(args.split)
-    references = [list(map(joined_target, read_text(path, "none"))) for path in args.reference]
-    for path, lines in zip(args.reference, references, strict=True):
-        if len(lines) != len(dataset):
-            raise InputError(
-                f"{path} has {len(lines)} lines, but the split {args.split} of {args.data_bin} has {len(dataset)}. "
-                "Each sentence needs one line."
-            )
-    if not references and dataset.has_target:
-        references = [stored_targets(task, args.split)]
-    if not references:
-        logger.warning("%s has no target, so only changes are counted. For scores, give --reference.", args.split)
-    elif lacks_spaces(references[0]) and not args.tokenize:
-        logger.warning("the references have no spaces between words, so BLEU means little. Give --tokenize zh or char.")
-    return references
+def _references(args: argparse.Namespace, task: SyntaxTranslationTask, target: Pipeline | None) -> list[list[str]]:
+    dataset, split = task.dataset(args.split), f"the split {args.split} of {args.data_bin}"
+    if args.reference:
+        references = [fitted(read_text(path, "none"), path, len(dataset), split) for path in args.reference]
+        return references if target else [list(map(joined_target, lines)) for lines in references]
+    if dataset.has_target:
+        return [stored_targets(task, args.split, target)]
+    logger.warning("%s has no target, so only changes are counted. For scores, give --reference.", args.split)
+    return []
+
+
+def _metrics(args: argparse.Namespace, references: list[list[str]], target: Pipeline | None) -> list[Metric]:
+    language = args.target_lang or (target.language if target else None)
+    tokenize = args.tokenize or choose_tokenizer(language, references[0])
+    return make_metrics(METRICS, references, tokenize, bool(target and target.lowercase), False)

@@ -1,4 +1,4 @@
-"""Put the BLEU of several test sets in one table."""
+"""Put the BLEU and chrF of several test sets side by side."""
 
 import argparse
 from pathlib import Path

@@ -27,7 +27,9 @@ def compare(
     tokenize: str | None = None,
     lowercase: bool = False,
     multi_bleu: bool = False,
-    subwords: str = "bpe",
+    subwords: str | None = None,
+    target_lang: str | None = None,
+    text: File | None = None,
     sentence_scores: Mapping[str, Mapping[str, Any]] | None = None,
     smaller_is_better: str | Sequence[str] = (),
     reliance: Mapping[str, SeveralTexts] | None = None,
@@ -49,7 +51,7 @@ def compare(
     """
     if not (systems and isinstance(systems, Mapping)):
         raise InputError('give the systems by name, as in {"baseline": translations, "sawr": translations}.')
-    if subwords not in SUBWORD_SCHEMES:
+    if subwords not in (None, *SUBWORD_SCHEMES):
         raise InputError(f'"{subwords}" is no kind of subwords. Choose from {", ".join(SUBWORD_SCHEMES)}.')
     if annotation and data_bin:
         raise InputError("give either annotation or data_bin, since each is a source of trees.")
@@ -65,6 +67,8 @@ def compare(
         lowercase=lowercase,
         multi_bleu=multi_bleu,
         subwords=subwords,
+        target_lang=target_lang,
+        text=Path(text) if text else None,
         sentence_scores={
             metric: {name: _texts(given, f"{metric} of {name}", numbers=True) for name, given in scores.items()}
             for metric, scores in (sentence_scores or {}).items()

@@ -2,67 +2,63 @@
 
 import logging
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import sacrebleu
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer, is_unspaced
 from fairseq_syntax.evaluation.breakdowns import Measure, break_down
 from fairseq_syntax.evaluation.details import Details, read_details
 from fairseq_syntax.evaluation.failures import FailureCheck
-from fairseq_syntax.evaluation.metrics import Metric, make_metrics
+from fairseq_syntax.evaluation.metrics import Metric, check_sizes, make_metrics
 from fairseq_syntax.evaluation.noise import noise_of
-from fairseq_syntax.evaluation.options import CompareOptions, Systems
-from fairseq_syntax.evaluation.outputs import Output, check_length, joined, read_output, read_text
+from fairseq_syntax.evaluation.options import CompareOptions
+from fairseq_syntax.evaluation.outputs import Output
 from fairseq_syntax.evaluation.power import power_of
 from fairseq_syntax.evaluation.reliance import reliance_of
 from fairseq_syntax.evaluation.report import Comparison, Example, Report, SystemResult
 from fairseq_syntax.evaluation.result import Result
+from fairseq_syntax.evaluation.scored_set import ScoredSet, read_scored_set
 from fairseq_syntax.evaluation.sentence_scores import score_from_files
 from fairseq_syntax.evaluation.significance import Scored
 from fairseq_syntax.evaluation.source_syntax import as_brackets
-from fairseq_syntax.evaluation.spelling import needs_tokenizer, spelling_warnings
+from fairseq_syntax.evaluation.spelling import needs_tokenizer, scoring_notes, spelling_warnings
 from fairseq_syntax.evaluation.training_text import count_in_training
 from fairseq_syntax.evaluation.trees import read_syntax
 from fairseq_syntax.progress import progress
-from fairseq_syntax.syntax.words import split_sentence
-from fairseq_syntax.text.tokenizers import lacks_spaces
 
 logger = logging.getLogger(__name__)
 
 
-def compare(options: CompareOptions, source_lines: list[str]) -> tuple[Report, dict[str, Output]]:
-    """Return the report, and the output of each system's first seed."""
-    result = evaluate(options, source_lines)
-    return result, result.outputs
-
-
 def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
     """Read and check every input, and then score. The source's lines are given, since a pipe can be read only once."""
-    details = read_details(options.details) if options.details else {}
+    details, corpus = read_details(options.details) if options.details else ({}, {})
     _check_names(options, details)
-    source, references = _read_test_set(options, source_lines)
-    outputs = _read_outputs(options.systems, source, options)
-    controls = _translations(_read_outputs(options.reliance, source, options))
-    given_scores = score_from_files(options, len(source))
-    metrics = make_metrics(options.metrics, references, options.tokenize, options.lowercase, options.multi_bleu)
-    sentences = [split_sentence(line, options.subwords) for line in source_lines]
+    given = read_scored_set(options, source_lines)
+    source, sentences, reference = given.source, given.sentences, given.main_reference
+    outputs, control_outputs = given.read_outputs(options.systems), given.read_outputs(options.reliance)
+    given_scores = score_from_files(options, len(source), given.spare)
+    options = _with_scoring_chosen(options, given)
+    metrics = make_metrics(options.metrics, given.references, options.tokenize, options.lowercase, options.multi_bleu)
+    _check_sizes(metrics, options, given, outputs, control_outputs)
     syntax = read_syntax(options, sentences)
-    seen = count_in_training(source, options.training_source, options.subwords) if options.training_source else None
-    for warning in (warnings := spelling_warnings(options, references[0], outputs)):
+    seen = count_in_training(source, options.training_source, given.subwords) if options.training_source else None
+    for warning in (warnings := spelling_warnings(options, given, outputs)):
         logger.warning("%s", warning)
 
-    runs = _translations(outputs)
+    runs, controls = _translations(outputs), _translations(control_outputs)
     own_scores = {name: {m.name: Scored.of(m, runs[name]) for m in metrics} for name in progress(runs, "scoring")}
     scored = {name: own_scores[name] | given_scores[name] for name in runs}
     bleu = {name: results["BLEU"] for name, results in scored.items()}
     baseline, *others = scored
     pairs = list(dict.fromkeys([*((name, baseline) for name in others), *options.against]))
-    unit = "characters" if lacks_spaces(source) else "words"
+    unit = "characters" if is_unspaced(source) else "words"
     measures, left_out = syntax.measures() if syntax else ([], [])
     measures.insert(0, _length(source, unit, options))
     breakdowns = [break_down(measure, bleu, pairs) for measure in progress(measures, "grouping the sentences")]
-    check = FailureCheck(source, references[0], trusts_bleu=not needs_tokenizer(options, references[0]))
+    check = FailureCheck(source, reference, trusts_bleu=not needs_tokenizer(options, reference))
     systems = [
         SystemResult(
             name,
@@ -76,7 +72,7 @@ def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
         )
         for name in progress(runs, "checking the systems")
     ]
-    examples = _examples(source, references, runs, bleu, options.examples)
+    examples = _examples(given, runs, bleu, options.examples)
     shown = syntax.shown if syntax else None
     trees = {example.line - 1: shown.tree(example.line - 1) for example in examples} if shown else {}
     for example in examples:
@@ -95,6 +91,8 @@ def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
         reliance=[reliance_of(name, own_scores[name], runs[name], controls[name]) for name in controls],
         breakdowns=breakdowns,
         left_out=left_out,
+        scoring_notes=scoring_notes(given),
+        corpus_counts=corpus,
     )
     report.withhold_verdicts()
     return Result(report, {name: seeds[0] for name, seeds in outputs.items()}, sentences, trees, options.input_files())
@@ -113,20 +111,27 @@ def _check_names(options: CompareOptions, described: Collection[str]) -> None:
             )
 
 
-def _read_test_set(options: CompareOptions, source_lines: list[str]) -> tuple[list[str], list[list[str]]]:
-    if not (source := joined(source_lines, options.subwords, options.source)):
-        raise InputError(f"{options.source} is empty. Check the path.")
-    references = [read_text(path, options.subwords) for path in options.references]
-    for path, lines in zip(options.references, references, strict=True):
-        check_length(lines, path, source, options.source)
-    return source, references
+def _with_scoring_chosen(options: CompareOptions, given: ScoredSet) -> CompareOptions:
+    """Choose the tokenizer unless the user has, and ignore case if the models could not have written any."""
+    tokenize = options.tokenize or (
+        None if options.multi_bleu else choose_tokenizer(given.language, given.main_reference)
+    )
+    return replace(options, tokenize=tokenize, lowercase=options.lowercase or given.is_lowercased)
 
 
-def _read_outputs(systems: Systems, source: list[str], options: CompareOptions) -> dict[str, list[Output]]:
-    return {
-        name: [read_output(path, source, options.source, options.subwords) for path in paths]
-        for name, paths in systems.items()
-    }
+def _check_sizes(
+    metrics: list[Metric],
+    options: CompareOptions,
+    given: ScoredSet,
+    outputs: dict[str, list[Output]],
+    controls: dict[str, list[Output]],
+) -> None:
+    for path, lines in zip(options.references, given.references, strict=True):
+        check_sizes(metrics, path, enumerate(lines, 1))
+    for systems, read in ((options.systems, outputs), (options.reliance, controls)):
+        for name, paths in systems.items():
+            for path, output in zip(paths, read[name], strict=True):
+                check_sizes(metrics, path, zip(output.line_numbers, output.translations, strict=True))
 
 
 def _translations(outputs: dict[str, list[Output]]) -> dict[str, list[list[str]]]:
@@ -150,13 +155,7 @@ def _comparison(ours: str, theirs: str, scored: dict[str, dict[str, Scored]]) ->
     return Comparison(ours, theirs, differences, power_of(*bleu), noise_of(*bleu))
 
 
-def _examples(
-    source: list[str],
-    references: list[list[str]],
-    runs: dict[str, list[list[str]]],
-    bleu: dict[str, Scored],
-    count: int,
-) -> list[Example]:
+def _examples(given: ScoredSet, runs: dict[str, list[list[str]]], bleu: dict[str, Scored], count: int) -> list[Example]:
     """Find the sentences whose BLEU differs most between the systems' first seeds, whichever system is ahead."""
     alone = Metric("BLEU", sacrebleu.BLEU(effective_order=True))  # or a short sentence would always get 0
     scores = np.stack([alone.scores(system.statistics[0]) for system in bleu.values()], 1)  # [sentences, systems]
@@ -164,8 +163,8 @@ def _examples(
     return [
         Example(
             index + 1,
-            source[index],
-            [reference[index] for reference in references],
+            given.readable_source(index),
+            given.references_of(index),
             {name: seeds[0][index] for name, seeds in runs.items()},
             dict(zip(bleu, scores[index].tolist(), strict=True)),
         )

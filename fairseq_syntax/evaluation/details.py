@@ -1,4 +1,4 @@
-"""What is known of how each system was made. `compare --details` reads it from a JSON file."""
+"""What is known of the corpus and of how each system was made. `compare --details` reads it from a JSON file."""
 
 import json
 import math
@@ -9,6 +9,8 @@ from typing import Any
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.texts import lines_of
+
+CORPUS = "corpus_counts"  # the one key that names no system
 
 
 @dataclass
@@ -30,12 +32,25 @@ class Details:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Counts:
+    """What cleaning did to one split of the corpus, as in the counts.json of `preprocess`."""
+
+    kept: int | None = None
+    dropped: dict[str, int] = field(default_factory=dict)  # by cause
+    also_in_train: int | None = None
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _is_amount(value: Any) -> bool:
     return _is_number(value) and 0 <= value < math.inf
+
+
+def _is_count(value: Any) -> bool:
+    return _is_amount(value) and value == int(value)
 
 
 def _is_text(value: Any) -> bool:
@@ -48,13 +63,19 @@ def _list_of(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
 
 Keys = dict[str, tuple[str, Callable[[Any], bool]]]  # what each key's value must be, in words and as a check
 STRINGS = ("a list of strings", _list_of(_is_text))
+COUNT = ("a whole number", _is_count)
+COUNT_KEYS: Keys = {
+    "kept": COUNT,
+    "dropped": ("an object of whole numbers", lambda by: isinstance(by, Mapping) and all(map(_is_count, by.values()))),
+    "also_in_train": COUNT,
+}
 TRIAL_KEYS: Keys = {
     "settings": STRINGS,
     "dev": ("a number", _is_number),
     "chosen": ("true or false", lambda value: isinstance(value, bool)),
 }
 SYSTEM_KEYS: Keys = {
-    "parameters": ("a whole number", lambda value: _is_amount(value) and value == int(value)),
+    "parameters": COUNT,
     "settings": STRINGS,
     "trials": ("a list of objects", _list_of(lambda trial: isinstance(trial, Mapping))),
     "chosen_by": ("a string", _is_text),
@@ -65,20 +86,29 @@ SYSTEM_KEYS: Keys = {
 }
 
 
-def read_details(given: Path | Mapping[str, Any]) -> dict[str, Details]:
-    """Check the details, which are given as a JSON file or as its content, and return them by system."""
+def read_details(given: Path | Mapping[str, Any]) -> tuple[dict[str, Details], dict[str, Counts]]:
+    """Check the details, which are given as a JSON file or as its content, and return them by system and by split."""
     origin, content = (str(given), _read_json(given)) if isinstance(given, Path) else ("details", given)
     if not isinstance(content, Mapping):
         raise InputError(f"{origin} must be an object whose keys are the names of systems.")
     found = {}
-    for name, entry in content.items():
+    for name, entry in ((name, entry) for name, entry in content.items() if name != CORPUS):
         values = _checked(entry, SYSTEM_KEYS, f'{origin}: "{name}"')
         trials = (_checked(trial, TRIAL_KEYS, f'{origin}: a trial of "{name}"') for trial in values.pop("trials", ()))
         found[name] = Details(**values, trials=[Trial(**trial) for trial in trials])
         for trial in found[name].trials:
             if trial.dev is not None and not math.isfinite(trial.dev):  # as Python writes a diverged loss
                 trial.dev = None
-    return found
+    return found, read_counts(content.get(CORPUS) or {}, origin)
+
+
+def read_counts(splits: Any, origin: str) -> dict[str, Counts]:
+    if not isinstance(splits, Mapping):
+        raise InputError(f'{origin}: "{CORPUS}" must be an object whose keys are the names of splits.')
+    return {
+        split: Counts(**_checked(entry, COUNT_KEYS, f'{origin}: "{split}" of "{CORPUS}"'))
+        for split, entry in splits.items()
+    }
 
 
 def _read_json(path: Path) -> Any:

@@ -2,7 +2,8 @@
 
 import operator
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import sacrebleu
@@ -10,14 +11,22 @@ import sacrebleu
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.options import METRICS
 from fairseq_syntax.evaluation.ribes import BREVITY_POWER, PRECISION_POWER, ribes
+from fairseq_syntax.evaluation.texts import Text
+from fairseq_syntax.syntax.limits import Limit
 
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+CHARACTERS = Limit(100_000, "characters", "Give each sentence its own line.")
+# The time of these two metrics grows faster than a line. At these lengths, the worst line takes several seconds.
+WORDS = {
+    "TER": Limit(300, "words, on which TER is too slow", "Leave ter out of --metrics, or split the line."),
+    "RIBES": Limit(3_000, "words, on which RIBES is too slow", "Leave ribes out of --metrics, or split the line."),
+}
 
 
 class Metric:
     """One of sacreBLEU's metrics.
 
-    It uses two private methods of sacreBLEU, whose own bootstrap calls two copies of a system different.
+    It uses private methods of sacreBLEU, whose own bootstrap calls two copies of a system different.
     """
 
     def __init__(self, name: str, metric: sacrebleu.metrics.base.Metric) -> None:
@@ -27,6 +36,9 @@ class Metric:
     @property
     def signature(self) -> str:
         return str(self.metric.get_signature())
+
+    def words(self, line: str) -> list[str]:
+        return self.metric._preprocess_segment(line).split()
 
     def statistics(self, translations: Sequence[str]) -> np.ndarray:
         """Count what the metric needs of each translation: [sentences, counts]."""
@@ -63,9 +75,13 @@ class BestOfReferences(MeanMetric):
         words_of: Callable[[str], list[str]],
         references: Sequence[Sequence[str]],
     ) -> None:
-        super().__init__(name, f"nrefs:{len(references)}|{signature}")
+        count = "var" if any(map(has_gaps, zip(*references, strict=True))) else len(references)
+        super().__init__(name, f"nrefs:{count}|{signature}")
         self.score, self.words_of = score, words_of
         self.references = [list(filter(None, map(words_of, lines))) for lines in zip(*references, strict=True)]
+
+    def words(self, line: str) -> list[str]:
+        return self.words_of(line)
 
     def statistics(self, translations: Sequence[str]) -> np.ndarray:
         rows = [
@@ -99,16 +115,17 @@ def make_metrics(
         raise InputError(f'"{unknown}" is no metric. Choose from {", ".join(METRICS)}.')
     if tokenize not in (None, *sacrebleu.BLEU.TOKENIZERS):
         raise InputError(f'"{tokenize}" is no tokenizer. Choose from {", ".join(sacrebleu.BLEU.TOKENIZERS)}.')
+    present = _without_gaps(references)
     try:
-        bleu = MultiBleu(references) if multi_bleu else sacrebleu.BLEU(lowercase, True, tokenize, references=references)
+        bleu = MultiBleu(present) if multi_bleu else sacrebleu.BLEU(lowercase, True, tokenize, references=present)
     except (ImportError, RuntimeError) as error:  # it needs one of sacreBLEU's extras
         raise InputError(f"--tokenize {tokenize}: {' '.join(str(error).split())}") from None
     metrics = [Metric("BLEU", bleu)]
     if "chrf" in names:
-        metrics.append(Metric("chrF", sacrebleu.CHRF(lowercase=lowercase or multi_bleu, references=references)))
+        metrics.append(Metric("chrF", sacrebleu.CHRF(lowercase=lowercase or multi_bleu, references=present)))
     if "ter" in names:
         asian = tokenize in ("zh", "ja-mecab", "char")  # or a sentence without spaces would be one word
-        metrics.append(Metric("TER", sacrebleu.TER(normalized=asian, asian_support=asian, references=references)))
+        metrics.append(Metric("TER", sacrebleu.TER(normalized=asian, asian_support=asian, references=present)))
 
     def words(line: str) -> list[str]:
         return bleu.tokenizer(line).split()
@@ -124,3 +141,26 @@ def make_metrics(
         case, words_of = ("lc", lowercase_words) if lowercase or multi_bleu else ("mixed", words)
         metrics.append(BestOfReferences("Exact", f"case:{case}|{tokens}", operator.eq, words_of, references))
     return metrics
+
+
+def check_sizes(metrics: Sequence[Metric], path: Text, lines: Iterable[tuple[int, str]]) -> None:
+    """Refuse a numbered line that would hold up a metric, before any is scored."""
+    limited = [(metric, WORDS[metric.name]) for metric in metrics if metric.name in WORDS]
+    for number, line in lines:
+        if len(line) > CHARACTERS.most:
+            raise InputError(f"{path}:{number}: this line {CHARACTERS}")
+        for metric, limit in limited:
+            if len(line) > limit.most and len(metric.words(line)) > limit.most:
+                raise InputError(f"{path}:{number}: this line {limit}")
+
+
+def has_gaps(references: Sequence[str]) -> bool:
+    """Tell whether some of one sentence's references are blank, but not all."""
+    return 0 < sum(bool(line.strip()) for line in references) < len(references)
+
+
+def _without_gaps(references: Sequence[Sequence[str]]) -> list[Any]:
+    """sacreBLEU skips a None. It would take a blank line for a short reference, which lifts the brevity penalty."""
+    sentences = zip(*references, strict=True)
+    kept = ([line if line.strip() else None for line in lines] if has_gaps(lines) else lines for lines in sentences)
+    return list(zip(*kept, strict=True))

@@ -8,7 +8,7 @@ from typing import Any
 from fairseq_syntax.evaluation.texts import Text
 
 METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "ribes": "RIBES", "exact": "Exact"}
-DEFAULT_METRICS = ("bleu", "chrf", "ter")
+DEFAULT_METRICS = ("bleu", "chrf")
 EXAMPLES = 10
 Systems = Mapping[str, Sequence[Text]]  # each system's name, with one text for each of its seeds
 
@@ -26,7 +26,9 @@ class CompareOptions:
     tokenize: str | None = None
     lowercase: bool = False
     multi_bleu: bool = False
-    subwords: str = "bpe"
+    subwords: str | None = None
+    target_lang: str | None = None
+    text: Path | None = None
     length_edges: Sequence[int] = ()
     examples: int = EXAMPLES
     details: Path | Mapping[str, Any] | None = None
@@ -42,7 +44,7 @@ class CompareOptions:
     def input_files(self) -> list[Path]:
         """List the files that the comparison reads, which no report may replace."""
         by_system = (self.systems, self.reliance, *self.sentence_scores.values())
-        inputs = [self.source, *self.references, self.details, self.training_source, self.annotation]
+        inputs = [self.source, *self.references, self.details, self.training_source, self.annotation, self.text]
         inputs += [text for systems in by_system for texts in systems.values() for text in texts]
         if self.data_bin:
             for pattern in ("dict.*.txt", "*.bin", "*.idx", "syntax/**/*"):

@@ -1,14 +1,18 @@
 """Reading a system's translations, as `fairseq-generate` prints them or as plain text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.plain_text import plain_line, subwords_of
 from fairseq_syntax.evaluation.source_lines import shows_source
-from fairseq_syntax.evaluation.texts import Text, lines_of
+from fairseq_syntax.evaluation.texts import Text, filled_length, lines_of
 from fairseq_syntax.syntax.spellings import quoted
-from fairseq_syntax.syntax.words import check_subwords, split_sentence
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER, check_subwords, split_sentence
+from fairseq_syntax.text.pipeline import Pipeline
 from fairseq_syntax.text.subwords import join_subwords
 
 TAGGED = re.compile(r"([SHDA])-([0-9]{1,9})(?:\t(.*))?", re.DOTALL)
@@ -24,6 +28,7 @@ Tagged = dict[str, dict[int, str]]  # what follows each tag and sentence id
 @dataclass
 class Output:
     translations: list[str]
+    line_numbers: Sequence[int]  # where each translation stands in its file
     tagged: Tagged = field(default_factory=dict)  # empty for plain text
 
 
@@ -32,34 +37,50 @@ def read_text(path: Text, subwords: str) -> list[str]:
     return joined(list(lines_of(path)), subwords, path)
 
 
-def read_output(path: Text, source: list[str], source_path: Text, subwords: str) -> Output:
+def read_output(
+    path: Text, source: list[str], source_path: Text, subwords: str, target: Pipeline | None = None, spare: int = 0
+) -> Output:
     """Read one translation for each line of `source`, in its order and without subwords.
 
+    With the `target`'s pipeline, fairseq's tokens become plain text, and a plain file stays as it is.
+    The `spare` blank lines after the source's last sentence may have been translated too, and are left out.
     It is an `InputError` if a sentence is missing, or if any S- line is not its line of `source`.
     """
     lines = list(lines_of(path))
-    tagged = _tagged_lines(lines, path, len(source), source_path)
-    if not any(tagged.values()):
-        _check_plain(lines, path)
-        check_length(lines, path, source, source_path)
-        return Output(joined(lines, subwords, path))
-    tag = "D" if tagged["D"] else "H"  # D- lines are detokenized, if fairseq was told how
-    if missing := [index for index in range(len(source)) if index not in tagged[tag]]:
-        raise InputError(
-            f"{path} has no {tag}-{missing[0]} line: {len(missing)} of the {len(source)} sentences of {source_path} "
-            "are missing. Did fairseq-generate finish, and on this test set?"
-        )
-    _check_source(tagged["S"], path, source, source_path, subwords)
+    tagged, numbers = _tagged_lines(lines, path)
+    if not numbers:
+        plain = _from_plain(lines, path, subwords, target)
+        return Output(fitted(plain, path, len(source), source_path, spare), range(1, len(source) + 1))
+    for (tag, index), number in numbers.items():
+        if index >= len(source) + spare:
+            raise InputError(
+                f"{path}:{number}: {tag}-{index} is beyond the {len(source)} sentences of {source_path}. "
+                "Is it another test set's?"
+            )
+    tag = _complete_tag(tagged, path, len(source), f" of {source_path}", target)
+    printed = {index: line for index, line in tagged["S"].items() if index < len(source)}
+    _check_source(printed, path, source, source_path, subwords)
     tagged |= {name: _with_score_column(tagged[name], path) for name in "HD"}
-    texts = [tagged[tag][index].partition("\t")[2] for index in range(len(source))]
-    return Output(joined(texts, subwords, path), tagged)
+    translations = _from_tagged(tagged, tag, path, subwords, target)[: len(source)]
+    return Output(translations, [numbers[tag, index] for index in range(len(source))], tagged)
 
 
-def check_length(lines: list[str], path: Text, source: list[str], source_path: Text) -> None:
-    if len(lines) != len(source):
-        raise InputError(
-            f"{path} has {len(lines)} lines, but {source_path} has {len(source)}. Each sentence needs one line."
-        )
+def read_translations(path: Text, subwords: str, target: Pipeline | None) -> list[str]:
+    """Read what `read_output` would, where there is no source to check it against."""
+    lines = list(lines_of(path))
+    tagged, numbers = _tagged_lines(lines, path)
+    if not numbers:
+        return _from_plain(lines, path, subwords, target)
+    tag = _complete_tag(tagged, path, max(index for _, index in numbers) + 1, "", target)
+    return _from_tagged(tagged | {tag: _with_score_column(tagged[tag], path)}, tag, path, subwords, target)
+
+
+def fitted(lines: list[str], path: Text, sentences: int, source_path: Text | str, spare: int = 0) -> list[str]:
+    """Return a line for each sentence. After those and the `spare` ones, the file may have only blank lines."""
+    if len(lines) < sentences or filled_length(lines) > sentences + spare:
+        count = len(lines) if len(lines) < sentences else filled_length(lines)
+        raise InputError(f"{path} has {count} lines, but {source_path} has {sentences}. Each sentence needs one line.")
+    return lines[:sentences]
 
 
 def joined(lines: list[str], subwords: str, path: Text) -> list[str]:
@@ -69,9 +90,11 @@ def joined(lines: list[str], subwords: str, path: Text) -> list[str]:
     return [join_subwords(line, subwords).rstrip() for line in lines]
 
 
-def _tagged_lines(lines: list[str], path: Text, sentences: int, source_path: Text) -> Tagged:
+def _tagged_lines(lines: list[str], path: Text) -> tuple[Tagged, dict[tuple[str, int], int]]:
+    """Also return the number of each line, by its tag and sentence id."""
     matches = [(number, match) for number, line in enumerate(lines, 1) if (match := TAGGED.fullmatch(line))]
     tagged: Tagged = {tag: {} for tag in "SHDA"}
+    numbers = {}
     # A line of plain text can be "H-1", but it has no tab after that.
     for number, match in matches if any(match[3] is not None for _, match in matches) else ():
         tag, index = match[1], int(match[2])
@@ -79,13 +102,36 @@ def _tagged_lines(lines: list[str], path: Text, sentences: int, source_path: Tex
             raise InputError(
                 f"{path}:{number}: {tag}-{index} is repeated. Give one run's output, made without --nbest."
             )
-        if index >= sentences:
-            raise InputError(
-                f"{path}:{number}: {tag}-{index} is beyond the {sentences} sentences of {source_path}. "
-                "Is it another test set's?"
-            )
-        tagged[tag][index] = match[3] or ""
-    return tagged
+        tagged[tag][index], numbers[tag, index] = match[3] or "", number
+    return tagged, numbers
+
+
+def _complete_tag(tagged: Tagged, path: Text, sentences: int, of_source: str, target: Pipeline | None) -> str:
+    """Choose the lines that hold the translations, and check that no sentence lacks one."""
+    # D- lines are detokenized, if fairseq was told how. A pipeline does that itself, from the H- lines.
+    tag = "D" if tagged["D"] and not (target and tagged["H"]) else "H"
+    if missing := sentences - sum(index < sentences for index in tagged[tag]):
+        first = next(index for index in range(sentences) if index not in tagged[tag])
+        raise InputError(
+            f"{path} has no {tag}-{first} line: {missing} of the {sentences} sentences{of_source} are missing. "
+            "Did fairseq-generate finish, and on this test set?"
+        )
+    return tag
+
+
+def _from_tagged(tagged: Tagged, tag: str, path: Text, subwords: str, target: Pipeline | None) -> list[str]:
+    texts = [row.partition("\t")[2] for _, row in sorted(tagged[tag].items())]
+    if not target:
+        return joined(texts, subwords, path)
+    # After --remove-bpe no marker is left, and the spaces between words must not be taken for those between pieces.
+    shown = chain(texts, tagged["S"].values() if tag == "H" else ())
+    is_joined = subwords_of(target) == "sentencepiece" and not any(SENTENCEPIECE_MARKER in line for line in shown)
+    return [plain_line(text, target, is_joined) for text in texts]
+
+
+def _from_plain(lines: list[str], path: Text, subwords: str, target: Pipeline | None) -> list[str]:
+    _check_plain(lines[: filled_length(lines)], path)
+    return joined(lines, "none" if target else subwords, path)
 
 
 def _with_score_column(rows: dict[int, str], path: Text) -> dict[int, str]:

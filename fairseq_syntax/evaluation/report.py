@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import chain
 
 from fairseq_syntax.evaluation.breakdowns import Breakdown
-from fairseq_syntax.evaluation.details import Details
+from fairseq_syntax.evaluation.details import Counts, Details
 from fairseq_syntax.evaluation.noise import Noise
 from fairseq_syntax.evaluation.power import Power
 from fairseq_syntax.evaluation.reliance import Reliance
@@ -60,6 +60,8 @@ class Report:
     reliance: list[Reliance] = field(default_factory=list)
     breakdowns: list[Breakdown] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # why a breakdown is missing
+    scoring_notes: list[str] = field(default_factory=list)  # what the signatures do not explain
+    corpus_counts: dict[str, Counts] = field(default_factory=dict)  # by split
 
     def withhold_verdicts(self) -> None:
         """Take the verdict from every difference of a system that has failed to learn. It would judge an accident."""

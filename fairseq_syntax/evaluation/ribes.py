@@ -29,35 +29,35 @@ def word_ranks(translation: list[str], reference: list[str]) -> list[int]:
     """
     ours, theirs = _positions(translation), _positions(reference)
     ranks = []
-    for position, word in enumerate(translation):
-        runs = [_unique_run(translation, reference, position, ours[word], theirs[word], step) for step in (-1, 1)]
+    for position in range(len(translation)):
+        runs = [_unique_run(translation, position, step, ours, theirs) for step in (-1, 1)]
         if found := [run for run in runs if run]:
             ranks.append(min(found, key=lambda run: run[0])[1])
     return ranks
 
 
-def _positions(words: list[str]) -> dict[str, list[int]]:
-    positions = defaultdict(list)
+def _positions(words: list[str]) -> dict[str, int]:
+    """Give each word its positions as the bits of a number, so that one operation follows all its occurrences."""
+    positions: dict[str, int] = defaultdict(int)
     for position, word in enumerate(words):
-        positions[word].append(position)
+        positions[word] |= 1 << position
     return positions
 
 
 def _unique_run(
-    translation: list[str], reference: list[str], position: int, ours: list[int], theirs: list[int], step: int
+    translation: list[str], position: int, step: int, in_translation: dict[str, int], in_reference: dict[str, int]
 ) -> tuple[int, int] | None:
-    """Grow a run from `position` in the direction `step`, until just one of `ours` and one of `theirs` share it.
+    """Grow a run from `position` in the direction `step`, until it occurs just once in each sentence.
 
     Return the number of words that it has gained, and the word's position in the reference.
     """
-    offset = 0
-    while theirs:
-        if len(ours) == len(theirs) == 1:
-            return abs(offset), theirs[0]
-        offset += step
-        if not 0 <= position + offset < len(translation):
+    ours = theirs = -1  # the places at which the run's newest word could stand; at first, all
+    for gained, at in enumerate(range(position, len(translation) if step > 0 else -1, step)):
+        ours &= in_translation[translation[at]]
+        theirs &= in_reference[translation[at]]
+        if not theirs:
             break
-        word = translation[position + offset]
-        ours = [at for at in ours if 0 <= at + offset < len(translation) and translation[at + offset] == word]
-        theirs = [at for at in theirs if 0 <= at + offset < len(reference) and reference[at + offset] == word]
+        if ours.bit_count() == theirs.bit_count() == 1:
+            return gained, theirs.bit_length() - 1 - gained * step
+        ours, theirs = (ours << 1, theirs << 1) if step > 0 else (ours >> 1, theirs >> 1)
     return None

@@ -10,13 +10,13 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.metrics import MeanMetric
 from fairseq_syntax.evaluation.options import METRICS, CompareOptions
 from fairseq_syntax.evaluation.significance import Scored
-from fairseq_syntax.evaluation.texts import Text, lines_of
+from fairseq_syntax.evaluation.texts import Text, filled_length, lines_of
 from fairseq_syntax.syntax.spellings import quoted
 
 COMET_LINE = re.compile(r"(.*)\tSegment ([0-9]{1,9})\tscore: (.*)")  # the translation's file, the sentence, its score
 
 
-def score_from_files(options: CompareOptions, sentences: int) -> dict[str, dict[str, Scored]]:
+def score_from_files(options: CompareOptions, sentences: int, spare: int) -> dict[str, dict[str, Scored]]:
     """Read the sentence scores of every system, and return them by system and by metric."""
     for name in set(options.smaller_is_better) - options.sentence_scores.keys():
         raise InputError(f'"{name}" has no sentence scores, so --smaller-is-better cannot apply to it.')
@@ -27,7 +27,7 @@ def score_from_files(options: CompareOptions, sentences: int) -> dict[str, dict[
         sign, better = (-1, "smaller") if name in options.smaller_is_better else (1, "larger")
         metric = MeanMetric(name, f"the mean of the given sentence scores; {better} is better", sign)
         for system, outputs in options.systems.items():
-            runs = [run for text in files.get(system, ()) for run in read_sentence_scores(text, sentences)]
+            runs = [run for text in files.get(system, ()) for run in read_sentence_scores(text, sentences, spare)]
             if len(runs) != len(outputs):
                 raise InputError(
                     f"{system} has {len(outputs)} output(s), but {name} scores for {len(runs)}. "
@@ -37,8 +37,11 @@ def score_from_files(options: CompareOptions, sentences: int) -> dict[str, dict[
     return scored
 
 
-def read_sentence_scores(text: Text, sentences: int) -> list[list[float]]:
-    """Read one number from each line, or read what `comet-score` printed, which may cover several translations."""
+def read_sentence_scores(text: Text, sentences: int, spare: int = 0) -> list[list[float]]:
+    """Read one number from each line, or read what `comet-score` printed, which may cover several translations.
+
+    The `spare` blank lines at the end of the test set may have scores, which are left out.
+    """
     lines = list(lines_of(text))
     segments = [(number, match) for number, line in enumerate(lines, 1) if (match := COMET_LINE.fullmatch(line))]
     runs: dict[str, dict[int, float]] = defaultdict(dict)
@@ -47,13 +50,11 @@ def read_sentence_scores(text: Text, sentences: int) -> list[list[float]]:
             raise InputError(f"{text}:{number}: segment {match[2]} is repeated. Give the output of one comet-score.")
         runs[match[1]][int(match[2])] = _number(match[3], text, number)
     if not segments:
-        while lines and not lines[-1].strip():
-            lines.pop()
-        runs[""] = {index: _number(line, text, index + 1) for index, line in enumerate(lines)}
+        runs[""] = {index: _number(line, text, index + 1) for index, line in enumerate(lines[: filled_length(lines)])}
     for scores in runs.values():
-        if len(scores) != sentences:
+        if not sentences <= len(scores) <= sentences + spare:
             raise InputError(f"{text} has scores for {len(scores)} sentences, but the test set has {sentences}.")
-        if max(scores) >= sentences:
+        if max(scores) >= len(scores):
             raise InputError(f"{text} has a segment {max(scores)}, but the last sentence is number {sentences - 1}.")
     return [[scores[index] for index in range(sentences)] for scores in runs.values()]
 

@@ -1,25 +1,69 @@
-"""Warnings about text whose scores say little. It is still scored as it is, as sacreBLEU would score it."""
+"""Notes on how the text was scored, and warnings where its scores say little. They stay those of sacreBLEU."""
 
+import re
 import unicodedata
 
+from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer, is_alphabetic, is_unspaced
+from fairseq_syntax.evaluation.metrics import has_gaps
 from fairseq_syntax.evaluation.options import CompareOptions
 from fairseq_syntax.evaluation.outputs import Output
-from fairseq_syntax.text.tokenizers import lacks_spaces
+from fairseq_syntax.evaluation.scored_set import ScoredSet
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
+from fairseq_syntax.text.languages import base_language
+
+SUBWORD_MARKER = re.compile(rf"\w@@ |{SENTENCEPIECE_MARKER}\w")
+MARKED_SHARE = 0.1  # of the lines; real text has a marker only by accident
 
 
-def spelling_warnings(options: CompareOptions, reference: list[str], outputs: dict[str, list[Output]]) -> list[str]:
-    path, warnings = options.references[0], []
+def scoring_notes(given: ScoredSet) -> list[str]:
+    """Say what a reader must know to get the same scores from the `sacrebleu` command."""
+    notes = []
+    if given.is_lowercased:
+        notes.append("Case is ignored for every system, because the target text was lowercased for training.")
+    if given.sides and given.sides.target.simplify:
+        notes.append("The target text was simplified for training, but the references keep their own characters.")
+    if any(map(has_gaps, zip(*given.references, strict=True))):
+        notes.append("A blank line counts as no reference. The sacrebleu command would take it for one of length 0.")
+    return notes
+
+
+def spelling_warnings(options: CompareOptions, given: ScoredSet, outputs: dict[str, list[Output]]) -> list[str]:
+    path, reference, warnings = options.references[0], given.main_reference, []
     if needs_tokenizer(options, reference):
-        warnings.append(f"{path} has no spaces between words, so BLEU means little. Give --tokenize zh or char.")
+        better = choose_tokenizer(given.language, reference)
+        warnings.append(f"{path} has no spaces between words, so BLEU means little. Give --tokenize {better}.")
+    if "ter" in options.metrics and is_unspaced(reference) and is_alphabetic(reference):
+        warnings.append(f"TER cannot cut the script of {path} into words, so it means little.")
+    if (
+        options.lowercase
+        and base_language(given.language or "") in ("tr", "az")
+        and re.search("[İI]", "".join(reference))
+    ):
+        warnings.append(
+            "sacreBLEU does not lowercase İ to i, nor I to ı, so a word with either matches only its own case."
+        )
     for name, runs in outputs.items():
         if {_accents(reference), *(_accents(run.translations) for run in runs)} >= {"NFC", "NFD"}:
             warnings.append(f"{name} and {path} write accents differently (NFC and NFD), so those words never match.")
+    texts = [(name, run.translations) for name, runs in outputs.items() for run in runs if not run.tagged]
+    for name in dict.fromkeys(
+        name for name, lines in [(str(path), reference), *texts] if given.sides and _is_cut(lines)
+    ):
+        warnings.append(
+            f"{name} has subword markers, but with --text a plain file is scored as it is. Give plain text."
+        )
     return warnings
 
 
 def needs_tokenizer(options: CompareOptions, reference: list[str]) -> bool:
-    """Say whether BLEU takes whole sentences for words."""
-    return lacks_spaces(reference) and options.tokenize in (None, "none", "13a", "intl")
+    """Say whether BLEU takes whole phrases for words."""
+    if not is_unspaced(reference):
+        return False
+    return options.tokenize in (None, "none", "13a", "intl") or (options.tokenize == "zh" and is_alphabetic(reference))
+
+
+def _is_cut(lines: list[str]) -> bool:
+    return sum(bool(SUBWORD_MARKER.search(line)) for line in lines) > MARKED_SHARE * len(lines)
 
 
 def _accents(lines: list[str]) -> str | None:

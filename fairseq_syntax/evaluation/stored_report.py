@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.details import Counts, read_counts
 from fairseq_syntax.evaluation.noise import Noise
 from fairseq_syntax.evaluation.power import Power
 from fairseq_syntax.evaluation.report import FORMAT_VERSION
@@ -16,7 +17,7 @@ Pair = tuple[str, str]
 
 @dataclass
 class StoredReport:
-    """All its figures are BLEU. The report of an earlier release has nothing in the fields after `differences`."""
+    """Its figures are BLEU unless named otherwise. An earlier release may fill no field after `differences`."""
 
     name: str
     signature: str
@@ -29,6 +30,10 @@ class StoredReport:
     warnings: list[str]
     reliance: dict[str, tuple[Difference, float]]  # by system, the change in BLEU and the share of changed lines
     sources_in_training: int
+    chrf: dict[str, Score]  # empty if it was not asked for
+    chrf_signature: str
+    scoring_notes: list[str]
+    corpus_counts: dict[str, Counts]
 
 
 def read_report(path: Path) -> StoredReport:
@@ -72,4 +77,8 @@ def _stored(name: str, report: dict[str, Any]) -> StoredReport:
         warnings + report.get("warnings", []),
         {system: (difference(r["changes"], system), float(r["changed"])) for system, r in reliances.items()},
         report.get("sources_in_training") or 0,
+        {system["name"]: Score(**system["scores"]["chrF"]) for system in systems if "chrF" in system["scores"]},
+        str(report["signatures"].get("chrF", "")),
+        report.get("scoring_notes", []),
+        read_counts(report.get("corpus_counts", {}), name),
     )

@@ -31,9 +31,10 @@ class StoredSplit:
             raise InputError(f"{path} has no {split} split. It has {', '.join(self.manifest.splits)}.")
         self.data_bin.check_text(split)
         words, place = self.data_bin.store(split, WORDS), f"the {split} split of {path}"
-        if len(words) != len(sentences):
-            raise InputError(f"{source} has {len(sentences)} lines, but {place} has {len(words)}. Check --split.")
         self.sentences = [stored_sentence(words[index], *self.manifest.splitting) for index in range(len(words))]
+        if len(words) < len(sentences) or any(blank.words for blank in self.sentences[len(sentences) :]):
+            raise InputError(f"{source} has {len(sentences)} lines, but {place} has {len(words)}. Check --split.")
+        del self.sentences[len(sentences) :]
         for number, (given, stored) in enumerate(zip(sentences, self.sentences, strict=True), 1):
             try:
                 align(given, stored.words)
@@ -51,7 +52,7 @@ class StoredSplit:
     def layer(self, name: str) -> Parses:
         layer, store = LAYERS[kind_of(name)](self.data_bin.spec(name)), self.data_bin.store(self.split, name)
         scored = kind_of(name) != "dependency" and self.manifest.splits[self.split].layers[name].scored
-        return Parses(f"the layer {name}", [layer.decode(store[index]) for index in range(len(store))], scored)
+        return Parses(f"the layer {name}", [layer.decode(store[index]) for index in range(len(self.sentences))], scored)
 
     def syntax(self, names: Sequence[str]) -> SourceSyntax:
         """Gather what the named layers and their parsers can tell. Without names, the plainest layers are read."""

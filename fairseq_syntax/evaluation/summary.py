@@ -1,4 +1,4 @@
-"""One table of BLEU over several test sets, from their reports."""
+"""Tables of BLEU and chrF over several test sets, from their reports."""
 
 import statistics
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ import numpy as np
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.noise import noise_of_mean
 from fairseq_syntax.evaluation.power import SMALL_DIFFERENCE
-from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, t_test
+from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, Score, t_test
 from fairseq_syntax.evaluation.stored_report import Pair, StoredReport, read_report
+from fairseq_syntax.evaluation.system_tables import corpus_table
 from fairseq_syntax.evaluation.table import Table, format_difference, format_score, format_share
 from fairseq_syntax.evaluation.tables import training_overlap, verdict_notes
 
@@ -24,15 +25,29 @@ def summarize(dev: Path | None, tests: Sequence[Path]) -> list[Table]:
         if (report.scores.keys(), report.differences.keys()) != (first.scores.keys(), first.differences.keys()):
             raise InputError(f"{path} compares other systems than {paths[0]}. Give each the same names in all.")
     averaged = reports[-len(tests) :] if len(tests) > 1 else []
-    tables = [_scores(reports, averaged), _differences(reports, averaged), _reliance(reports), _warnings(reports)]
+    tables = [_bleu(reports, averaged), _chrf(reports, averaged), _differences(reports, averaged), _reliance(reports)]
+    tables += [corpus_table({split: n for r in reports for split, n in r.corpus_counts.items()}), _warnings(reports)]
     return [table for table in tables if not table.is_empty]
 
 
-def _scores(reports: list[StoredReport], averaged: list[StoredReport]) -> Table:
-    rows = [[name, *(format_score(report.scores[name]) for report in reports)] for name in reports[0].scores]
+def _score_rows(sets: list[dict[str, Score]], averaged: int) -> list[list[str]]:
+    """The last column is the mean of the last `averaged` sets."""
+    rows = [[name, *(format_score(scores[name]) for scores in sets)] for name in sets[0]]
     for row in rows if averaged else ():
-        row.append(f"{statistics.mean(report.scores[row[0]].mean for report in averaged):.2f}")
-    notes = list(dict.fromkeys(report.signature for report in reports))
+        row.append(f"{statistics.mean(scores[row[0]].mean for scores in sets[-averaged:]):.2f}")
+    return rows
+
+
+def _chrf(reports: list[StoredReport], averaged: list[StoredReport]) -> Table:
+    sets = [report.chrf for report in reports]
+    notes = list(dict.fromkeys(report.chrf_signature for report in reports))
+    rows = _score_rows(sets, len(averaged)) if all(sets) else []
+    return Table("chrF", ["System", *_columns(reports, averaged)], rows, notes)
+
+
+def _bleu(reports: list[StoredReport], averaged: list[StoredReport]) -> Table:
+    rows = _score_rows([report.scores for report in reports], len(averaged))
+    notes = list(dict.fromkeys(note for report in reports for note in (report.signature, *report.scoring_notes)))
     notes += [
         f"{report.name}: the training text has {training_overlap(report.sources_in_training, report.sentences)}."
         for report in reports

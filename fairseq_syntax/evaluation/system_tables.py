@@ -1,10 +1,28 @@
-"""The tables that say how each system was made."""
+"""The tables that say how the corpus and each system were made."""
 
 import statistics
 from collections import defaultdict
 
+from fairseq_syntax.evaluation.details import Counts
 from fairseq_syntax.evaluation.report import Report
 from fairseq_syntax.evaluation.table import Table
+
+
+def corpus_table(splits: dict[str, Counts]) -> Table:
+    def dropped(counts: Counts) -> str:
+        return "; ".join(f"{count:,.0f} {why}" for why, count in counts.dropped.items() if count) or "0"
+
+    repeats = any(counts.also_in_train for counts in splits.values())
+    rows = [
+        [split, _number(counts.kept), *[_number(counts.also_in_train or None)] * repeats, dropped(counts)]
+        for split, counts in splits.items()
+    ]
+    header = ["Split", "Pairs kept", *["Also in training"] * repeats, "Pairs dropped"]
+    return Table("Corpus", header, rows, holds_sentences=True)
+
+
+def _number(count: int | None) -> str:
+    return "" if count is None else f"{count:,.0f}"
 
 
 def system_table(report: Report) -> Table:
@@ -14,7 +32,7 @@ def system_table(report: Report) -> Table:
     lists = list(settings.values())
     shared = [setting for setting in lists[0] if all(setting in other for other in lists)] if len(lists) > 1 else []
     columns = {
-        "Parameters": ["" if known.parameters is None else f"{known.parameters:,.0f}" for known in details.values()],
+        "Parameters": [_number(known.parameters) for known in details.values()],
         "Training time": [_training_time(known.seconds) for known in details.values()],
         "Own settings": [" ".join(s for s in settings.get(name, ()) if s not in shared) for name in details],
     }
@@ -29,7 +47,7 @@ def system_table(report: Report) -> Table:
     notes += [f"Parser of {names}: {parser}" for parser, names in parsers.items()]
     if not columns:
         return Table("Systems", [], [], notes)
-    rows = [list(row) for row in zip(details, *columns.values(), strict=True)]
+    rows = [list(row) for row in zip(details, *columns.values(), strict=True) if any(row[1:])]
     return Table("Systems", ["System", *columns], rows, notes, holds_sentences="Own settings" in columns)
 
 

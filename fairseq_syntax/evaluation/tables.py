@@ -7,7 +7,7 @@ from fairseq_syntax.evaluation.power import POWER, SMALL_DIFFERENCE, Power
 from fairseq_syntax.evaluation.reliance import Reliance
 from fairseq_syntax.evaluation.report import Report
 from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, RESAMPLES, Difference
-from fairseq_syntax.evaluation.system_tables import system_table, trial_table
+from fairseq_syntax.evaluation.system_tables import corpus_table, system_table, trial_table
 from fairseq_syntax.evaluation.table import (
     Table,
     difference_cells,
@@ -47,6 +47,7 @@ def score_table(report: Report) -> Table:
     notes.append("The length ratio is the length of the translations over that of the references.")
     if (seen := report.sources_in_training) is not None:
         notes.append(f"The training text has {training_overlap(seen, report.sentences)}.")
+    notes += report.scoring_notes
     notes += [f"{metric}: {signature}" for metric, signature in report.signatures.items()]
     header = ["System", "Seeds", *report.signatures] + ["Parser"] * parsers + ["Length ratio"]
     return Table(f"Scores on {report.sentences} sentences", header, rows, notes)
@@ -177,7 +178,8 @@ def example_table(report: Report) -> Table:
 def report_tables(report: Report, with_examples: bool) -> list[Table]:
     """Return the tables that have anything to say, in the order in which they are read."""
     tables = [warning_table(report), score_table(report), difference_table(report), power_table(report)]
-    tables += [reliance_table(report.reliance), system_table(report), trial_table(report), length_table(report)]
+    tables += [reliance_table(report.reliance), corpus_table(report.corpus_counts)]
+    tables += [system_table(report), trial_table(report), length_table(report)]
     tables += [*map(breakdown_table, report.breakdowns), caveat_table(report)]
     return [table for table in tables + [example_table(report)] * with_examples if not table.is_empty]
 

@@ -26,3 +26,8 @@ def lines_of(text: Text) -> Iterator[str]:
     if isinstance(text, Lines):
         return (line.removeprefix("\ufeff").rstrip("\r\n") for line in text.lines)
     return (line for _, line in read_rows(text))
+
+
+def filled_length(lines: Sequence[str]) -> int:
+    """Count the lines, less the blank ones at the end."""
+    return next((number for number in range(len(lines), 0, -1) if lines[number - 1].strip()), 0)

@@ -37,18 +37,6 @@ def trees_from_file(path: Path, source: Text, sentences: list[Sentence], wanted:
     return {index: tree for index, tree in enumerate(taken) if index in wanted}
 
 
-def trees_from_data_bin(
-    path: Path, split: str, name: str | None, source: Text, sentences: list[Sentence], wanted: Collection[int]
-) -> Trees:
-    """Read the wanted sentences' trees from the layer `name`, or else from the plainest layer of real trees."""
-    stored = _open(path, split, source, sentences)
-    if not (name := name or next(iter(stored.plainest_layers()), None)):
-        return {}
-    stored.data_bin.layer(name, EASIEST_FIRST)  # this checks that it holds trees
-    annotations = stored.layer(name).annotations
-    return {index: annotations[index] for index in wanted}
-
-
 def _open(path: Path, split: str, source: Text, sentences: list[Sentence]) -> "StoredSplit":
     from fairseq_syntax.evaluation.stored_syntax import StoredSplit  # late, because only a data-bin needs torch
 

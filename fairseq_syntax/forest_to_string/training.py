@@ -10,6 +10,7 @@ from typing import Any
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.bleu_tokenizers import is_unspaced
 from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.outputs import joined
 from fairseq_syntax.forest_to_string import stages
@@ -19,7 +20,6 @@ from fairseq_syntax.forest_to_string.model import Description
 from fairseq_syntax.forest_to_string.programs import check_installed
 from fairseq_syntax.forest_to_string.tuning import DEV, Tuning
 from fairseq_syntax.storage import fingerprint_values, locked, new_folder
-from fairseq_syntax.text.tokenizers import lacks_spaces
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def train(options: TrainingOptions) -> Description:
         list(compress(joined(dev.read_parallel(path), data_bin.manifest.subwords, path), has_words))
         for path in options.dev_references
     ]
-    tokenize = options.tokenize or ("char" if lacks_spaces(references[0]) else "13a")
+    tokenize = options.tokenize or ("char" if is_unspaced(references[0]) else "13a")
     make_metrics(["bleu"], references, tokenize, False, False)  # a missing tokenizer must not end a long run
     settings = [options.syntax_layer, forests.fingerprint, dev.fingerprint, tokenize, options.tuning_rounds]
     inputs = fingerprint_values([*settings, options.seed, targets, references])

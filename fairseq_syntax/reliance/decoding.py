@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fairseq_syntax.data.manifest import Manifest
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.plain_text import plain_line
 from fairseq_syntax.models.model import our_model_class
 from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.portable.folder import make_task
@@ -21,10 +22,12 @@ from fairseq_syntax.reliance.stand_ins import control_datasets, reads_syntax
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 from fairseq_syntax.tasks import SyntaxTranslationTask
 from fairseq_syntax.tasks.decoding import batches_of, decode
+from fairseq_syntax.text.pipeline import Pipeline
 from fairseq_syntax.text.subwords import join_subwords
 
 REAL = "real"
 BATCH_TOKENS = 12000  # as in fairseq-generate without --batch-size
+UNMATCHED = "\ufffd"  # a tokenizer would cut fairseq's <<unk>> into parts that match those of <unk>
 
 
 @dataclass
@@ -59,8 +62,12 @@ def decode_with_controls(
     search: GenerationConfig,
     batch_size: int | None = None,
     control: str = "random",
+    target: Pipeline | None = None,
 ) -> dict[str, Decoded]:
-    """The results by the name of the syntax, the real one first. The task must have loaded the split."""
+    """The results by the name of the syntax, the real one first. The task must have loaded the split.
+
+    With the `target`'s pipeline, the translations are plain text.
+    """
     real, generator = task.dataset(split), task.build_generator([model], search)
     # These are fairseq-generate's batches. The controls share them, so that no difference comes from rounding.
     batches = batches_of(
@@ -77,17 +84,17 @@ def decode_with_controls(
         for sentences in progress(batches, f"decoding ({name})"):
             found, batch = decode(task, [model], generator, dataset, sentences)
             for index, (best, *_) in found.items():
-                translations[index] = _text(task, best["tokens"])
+                translations[index] = _text(task, best["tokens"], target)
             if real.has_target:
                 losses[list(found)] = _losses(model, batch, task.target_dictionary.pad())
         results[name] = Decoded(translations, losses if real.has_target else None)
     return results
 
 
-def stored_targets(task: SyntaxTranslationTask, split: str) -> list[str]:
-    """A word that the dictionary lacks is spelled so that no translation matches it, as in fairseq's T- lines."""
+def stored_targets(task: SyntaxTranslationTask, split: str, target: Pipeline | None = None) -> list[str]:
+    """A word that the dictionary lacks is spelled so that no translation matches it."""
     dataset = task.dataset(split)
-    return [_text(task, dataset[index]["target"], escape_unk=True) for index in range(len(dataset))]
+    return [_text(task, dataset[index]["target"], target, UNMATCHED) for index in range(len(dataset))]
 
 
 def joined_target(line: str) -> str:
@@ -95,8 +102,9 @@ def joined_target(line: str) -> str:
     return join_subwords(line, "sentencepiece" if SENTENCEPIECE_MARKER in line else "bpe")
 
 
-def _text(task: SyntaxTranslationTask, tokens: Tensor, escape_unk: bool = False) -> str:
-    return joined_target(task.target_dictionary.string(tokens.cpu(), escape_unk=escape_unk))
+def _text(task: SyntaxTranslationTask, tokens: Tensor, target: Pipeline | None, unknown: str | None = None) -> str:
+    line = task.target_dictionary.string(tokens.cpu(), unk_string=unknown)
+    return plain_line(line, target) if target else joined_target(line)
 
 
 @torch.no_grad()
