@@ -1,4 +1,4 @@
-"""Workarounds for how fairseq saves and loads checkpoints and dictionaries."""
+"""Workarounds for how fairseq saves and loads checkpoints, dictionaries and data-bins."""
 
 import argparse
 import functools
@@ -6,6 +6,7 @@ import pickle
 import re
 import struct
 from collections.abc import Iterator
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -126,3 +127,19 @@ def keep_overwrite_flags(dictionary: Any) -> None:
         return original(self, file, flagged())
 
     dictionary.Dictionary._save = _save
+
+
+def find_languages_with_hyphens(data_utils: Any) -> None:
+    """fairseq finds no languages in a name such as train.en-pt-BR.en.bin. The dictionaries say where to cut it."""
+    original = data_utils.infer_language_pair
+
+    @functools.wraps(original)
+    def infer_language_pair(path: str) -> Any:
+        names = sorted(data_utils.PathManager.ls(path))
+        codes = [name[len("dict.") : -len(".txt")] for name in names if re.fullmatch(r"dict\..+\.txt", name)]
+        pairs = (pair for pair in permutations(codes, 2) if "-" in "".join(pair))
+        found = (pair for pair in pairs if any(f".{'-'.join(pair)}.{pair[0]}" in name for name in names))
+        first = original(path)  # it also cuts a dictionary's name, such as dict.pt-BR.txt
+        return first if set(first) <= set(codes) else next(found, first)
+
+    data_utils.infer_language_pair = infer_language_pair

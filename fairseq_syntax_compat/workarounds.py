@@ -25,6 +25,7 @@ from fairseq_syntax_compat.running import (
 from fairseq_syntax_compat.saved_files import (
     allow_checkpoint_types,
     copy_checkpoints_whole,
+    find_languages_with_hyphens,
     keep_overwrite_flags,
     let_tasks_check_checkpoints,
     name_bad_checkpoints,
@@ -50,6 +51,7 @@ DURING_IMPORT = {
 }
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.checkpoint_utils": [allow_checkpoint_types, name_bad_checkpoints],
+    "fairseq.data.data_utils": [find_languages_with_hyphens],
     "fairseq.data.dictionary": [keep_overwrite_flags, spell_tokens_from_the_host],
     "fairseq.dataclass.initialize": [note_given_options_under_hydra],
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],

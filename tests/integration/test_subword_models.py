@@ -72,12 +72,12 @@ def test_a_side_without_a_size_gets_the_others_or_as_many_pieces_as_it_has_chara
 
 
 def test_a_large_corpus_is_sampled_alike_in_each_run(tmp_path, corpus, monkeypatch):
-    monkeypatch.setattr(segmenting, "MOST_LINES", 20)
+    monkeypatch.setattr(segmenting, "SAMPLE_BYTES", 1000)
     places = [Place(tmp_path / name) for name in "ab"]
     for place in places:
         place.plain(**dict.fromkeys(("en", "ja"), (corpus / "treebank.en").read_bytes()))
         place.run(*OWN, *PIECES)
-        assert "from 20 lines" in place.log and joined(place.read("train.en")) == lines_of(corpus / "treebank.en")
+        assert joined(place.read("train.en")) == lines_of(corpus / "treebank.en")
     assert contents(places[0].out) == contents(places[1].out)
 
 
