@@ -6,7 +6,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from fairseq_syntax.cli.main import main
 
 ZH_EN, EN_JA = ["-s", "zh", "-t", "en"], ["-s", "en", "-t", "ja"]
-OWN = ["own", "-s", "en", "-t", "xx", "--tokenized"]
+OWN = ["own", "-s", "en", "-t", "xx", "--tokenized", "--keep-repeats"]  # `plain` repeats train in valid and test
 
 
 class Place:

@@ -8,10 +8,11 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.flags import add_flags, flag_name, options_from
 from fairseq_syntax.preprocess.build import Builder
-from fairseq_syntax.preprocess.cleaning import Cleaning
 from fairseq_syntax.preprocess.corpora import CORPORA, ldc
-from fairseq_syntax.preprocess.corpus import Corpus, Splits, has_plain_layout, read_plain
+from fairseq_syntax.preprocess.corpus import Corpus
 from fairseq_syntax.preprocess.download import fetch
+from fairseq_syntax.preprocess.holding_out import missing_splits
+from fairseq_syntax.preprocess.inputs import Text, read_corpus, read_more
 from fairseq_syntax.preprocess.layout import write_lines
 from fairseq_syntax.preprocess.options import PreprocessOptions
 from fairseq_syntax.preprocess.treatment import choose_treatment
@@ -19,6 +20,7 @@ from fairseq_syntax.preprocess.treatment_options import FOR_A_CORPUS
 from fairseq_syntax.preprocess.treebanks import TREEBANKS
 from fairseq_syntax.preprocess.treebanks.treebank import Treebank
 from fairseq_syntax.storage import new_folder
+from fairseq_syntax.syntax.files import UTF_8, find_file
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _write_treebank(treebank: Treebank, options: PreprocessOptions) -> list[str]:
     for option in fields(options):
-        if option.metadata["group"] == FOR_A_CORPUS and getattr(options, option.name) != option.default:
+        if option.metadata["group"] == FOR_A_CORPUS and getattr(options, option.name) not in (option.default, []):
             names = "/".join(option.metadata["names"]) or flag_name(option.name)
             logger.warning("%s has no effect, since %s is a treebank", names, options.name)
     files = treebank.read(_folder(treebank, options))
@@ -48,35 +50,32 @@ def _write_treebank(treebank: Treebank, options: PreprocessOptions) -> list[str]
 
 
 def _write_corpus(options: PreprocessOptions) -> list[str]:
-    corpus = CORPORA[options.name]
+    corpus, languages = CORPORA[options.name], (options.source_lang, options.target_lang)
     treatment = choose_treatment(corpus, options)
-    folder = _folder(corpus, options)
-    splits = _read_corpus(corpus, folder, options)
-    tokenized, cleaning = corpus.tokenized or options.tokenized, Cleaning(options.max_length, options.max_ratio)
+    encoding = options.encoding or UTF_8
+    more = [read_more(given, languages, encoding) for given in options.more_data]
+    if corpus.read is None:
+        if options.local is None:
+            raise InputError("name your corpus with --local FILE_OR_FOLDER, or in an experiment with --data.")
+        texts = read_corpus(options.local, languages, encoding)
+    else:
+        texts = _read_known(corpus, _folder(corpus, options), options)
     with new_folder(options.out) as out:
-        return Builder(
-            treatment.source,
-            treatment.target,
-            tokenized,
-            cleaning,
-            treatment.sizes,
-            folder,
-            out,
-            treatment.subwords,
-            corpus.tokenized_languages,
-            options.sample,
-        ).build(splits)
+        return Builder(corpus, treatment, options, out).build(texts, more)
 
 
-def _read_corpus(corpus: Corpus, folder: Path, options: PreprocessOptions) -> Splits:
-    is_plain = has_plain_layout(folder, options.source_lang)
-    if corpus is ldc.CORPUS and not is_plain:
-        return ldc.read(folder, options.utf_8)
-    if options.utf_8:
-        logger.warning("--utf-8 has no effect, since all text but that in the LDC's own layouts is read as UTF-8")
-    if corpus.read is None or is_plain:
-        return read_plain(folder, (options.source_lang, options.target_lang))
-    return corpus.read(folder)
+def _read_known(corpus: Corpus, folder: Path, options: PreprocessOptions) -> dict[str, Text]:
+    """Read a known corpus in its owner's layout, or in the plain one."""
+    source = options.source_lang
+    if corpus.read is None or find_file(folder / f"valid.{source}"):
+        texts = read_corpus(folder, (source, options.target_lang), options.encoding or UTF_8)
+        if missing_splits(texts):  # sets of our own would pass for the published ones
+            raise InputError(f"{folder / f'test.{source}'}: no such file. A copy of {options.name} needs its test set.")
+        return texts
+    if options.encoding and corpus is not ldc.CORPUS:
+        logger.warning("--encoding has no effect on %s, whose owner ships it as UTF-8", options.name)
+    splits = ldc.read(folder, options.encoding) if corpus is ldc.CORPUS else corpus.read(folder)
+    return {split: Text(options.name, rows, folder / f"{split}.{source}") for split, rows in splits.items()}
 
 
 def _folder(source: Corpus | Treebank, options: PreprocessOptions) -> Path:

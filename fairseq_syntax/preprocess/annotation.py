@@ -1,10 +1,9 @@
 """Carrying the user's own trees and forests through cleaning."""
 
 from pathlib import Path
-from typing import TextIO
 
 from fairseq_syntax.syntax.files import find_file
-from fairseq_syntax.syntax.formats import SUFFIXES, WRITERS, format_of
+from fairseq_syntax.syntax.formats import SUFFIXES, Annotation, format_of
 from fairseq_syntax.syntax.matching import AnnotationFile
 from fairseq_syntax.syntax.words import split_sentence
 
@@ -15,13 +14,16 @@ def annotation_files(text: Path) -> dict[str, Path]:
     return {format_of(path): path for path in found if path}
 
 
-class AnnotationFilter:
-    """Checks every record against its line, and writes those of the lines that stay."""
+class Annotations:
+    """The annotation files beside one text. Every record is checked against its line."""
 
-    def __init__(self, path: Path, text: Path, out: TextIO) -> None:
-        self.records, self.write, self.out = AnnotationFile(path, str(text)), WRITERS[format_of(path)], out
+    def __init__(self, text: Path) -> None:
+        self.files = {kind: AnnotationFile(path, str(text)) for kind, path in annotation_files(text).items()}
 
-    def take(self, words: list[str], new_line_number: int | None) -> None:
-        annotation, _ = self.records.take(split_sentence(" ".join(words), "none"))
-        if annotation and new_line_number:
-            self.out.write(self.write(annotation, new_line_number))
+    def take(self, words: list[str]) -> dict[str, Annotation | None]:
+        """Return the records of the next line, by their formats."""
+        return {kind: file.take(split_sentence(" ".join(words), "none"))[0] for kind, file in self.files.items()}
+
+    def finish(self) -> None:
+        for file in self.files.values():
+            file.finish()

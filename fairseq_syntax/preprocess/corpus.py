@@ -1,20 +1,21 @@
-"""What a parallel corpus is, and the plain layout that every one can also be given in."""
+"""What a parallel corpus is, and reading one that has a file for each language."""
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, count, takewhile, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.annotation import annotation_files
-from fairseq_syntax.syntax.files import find_file, read_rows
+from fairseq_syntax.syntax.files import File, read_rows
 from fairseq_syntax.text.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
 
 Row = dict[str, list[str]]  # one sentence, by language; a language can have several references
+Languages = tuple[str, str]  # the source's code and the target's, as the user wrote them
 Splits = dict[str, Iterator[Row]]  # train, valid, and the test sets, whose names begin with test
 
 
@@ -30,11 +31,11 @@ class Corpus:
     tokenized_languages: tuple[str, ...] = ()  # the sides that come tokenized, where not all do
 
 
-def read_parallel(files: dict[str, list[Path]]) -> Iterator[Row]:
+def read_parallel(files: Mapping[str, Sequence[File]], encoding: str | None = None) -> Iterator[Row]:
     """Read files that have one line for each sentence. They are given by language."""
     paths = [path for group in files.values() for path in group]
     pairs = 0
-    for lines in zip_longest(*map(read_rows, paths)):
+    for lines in zip_longest(*(read_rows(path, encoding) for path in paths)):
         if None in lines:
             if not (with_text := [path for path, line in zip(paths, lines, strict=True) if line and line[1].strip()]):
                 continue  # an empty line at the end of a file
@@ -50,12 +51,8 @@ def read_renamed(folder: Path, languages: Sequence[str], valid: str, test: str) 
     names = {"train": "train", "valid": valid, "test": test}
     files = {split: {code: [folder / f"{name}.{code}"] for code in languages} for split, name in names.items()}
     trees = (annotation_files(folder / f"{split}.{code}").values() for split in names for code in languages)
-    _warn_of_unread(folder, languages, chain(*trees, *(paths for sides in files.values() for paths in sides.values())))
+    warn_of_unread(folder, languages, chain(*trees, *(paths for sides in files.values() for paths in sides.values())))
     return {split: read_parallel(sides) for split, sides in files.items()}
-
-
-def has_plain_layout(folder: Path, language: str) -> bool:
-    return find_file(folder / f"valid.{language}") is not None
 
 
 def test_set_names(folder: Path, language: str) -> list[str]:
@@ -64,44 +61,10 @@ def test_set_names(folder: Path, language: str) -> list[str]:
     return sorted({match[1] for path in folder.iterdir() if (match := test_set.fullmatch(path.name))})
 
 
-def read_plain(folder: Path, languages: Sequence[str]) -> Splits:
-    """Read SPLIT.LANG, with further references in SPLIT.LANG.1, SPLIT.LANG.2 and so on. The source comes first."""
-    source, splits = languages[0], {}
-    read: list[Path] = []
-    for split in ("train", "valid", *(test_set_names(folder, source) or ["test"])):
-        files = {language: _versions(folder / f"{split}.{language}") for language in languages}
-        splits[split] = read_parallel(files)
-        read += annotation_files(folder / f"{split}.{source}").values()
-        for language, paths in files.items():
-            are_references = language != source and split != "train"
-            if are_references:
-                _refuse_gap(folder / f"{split}.{language}", len(paths))
-            read += paths if are_references else paths[:1]
-    _warn_of_unread(folder, languages, read)
-    return splits
-
-
-def _versions(path: Path) -> list[Path]:
-    """Return a text and its numbered further versions."""
-    if not (first := find_file(path)):
-        raise InputError(f"{path}: no such file. A corpus has train, valid and each test set in both languages.")
-    return [first, *filter(None, takewhile(bool, (find_file(Path(f"{path}.{number}")) for number in count(1))))]
-
-
-def _refuse_gap(path: Path, references: int) -> None:
-    """A reference after a gap in the numbers would be left out of every score."""
-    numbered = re.compile(rf"{re.escape(path.name)}\.([1-9]\d?)(?:\.gz)?")
-    for other in sorted(path.parent.iterdir()):
-        if (match := numbered.fullmatch(other.name)) and int(match[1]) > references:
-            raise InputError(
-                f"{other} has no {path.name}.{references} before it. Number further references from 1, with no gap."
-            )
-
-
-def _warn_of_unread(folder: Path, languages: Sequence[str], read: Iterable[Path]) -> None:
+def warn_of_unread(folder: Path, languages: Sequence[str], read: Iterable[Path]) -> None:
     """Name the files that look like part of the corpus, by a language or a split in their names, and are not used."""
     language = rf"(^|[._-])({'|'.join(map(re.escape, languages))})\d*($|[._-])"
-    without_language = r"^(train|valid|dev|test)[^.]*($|\.(ref|conll|ptb|forest|txt|tsv|src|tgt))"
+    without_language = r"^(train|valid|dev|test)[^.]*($|\.(ref|conll|ptb|forest|txt|src|tgt|tsv|csv|tmx|json|parquet))"
     looks_like_corpus, used = re.compile(f"{language}|{without_language}", re.IGNORECASE), set(read)
     names = sorted(path.name for path in folder.iterdir() if path not in used and not path.name.startswith("."))
     if unread := list(filter(looks_like_corpus.search, names)):

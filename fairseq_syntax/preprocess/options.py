@@ -4,8 +4,10 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from fairseq_syntax.flags import at_least, flag
+from fairseq_syntax.preprocess import inputs
 from fairseq_syntax.preprocess.cleaning import Cleaning
 from fairseq_syntax.preprocess.corpora import CORPORA
+from fairseq_syntax.preprocess.holding_out import ONE_IN, USUAL_MOST
 from fairseq_syntax.preprocess.treatment_options import TreatmentOptions, corpus_flag
 from fairseq_syntax.preprocess.treebanks import TREEBANKS
 
@@ -17,7 +19,10 @@ class PreprocessOptions(TreatmentOptions):
         MISSING, "write to this new or empty folder", type=Path, required=True, metavar="DIR", changes_results=False
     )
     local: Path | None = flag(
-        None, "read your own copy from this folder. Without it, public data is fetched", type=Path, metavar="DIR"
+        None,
+        "read your own corpus, or your copy of a known one, from here. Without it, public data is fetched",
+        type=Path,
+        metavar="FILE_OR_FOLDER",
     )
     downloads: Path = flag(
         Path("downloads"),
@@ -45,4 +50,22 @@ class PreprocessOptions(TreatmentOptions):
         type=at_least(1),
         metavar="N",
     )
-    utf_8: bool = corpus_flag(False, "read the LDC's releases as UTF-8, because you have converted them")
+    more_data: list[inputs.MoreData] = corpus_flag(
+        [],
+        "also train on these pairs, with TAG in front of each source, such as BT for <BT>. It can be repeated",
+        type=inputs.more_data,
+        metavar="FILE_OR_FOLDER[:TAG]",
+    )
+    held_out: int | None = corpus_flag(
+        None,
+        "cut off N pairs for the valid set and N for the test set, where the corpus lacks them "
+        f"(default: one pair in {ONE_IN}, and at most {USUAL_MOST})",
+        type=at_least(1),
+        metavar="N",
+    )
+    keep_repeats: bool = corpus_flag(
+        False, "keep repeated and untranslated training pairs, and those whose source is in a valid or test set"
+    )
+    encoding: str | None = corpus_flag(
+        None, "read text files in this encoding, such as cp1252 (default: UTF-8)", type=inputs.encoding, metavar="NAME"
+    )

@@ -2,22 +2,16 @@
 
 import heapq
 import random
-from collections.abc import Iterator
-
-from fairseq_syntax.preprocess.corpus import Row
+from collections.abc import Sequence
 
 NOT_DRAWN = "outside the sample"
 SEED = 1
 
 
-def draw(rows: Iterator[Row], size: int | None) -> Iterator[tuple[Row, bool]]:
-    """Give each row, in order, and whether it is in a random sample of this size. None takes every row.
+def draw(rows: Sequence[int], size: int) -> set[int]:
+    """Return a random sample of these numbers of rows.
 
     Each row gets a random number, and the smallest win. So a smaller sample is always part of a larger one.
     """
-    if size is None:
-        return ((row, True) for row in rows)
-    listed, generator = list(rows), random.Random(SEED)
-    lots = [generator.random() for _ in listed]  # unlike `sample`, `random` is the same in every Python
-    drawn = set(heapq.nsmallest(size, range(len(listed)), key=lots.__getitem__))
-    return ((row, index in drawn) for index, row in enumerate(listed))
+    generator = random.Random(SEED)  # unlike `sample`, `random` is the same in every Python
+    return {row for _, row in heapq.nsmallest(size, ((generator.random(), row) for row in rows))}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xml.sax.saxutils import unescape
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.files import read_lines
 
 PART = re.compile(r"<doc\b([^>]*)>|<seg\b([^>]*?)(?:/>|>(.*?)(</seg\s*>|<seg\b|\Z))", re.IGNORECASE | re.DOTALL)
 ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
@@ -22,20 +23,12 @@ def attributes(tag: str) -> dict[str, str]:
     return {name.lower(): "".join(values).strip() for name, *values in ATTRIBUTE.findall(tag)}
 
 
-def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
-    content = path.read_bytes()
-    # Old Chinese encodings would read most of a UTF-8 file as other characters, without complaint.
-    if encoding != "utf-8" and not content.isascii() and content.decode("utf-8", "ignore").encode() == content:
-        raise InputError(f"{path} is UTF-8, but its owner ships it as {encoding}. For a converted copy, give --utf-8.")
-    try:
-        return content.decode(encoding, errors)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this line is not {encoding}. Convert your copy, and give --utf-8.") from None
+def read_text(path: Path, encoding: str) -> str:
+    return "\n".join(line for _, line in read_lines(path, encoding))
 
 
-def read_segments(path: Path, encoding: str, errors: str = "strict") -> Iterator[Segment]:
-    content, document = read_text(path, encoding, errors), ""
+def read_segments(path: Path, encoding: str) -> Iterator[Segment]:
+    content, document = read_text(path, encoding), ""
     for part in PART.finditer(content):
         document_tag, segment_tag, text, ending = part.groups()
         if document_tag is not None:

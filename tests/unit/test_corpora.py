@@ -159,10 +159,10 @@ def document(docid, *segments, more=""):
 def write_ldc(place):
     place.write("LDC2005T06/data/source/a.sgm", document("A", (1, "你好。"), (2, "谢谢。")), "gb2312")
     place.write("LDC2005T06/data/translation/a.sgm", document("A", (2, "Thanks."), (1, "Hello.")))
-    chinese = document("H", (1, "我們"), (2, "同意。"), (3, "主席"), (4, "BAD")).encode("big5").replace(b"BAD", b"\xff")
-    place.write("LDC2004T08/hansards/Chinese/1.sgm", chinese)
-    place.write("LDC2004T08/hansards/English/1.sgm", document("H", (1, "We agree."), (2, "Odd")))
-    links = [("1", "1,2"), ("", "3"), ("2", "4")]
+    chinese = document("H", (1, "我們"), (2, "同意。"), (3, "主席"))
+    place.write("LDC2004T08/hansards/Chinese/1.sgm", chinese, "big5")
+    place.write("LDC2004T08/hansards/English/1.sgm", document("H", (1, "We agree.")))
+    links = [("1", "1,2"), ("", "3")]
     pairs = "".join(f'<SentPair type= "1<->2" EnglishSegId= "{e}" ChineseSegId= "{c}" >\n' for e, c in links)
     place.write("LDC2004T08/hansards/alignment/1.sgm", f"<ALIGNMENT docid=H>\n{pairs}</ALIGNMENT>\n")
     place.write("fbis.zh", "再见\n")
@@ -176,12 +176,20 @@ def write_ldc(place):
 
 def test_ldc_with_four_references(place):
     write_ldc(place)
-    assert "dropped 1 with an empty side, dropped 1 with a broken word" in place.run("ldc", *ZH_EN)
+    assert "train: 4 pairs, dropped 1 with an empty side\n" in place.run("ldc", *ZH_EN)
     assert place.read("train.zh") == ["你好 。", "谢谢 。", "我们 同意 。", "再见"]
     assert place.read("train.en") == ["hello .", "thanks .", "we agree .", "bye"]
     for split in ("valid", "test-mt05"):
         assert place.read(f"{split}.zh") == ["猫", "狗"]
         assert [place.read(f"{split}.ref{n}") for n in range(4)] == [[f"cat {n}", f"dog < b & {n}"] for n in range(4)]
+
+
+def test_a_converted_copy_of_the_ldc_is_read_with_its_encoding(place):
+    write_ldc(place)
+    for path in place.local.rglob("*.sgm"):
+        path.write_bytes(path.read_bytes().decode("big5" if "hansards" in path.parts else "gb2312").encode())
+    place.run("ldc", *ZH_EN, "--encoding", "utf-8")
+    assert place.read("train.zh") == ["你好 。", "谢谢 。", "我们 同意 。", "再见"]
 
 
 def test_a_release_in_an_unknown_layout_is_named(place):
@@ -206,7 +214,7 @@ def test_nist_reversed_translates_the_first_reference(place):
         ("nist/mt05_chinese_evalset_v0-ref.xml", document("X", (1, "a")), "0 references for segment 1 of Y, not 1"),
         ("LDC2005T06/data/translation/a.sgm", document("A", (1, "a")), "has no segment 2 of document A"),
         ("LDC2005T06/data/translation/a.sgm", "<DOC>\n<seg id=1>a\n<seg id=2>b</seg>", "a.sgm:2: this segment has no"),
-        ("LDC2005T06/data/source/a.sgm", document("A", (1, "你好")), "give --utf-8"),
+        ("LDC2005T06/data/source/a.sgm", document("A", (1, "你好。")), "a.sgm:3: this line is not GB18030"),
         ("LDC2005T06/data/source/b.sgm", "", "has no file of the same name under translation/"),
     ],
 )

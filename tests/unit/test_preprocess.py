@@ -8,7 +8,7 @@ import pytest
 from helpers import AWKWARD, read_layer, syntax
 from places import EN_JA, OWN, ZH_EN
 
-from fairseq_syntax.preprocess import corpus
+from fairseq_syntax.preprocess import inputs
 from fairseq_syntax.preprocess.corpora import CORPORA
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
 
@@ -33,7 +33,8 @@ def test_own_text_is_tokenized_and_gets_bpe_that_travels(place):
     place.write("test.de.1", "Eins.\nZwei.\n")
     place.write("test-news.en.gz", gzip.compress(b"Slower.\n"))
     place.write("test-news.de", "Langsamer.\n")
-    report = place.run("own", "-s", "en", "-t", "de", "--lowercase", "--source-merges", 3, "--target-merges", 3)
+    flags = ["--lowercase", "--source-merges", 3, "--target-merges", 3, "--keep-repeats"]
+    report = place.run("own", "-s", "en", "-t", "de", *flags)
     assert report.splitlines() == [
         "train: 2 pairs",
         *(f"{split}: 2 pairs, 2 with a source that is also in train" for split in ("valid", "test")),
@@ -47,30 +48,30 @@ def test_own_text_is_tokenized_and_gets_bpe_that_travels(place):
 
 
 def test_cleaning_drops_a_pair_with_its_annotation_and_counts_it(place, tmp_path):
-    sentences = ["a b", "", "c d e f g", "h", "i \ufffd", "j k l"]
-    place.plain(en="".join(line + "\n" for line in sentences), xx="x\nx\nx x\nx x x x\nx\nx x\n")
+    sentences = ["a b", "", "c d e f g", "h", "i \ufffd", "j k l", *["m"] * 4]
+    place.plain(en="".join(line + "\n" for line in sentences), xx="x\nx\nx x\nx x x x\nx\nx x\n" + "x\n" * 4)
     for split in ("train", "valid", "test"):
         words = [line.split() for line in sentences if line]
         rows = ("".join(f"{n}\t{w}\t_\t_\t_\t_\t{n - 1}\tdep\t_\t_\n" for n, w in enumerate(s, 1)) for s in words)
         place.write(f"{split}.en.conll", "\n".join(rows))
         place.write(f"{split}.en.ptb", "".join(f"(S {' '.join(f'(N {w})' for w in s)})\n" for s in words))
-    report = place.run("own", "-s", "en", "-t", "xx", "--tokenized", "--max-length", 4, "--max-ratio", 3)
+    report = place.run(*OWN, "--max-length", 4, "--max-ratio", 3)
     assert report.splitlines()[:2] == [
-        "train: 2 pairs, dropped 1 with an empty side, dropped 1 over 4 words, "
+        "train: 6 pairs, dropped 1 with an empty side, dropped 1 over 4 words, "
         "dropped 1 with one side over 3 times the other, dropped 1 with a broken word",
-        "valid: 6 pairs, 2 with a source that is also in train",
+        "valid: 10 pairs, 6 with a source that is also in train",
     ]
-    assert (place.read("train.en"), place.read("train.xx")) == (["a b", "j k l"], ["x", "x x"])
+    assert (place.read("train.en"), place.read("train.xx")) == (["a b", "j k l", *"mmmm"], ["x", "x x", *"xxxx"])
     text = ["-s", "en", "-t", "xx", "--trainpref", place.out / "train", "--testpref", place.out / "test"]
     syntax("prepare", *text, "--layers", "dependency,constituency", "--destdir", tmp_path / "bin")
     for layer in ("dependency", "constituency"):
-        assert [tree.words for tree in read_layer(tmp_path / "bin", "train", layer)] == [["a", "b"], ["j", "k", "l"]]
+        assert [" ".join(tree.words) for tree in read_layer(tmp_path / "bin", "train", layer)] == place.read("train.en")
 
 
 def test_forests_pass_through_unchanged(place):
     place.plain(en="John has a dog .\n", xx="x\n")
     place.write("train.en.forest", (AWKWARD / "john.forest").read_bytes())
-    place.run("own", "-s", "en", "-t", "xx", "--tokenized")
+    place.run(*OWN)
     for flags, expected in (([], "john.symbols"), (["--weights"], "john.weights")):
         found = syntax("linearize", "--scheme", "forest", *flags, place.out / "train.en.forest")
         assert found == (AWKWARD / expected).read_text(encoding="utf-8")
@@ -79,7 +80,7 @@ def test_forests_pass_through_unchanged(place):
 def test_faults_in_own_text(place):
     assert "train.en: no such file" in place.error(*OWN)
     place.plain(en="a\nb\n", xx="x\n")
-    assert f"train.xx ends after line 1, but {place.local}/train.en goes on" in place.error(*OWN)
+    assert f"valid.xx ends after line 1, but {place.local}/valid.en goes on" in place.error(*OWN)
     place.plain(xx="x\ny\n")
     place.write("valid.en.ptb", "(S (N a))\n(S (N c))\n")
     assert "valid.en.ptb:2: sentence 2 is not the text of" in place.error(*OWN)
@@ -94,7 +95,7 @@ def test_empty_lines_at_the_end_of_one_side_are_no_pairs(place):
 
 def test_text_after_such_empty_lines_is_refused(place):
     place.plain(en="a\nb\n\nc\n", xx="x\ny\n")
-    assert "train.xx ends after line 2, but" in place.error(*OWN)
+    assert "valid.xx ends after line 2, but" in place.error(*OWN)
 
 
 def test_every_test_set_is_read(place):
@@ -106,7 +107,9 @@ def test_every_test_set_is_read(place):
     place.run(*OWN)
     names = ["test", "test-a", "test2014", "test_news"]
     assert (
-        corpus.test_set_names(place.local, "en") == sorted(path.stem for path in place.out.glob("test*.ref0")) == names
+        inputs.test_set_names(place.local, ("en", "xx"))
+        == sorted(path.stem for path in place.out.glob("test*.ref0"))
+        == names
     )
     assert (place.read("test2014.ref0"), place.read("test_news.ref0"), place.log) == (["test2014"], ["test_news"], "")
 
@@ -144,19 +147,18 @@ def test_unused_files_are_named_in_an_owners_layout_too(place):
     assert "are not used: tst2012.en.conllu, tst2015.en. " in place.log
 
 
-@pytest.mark.parametrize(("name", "flag"), [("own", "--utf-8"), ("ldc", "--utf-8"), ("own", "--simplify")])
-def test_a_flag_without_effect_on_a_corpus_is_named(place, name, flag):
-    other = "zh" if name == "ldc" else "xx"
-    place.plain(en="a\n", **{other: "x\n"})
-    place.run(name, "-s", "en", "-t", other, "--tokenized", flag)
-    assert f"{flag} has no effect" in place.log
+@pytest.mark.parametrize("flags", [["--held-out", 1], ["--simplify"]])
+def test_a_flag_without_effect_on_a_corpus_is_named(place, flags):
+    place.plain(en="a\n", xx="x\n")
+    place.run(*OWN, *flags)
+    assert f"{flags[0]} has no effect" in place.log
 
 
 def test_the_flags_of_a_corpus_are_named_for_a_treebank(place):
     for split in ("train", "dev", "test"):
         place.write(f"{split}.conllu", "1\tA\t_\t_\t_\t_\t0\troot\t_\t_\n")
-    place.run("ewt", "--lowercase", "--max-length", 5, "--utf-8")
-    assert [line.split()[2] for line in place.log.splitlines()] == ["--lowercase", "--max-length", "--utf-8"]
+    place.run("ewt", "--lowercase", "--max-length", 5, "--keep-repeats")
+    assert [line.split()[2] for line in place.log.splitlines()] == ["--lowercase", "--max-length", "--keep-repeats"]
 
 
 @pytest.mark.parametrize(("name", "flags"), [("ldc", ZH_EN), ("aspec", EN_JA), ("ptb", []), ("ctb", [])])

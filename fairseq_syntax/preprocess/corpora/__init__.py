@@ -24,5 +24,5 @@ CORPORA = {
     "tatoeba": tatoeba.CORPUS,
     "aspec": aspec.CORPUS,
     "ldc": ldc.CORPUS,
-    "own": Corpus("your own train, valid and test files"),
+    "own": Corpus("your own pairs, as two text files or as TSV, CSV, TMX, JSON Lines or Parquet"),
 }

@@ -12,6 +12,7 @@ from fairseq_syntax.preprocess.corpora import nist
 from fairseq_syntax.preprocess.corpus import Corpus, Row, Splits, read_parallel
 from fairseq_syntax.preprocess.layout import find
 from fairseq_syntax.preprocess.sgml import attributes, read_segments, read_text
+from fairseq_syntax.syntax.files import UTF_8
 from fairseq_syntax.text.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
@@ -23,13 +24,13 @@ ADVICE = "Give such text as NAME.zh and NAME.en, line by line."
 Segments = dict[tuple[str, str], str]  # by document and id
 
 
-def read(folder: Path, utf8: bool = False) -> Splits:
-    """Read all releases in the folder. `utf8` is for a copy that was converted from the LDC's encodings."""
+def read(folder: Path, encoding: str | None = None) -> Splits:
+    """Read all releases in the folder. `encoding` is for a copy that was converted from the LDC's own."""
     alignments = [path for path in find(folder, "alignment/*") if _beside(path, "alignment", "chinese")]
     files = [
-        *((path, _translated(path, utf8)) for path in find(folder, "source/*.sgm")),
-        *((path, _aligned(path, utf8)) for path in alignments),
-        *((path, read_parallel({"zh": [path], "en": [path.with_suffix(".en")]})) for path in find(folder, "*.zh")),
+        *((path, _translated(path, encoding or "GB18030")) for path in find(folder, "source/*.sgm")),
+        *((path, _aligned(path, encoding or "Big5-HKSCS")) for path in alignments),
+        *((path, _line_by_line(path, encoding or UTF_8)) for path in find(folder, "*.zh")),
     ]
     if not files:
         raise InputError(
@@ -37,7 +38,7 @@ def read(folder: Path, utf8: bool = False) -> Splits:
             f"Name the folder with {ABOUT}."
         )
     _report_releases(folder, [path for path, _ in files])
-    return {"train": chain.from_iterable(rows for _, rows in files), **nist.read(folder, utf8)}
+    return {"train": chain.from_iterable(rows for _, rows in files), **nist.read(folder, encoding)}
 
 
 def _report_releases(folder: Path, training: list[Path]) -> None:
@@ -53,19 +54,23 @@ def _report_releases(folder: Path, training: list[Path]) -> None:
             logger.warning("%s is not used, since it is in no known layout. %s", entry, ADVICE)
 
 
-def _translated(chinese: Path, utf8: bool) -> Iterator[Row]:
+def _line_by_line(chinese: Path, encoding: str) -> Iterator[Row]:
+    return read_parallel({"zh": [chinese], "en": [chinese.with_suffix(".en")]}, encoding)
+
+
+def _translated(chinese: Path, encoding: str) -> Iterator[Row]:
     """source/ and translation/ hold documents of the same names, whose segments have the same ids."""
     english = _partner(chinese, "source", "translation")
-    translations = _segments(english, utf8, "gb18030")
-    for key, text in _segments(chinese, utf8, "gb18030").items():
+    translations = _segments(english, encoding)
+    for key, text in _segments(chinese, encoding).items():
         yield {"zh": [text], "en": [_look_up(translations, key, english)]}
 
 
-def _aligned(alignment: Path, utf8: bool) -> Iterator[Row]:
+def _aligned(alignment: Path, encoding: str) -> Iterator[Row]:
     """Each link lists segments of the files of the same name in Chinese/ and English/."""
     paths = {code: _partner(alignment, "alignment", name) for code, name in (("zh", "chinese"), ("en", "english"))}
-    segments = {code: _segments(path, utf8, "big5hkscs") for code, path in paths.items()}
-    document, links = "", LINK.findall(read_text(alignment, "utf-8"))
+    segments = {code: _segments(path, encoding) for code, path in paths.items()}
+    document, links = "", LINK.findall(read_text(alignment, encoding))
     if not links:
         raise InputError(f"{alignment} has no SentPair tags. {ADVICE}")
     for tag, content in links:
@@ -80,10 +85,8 @@ def _aligned(alignment: Path, utf8: bool) -> Iterator[Row]:
         }
 
 
-def _segments(path: Path, utf8: bool, encoding: str) -> Segments:
-    # Hong Kong's text has characters of its own. Cleaning drops and counts the pairs with one that was replaced.
-    found = read_segments(path, "utf-8" if utf8 else encoding, "replace")
-    return {(document, number): text for document, number, text in found}
+def _segments(path: Path, encoding: str) -> Segments:
+    return {(document, number): text for document, number, text in read_segments(path, encoding)}
 
 
 def _look_up(segments: Segments, key: tuple[str, str], path: Path) -> str:

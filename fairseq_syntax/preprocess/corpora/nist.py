@@ -8,13 +8,14 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Row, Splits
 from fairseq_syntax.preprocess.layout import find, require
 from fairseq_syntax.preprocess.sgml import read_segments
+from fairseq_syntax.syntax.files import UTF_8
 
 ABOUT = "NIST OpenMT 2002 (LDC2010T10) and a later year (LDC2010T11, T12, T14 or T17), which the LDC licenses"
 DEVELOPMENT, TESTS = "mt02", ("mt03", "mt04", "mt05", "mt06")
 
 
-def read(folder: Path, utf8: bool) -> Splits:
-    return {split: _rows(source, utf8) for split, source in source_files(folder).items()}
+def read(folder: Path, encoding: str | None) -> Splits:
+    return {split: _rows(source, encoding) for split, source in source_files(folder).items()}
 
 
 def source_files(folder: Path) -> dict[str, Path]:
@@ -34,9 +35,9 @@ def _source_file(folder: Path, year: str) -> Path:
     return min(found, key=lambda path: ("gale" in path.name, path.suffix != ".xml"))
 
 
-def _rows(source: Path, utf8: bool) -> Iterator[Row]:
+def _rows(source: Path, encoding: str | None) -> Iterator[Row]:
     reference = source.with_name(source.name.replace("-src.", "-ref."))
-    encoding = "utf-8" if utf8 or source.suffix == ".xml" else "gb18030"
+    encoding = UTF_8 if source.suffix == ".xml" else encoding or "GB18030"
     references = defaultdict(list)
     for document, number, text in read_segments(reference, encoding):
         references[document, number].append(text)

@@ -1,0 +1,26 @@
+"""One file for each format in which parallel text is handed out, and what they share."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from fairseq_syntax.preprocess.corpus import Languages, Row
+from fairseq_syntax.preprocess.formats import csv, jsonl, opus, parquet, tmx, tsv
+from fairseq_syntax.preprocess.formats.names import stem_and_ending
+
+Reader = Callable[[Path, Languages, str], Iterator[Row]]  # the last argument is the encoding
+
+# The formats that hold both languages in one file, by their endings.
+READERS: dict[str, Reader] = {
+    ".tsv": tsv.read,
+    ".csv": csv.read,
+    ".tmx": tmx.read,
+    ".jsonl": jsonl.read,
+    ".ndjson": jsonl.read,
+    ".json": jsonl.read,
+    ".parquet": parquet.read,
+    ".zip": opus.read_archive,
+}
+
+
+def reader_of(path: Path) -> Reader | None:
+    return READERS.get(stem_and_ending(path.name)[1].lower())

@@ -1,0 +1,43 @@
+"""Fields between commas, quoted as RFC 4180 has it."""
+
+import csv
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocess.corpus import Languages, Row
+from fairseq_syntax.preprocess.formats.tables import Record, read_table
+from fairseq_syntax.syntax.files import read_rows
+
+logger = logging.getLogger(__name__)
+
+RULE = (
+    "Separate its fields by commas, not by semicolons or tabs. "
+    "Put quotes around a field that has a comma or a quote, and double each quote inside it."
+)
+
+
+def read(path: Path, languages: Languages, encoding: str) -> Iterator[Row]:
+    return read_table(path, _records(path, encoding), languages, RULE)
+
+
+def _records(path: Path, encoding: str) -> Iterator[Record]:
+    reader = csv.reader((line + "\n" for _, line in read_rows(path, encoding)), strict=True, skipinitialspace=True)
+    line, over_several_lines = 1, []
+    try:
+        for fields in reader:
+            if reader.line_num > line:
+                over_several_lines.append(line)
+            yield line, fields
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}:{line}: this row is not CSV ({error}). {RULE}") from None
+    if over_several_lines:  # which is also how two stray quotes look
+        logger.warning(
+            "%s:%d: this row goes on over several lines, and %d more do. Each is read as one pair. "
+            "If that is wrong, mend its quotes.",
+            path,
+            over_several_lines[0],
+            len(over_several_lines) - 1,
+        )

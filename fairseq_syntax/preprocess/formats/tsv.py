@@ -1,0 +1,45 @@
+"""Fields between tabs. One line is always one row, so that a stray quote cannot swallow the next ones."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairseq_syntax.preprocess.corpus import Languages, Row
+from fairseq_syntax.preprocess.formats.tables import read_table
+from fairseq_syntax.syntax.files import read_rows
+
+logger = logging.getLogger(__name__)
+
+RULE = "Put one tab between its fields, and no tab or line break inside one. A file with commas must be named .csv."
+QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+NEEDS_QUOTES = re.compile('[",]')  # Excel quotes a comma even between tabs
+LETTER = re.compile(r"[^\W\d]")
+
+
+def read(path: Path, languages: Languages, encoding: str) -> Iterator[Row]:
+    records = ((number, line.split("\t")) for number, line in read_rows(path, encoding))
+    if _quotes_its_fields(path, encoding):
+        logger.info("%s has its fields in quotes, as a spreadsheet writes them, and those quotes are removed", path)
+        records = ((number, list(map(_unquoted, fields))) for number, fields in records)
+    yield from read_table(path, records, languages, RULE)
+
+
+def _quotes_its_fields(path: Path, encoding: str) -> bool:
+    """In most corpora a quote is text. A program that quotes leaves none bare, and quotes by need or always."""
+    needed = needless = bare = 0
+    for _, line in read_rows(path, encoding):
+        for field in line.split("\t"):
+            if '"' not in field:
+                bare += bool(LETTER.search(field))
+            elif not QUOTED.fullmatch(field):
+                return False
+            elif NEEDS_QUOTES.search(field[1:-1]):
+                needed += 1
+            else:
+                needless += 1
+    return needed + needless > bare if needless else needed > 0
+
+
+def _unquoted(field: str) -> str:
+    return field[1:-1].replace('""', '"') if field.startswith('"') else field
