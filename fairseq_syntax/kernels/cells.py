@@ -36,19 +36,19 @@ class _LstmUpdate(torch.autograd.Function):
         gates.sigmoid_()
         candidate.copy_(squashed)
         cell = torch.mul(keep, old_cell, out=gates.new_empty(old_cell.shape)).addcmul_(write, candidate)
-        ctx.save_for_backward(gates, old_cell, cell)
-        return cell.tanh().mul_(read), cell
+        squashed = cell.tanh()
+        ctx.save_for_backward(gates, old_cell, squashed)
+        return squashed * read, cell
 
     @staticmethod
     def backward(ctx: Any, to_hidden: Tensor, to_cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        gates, old_cell, cell = ctx.saved_tensors
+        gates, old_cell, squashed = ctx.saved_tensors
         to_gates = torch.empty_like(gates)
         write, keep, candidate, read = gates.chunk(4, 1)
         to_write, to_keep, to_candidate, to_read = to_gates.chunk(4, 1)
-        squashed = cell.tanh()
         to_cell = aten.tanh_backward(to_hidden * read, squashed).add_(to_cell)
         aten.sigmoid_backward(to_cell * candidate, write, grad_input=to_write)
         aten.sigmoid_backward(to_cell * old_cell, keep, grad_input=to_keep)
         aten.tanh_backward(to_cell * write, candidate, grad_input=to_candidate)
-        aten.sigmoid_backward(squashed.mul_(to_hidden), read, grad_input=to_read)
+        aten.sigmoid_backward(squashed * to_hidden, read, grad_input=to_read)
         return to_gates, to_gates, to_cell.mul_(keep)

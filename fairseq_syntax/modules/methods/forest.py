@@ -6,13 +6,14 @@ from typing import TypedDict
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, word_tokens
-from fairseq_syntax.modules.sequences import span_sums, sum_at
+from fairseq_syntax.modules.sequences import span_sums
 
 OPERATORS = "⊗⊙⊕©"
 
@@ -92,11 +93,19 @@ class ForestNoScore(Method[SymbolBatch]):
     def forward(self, embeddings: Tensor, lengths: Tensor, batch: SymbolBatch) -> EncoderInput:
         # Sum tokens into words first, because a token that overlaps two words counts in both.
         symbols = span_sums(span_sums(embeddings, batch["words"]), batch["spans"])  # [batch, symbols, dim]
-        labels = sum_at(self.labels(batch["labels"]), batch["owners"], 1 + symbols.size(1))[:, 1:]
+        labels = self._label_sums(batch["labels"], batch["owners"], symbols.size(1))
         symbols = symbols + labels + batch["operators"].to(symbols.dtype) @ self.operators.weight
         encoded = EncoderInput(symbols, batch["lengths"], spans=batch["token_spans"])
         self.apply_weights(encoded, batch["weights"].to(symbols.dtype))
         return encoded
+
+    def _label_sums(self, labels: Tensor, owners: Tensor, symbols: int) -> Tensor:
+        """2 x [batch, labels] -> [batch, symbols, dim]. A row's padding is one more bag, which is left out."""
+        (batch, room), bags = labels.shape, torch.arange(1, symbols + 2, device=labels.device)
+        starts = torch.searchsorted(owners.where(owners > 0, symbols + 1), bags.repeat(batch, 1))
+        starts += room * torch.arange(batch, device=labels.device)[:, None]
+        sums = F.embedding_bag(labels.flatten(), self.labels.weight, starts.flatten(), mode="sum")
+        return sums.view(batch, symbols + 1, -1)[:, :-1]
 
     def apply_weights(self, encoded: EncoderInput, weights: Tensor) -> None:
         """Use the sigmoid of each symbol's score, `weights` [batch, symbols]. This class ignores it."""
