@@ -64,10 +64,13 @@ def test_set_names(folder: Path, language: str) -> list[str]:
 def warn_of_unread(folder: Path, languages: Sequence[str], read: Iterable[Path]) -> None:
     """Name the files that look like part of the corpus, by a language or a split in their names, and are not used."""
     language = rf"(^|[._-])({'|'.join(map(re.escape, languages))})\d*($|[._-])"
-    without_language = r"^(train|valid|dev|test)[^.]*($|\.(ref|conll|ptb|forest|txt|src|tgt|tsv|csv|tmx|json|parquet))"
+    without_language = (
+        r"^(train|valid|dev|test)[^.]*($|\.(ref|conll|ptb|forest|txt|src|tgt|json))|\.(tsv|csv|tmx|jsonl|parquet)($|\.)"
+    )
     looks_like_corpus, used = re.compile(f"{language}|{without_language}", re.IGNORECASE), set(read)
     names = sorted(path.name for path in folder.iterdir() if path not in used and not path.name.startswith("."))
-    if unread := list(filter(looks_like_corpus.search, names)):
+    # OPUS adds these to say which document each line is from.
+    if unread := [name for name in names if looks_like_corpus.search(name) and not name.endswith((".ids", ".xml"))]:
         logger.warning(
             "these files of %s are not used: %s. In the plain layout a corpus is train.LANG, valid.LANG and "
             "testNAME.LANG, with further references in SPLIT.TARGET.1 and trees in SPLIT.SOURCE.conllu.",

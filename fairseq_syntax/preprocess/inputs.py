@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fairseq_syntax.preprocess.annotation import annotation_files
 from fairseq_syntax.preprocess.corpus import Languages, Row, warn_of_unread
-from fairseq_syntax.preprocess.locating import Part, locate
+from fairseq_syntax.preprocess.locating import Part, locate, other_splits_beside
 from fairseq_syntax.syntax.tags import USUAL_TAGS
 
 logger = logging.getLogger(__name__)
@@ -75,15 +75,21 @@ def read_corpus(path: Path, languages: Languages, encoding: str) -> dict[str, Te
     parts = locate(path, languages)
     if path.is_dir():
         warn_of_unread(parts["train"].text.parent, languages, _files_of(parts.values()))
-    name = path.resolve().name if path.is_dir() else path.name
-    return {split: Text(name, part.rows(languages, encoding), part.text) for split, part in parts.items()}
+    elif beside := other_splits_beside(parts["train"].files[0]):
+        logger.warning("%s is read alone. To use %s too, name its folder.", path, ", ".join(beside))
+    return {split: Text(_name(path), part.rows(languages, encoding), part.text) for split, part in parts.items()}
 
 
 def read_more(given: MoreData, languages: Languages, encoding: str) -> Text:
-    train, *others = (texts := read_corpus(given.path, languages, encoding)).values()
-    if others:
-        logger.info("%s gives only its training pairs, and not %s", given.path, ", ".join(list(texts)[1:]))
-    return Text(train.name, train.rows, train.source_file, given.tag)
+    parts = locate(given.path, languages)
+    train = parts.pop("train")
+    if parts:
+        logger.info("%s gives only its training pairs, and not %s", given.path, ", ".join(parts))
+    return Text(_name(given.path), train.rows(languages, encoding), train.text, given.tag)
+
+
+def _name(path: Path) -> str:
+    return path.name or path.resolve().name
 
 
 def _files_of(parts: Iterable[Part]) -> list[Path]:

@@ -57,6 +57,13 @@ def locate(path: Path, languages: Languages) -> dict[str, Part]:
     raise InputError(f"{path}: no such file or folder. Check the path.")
 
 
+def other_splits_beside(file: Path) -> list[str]:
+    """Name the valid and test files that lie beside a file of training text."""
+    if _split_of(_stem(file)) != "train":
+        return []
+    return [path.name for path in _files(file.parent) if _split_of(_stem(path)) not in (None, "train")]
+
+
 def _formats(languages: Languages) -> str:
     return (
         f"A corpus is NAME.{languages[0]} beside NAME.{languages[1]}, OPUS's .zip of those, "

@@ -217,6 +217,7 @@ def test_another_encoding_is_read_only_when_it_is_named(place, encoding):
         ("a.tsv", tsv(TWO) + "A\ttab\there\n", "a.tsv:3: this row has 3 fields, not 2"),
         ("a.tsv", "en\tde\tnote\nA.\tB.\n", "a.tsv:2: this row has 2 fields, not 3"),
         ("a.tsv", "German\tEnglish\n" + tsv(TWO), "a.tsv:1: this row has 'German', 'English', which does not say"),
+        ("a.tsv", "Français\tEnglish (US)\n" + tsv(TWO), "does not say where en and de are"),
         ("a.tsv", "German text\tEnglish text\n" + tsv(TWO), "does not say where en and de are"),
         ("a.tsv", "en\tfr\n" + tsv(TWO), "does not say where en and de are"),
         ("a.tsv", "1\tA cat.\tEine Katze.\n", "does not say where en and de are"),
@@ -264,6 +265,16 @@ def test_a_fault_gets_one_line_with_its_place(place, name, text, message):
     with pytest.raises(InputError, match=message) as error:
         read(write(place, {name: text}))
     assert "\n" not in str(error.value)
+
+
+def test_files_that_the_user_may_have_meant_too_are_named(place):
+    write(place, {"train.tsv": tsv(PAIRS), "dev.tsv": tsv(TWO), "web.csv": table(TWO)})
+    flags = ["own", "-s", "en", "-t", "de", "--tokenized"]
+    place.run(*flags)
+    assert "are not used: web.csv. " in place.log
+    place.out = place.out.with_name("alone")
+    place.run(*flags, "--local", place.local / "train.tsv", local=False)
+    assert "train.tsv is read alone. To use dev.tsv too, name its folder." in place.log
 
 
 def test_a_folder_with_two_corpora_is_refused(place):

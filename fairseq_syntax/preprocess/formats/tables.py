@@ -14,8 +14,9 @@ logger = logging.getLogger(__name__)
 
 Record = tuple[int, list[str]]  # a row's first line, and its fields
 TOP = 20  # the header is among this many rows, since titles and notes may stand above it
-# "English" and "text_de", or "English text" and "German text", joined by a newline
-TITLES = re.compile(r"[A-Za-z][\w-]*\n[A-Za-z][\w-]*|[A-Z][a-z]+ ([A-Za-z]{4,})\n[A-Z][a-z]+ \1", re.ASCII)
+# A column's title, such as "English", "text_de", "日本語" or "German (Swiss)". Two titles may also end in one word.
+TITLE = re.compile(r"[^\W\d][\w-]*( \([\w ]+\))?")
+SHARED_WORD = re.compile(r"[A-Z][a-z]+ ([A-Za-z]{4,})\n[A-Z][a-z]+ \1")
 
 
 def read_table(path: Path, records: Iterator[Record], languages: Languages, rule: str) -> Iterator[Row]:
@@ -45,7 +46,7 @@ def _unnamed_columns(path: Path, first: Record, languages: Languages, rule: str)
     if len(fields) < len(languages):
         raise _wrong_width(path, first, len(languages), rule)
     # Titles that we cannot read may say that the columns are in the other order, or in another language.
-    if _width(fields) > len(languages) or TITLES.fullmatch("\n".join(field.strip() for field in fields[:2])):
+    if _width(fields) > len(languages) or _look_like_titles([field.strip() for field in fields[:2]]):
         raise InputError(
             f"{path}:{line}: this row has {listed(fields)}, which does not say where {' and '.join(languages)} are. "
             "Begin the file with a row that has those two codes above their columns."
@@ -53,6 +54,11 @@ def _unnamed_columns(path: Path, first: Record, languages: Languages, rule: str)
     order = file_order(path.name, languages)
     logger.info("%s has no header, so its first column is read as %s and its second as %s", path, *order)
     return {language: column for column, language in enumerate(order)}
+
+
+def _look_like_titles(fields: list[str]) -> bool:
+    are_names = all(map(TITLE.fullmatch, fields)) and any(map(str.isascii, fields))
+    return are_names or bool(SHARED_WORD.fullmatch("\n".join(fields)))
 
 
 def _width(fields: list[str]) -> int:
