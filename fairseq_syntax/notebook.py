@@ -5,15 +5,14 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.parsing import saved_parser, tokenizing
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.naming import parser_folder
-from fairseq_syntax.parsing.parse_file import tokenizer_for
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.dependency import DependencyTree
 from fairseq_syntax.syntax.forest import Forest
@@ -30,7 +29,7 @@ Sentences = Iterable[str | list[str]]
 class TextParser:
     """Parses lists of sentences. A string is tokenized and loses its tags, and a list of words is taken as it is."""
 
-    def __init__(self, parser: Any, name: str, tokenizer: str, language: str) -> None:
+    def __init__(self, parser: Parser, name: str, tokenizer: str, language: str) -> None:
         self.parser, self.name, self.tokenizer, self.language = parser, name, tokenizer, language
 
     def words(self, sentences: Sentences) -> list[list[str]]:
@@ -70,10 +69,10 @@ class TextParser:
     def _cutter(self) -> WordCutter:
         tokenizer = self.tokenizer
         if tokenizer == tokenizing.AUTO:
-            tokenizer = tokenizing.OWN if self.parser.has_tokenizer else tokenizing.best_installed(self.language)
+            tokenizer = tokenizing.automatic_tokenizer(self.parser, True, self.language)
             if tokenizer == tokenizing.NONE:
                 logger.warning("no tokenizer for %s is installed, so sentences are split at spaces", self.language)
-        return WordCutter(Tags(USUAL_TAGS), tokenizer_for(self.parser, tokenizer, self.language))
+        return WordCutter(Tags(USUAL_TAGS), tokenizing.tokenizer_for(self.parser, tokenizer, self.language))
 
 
 def load_parser(

@@ -24,7 +24,8 @@ def add_subwords(parser: argparse.ArgumentParser, default: str | None) -> None:
         "--subwords",
         choices=SUBWORD_SCHEMES,
         default=default,
-        help="say how the text marks the subwords that join into words (default: bpe)",
+        help="say how the text marks the subwords that join into words "
+        + (f"(default: {default})" if default else "(default: as a text.json beside the text says, or else bpe)"),
     )
 
 
@@ -34,7 +35,8 @@ def add_tag_pattern(parser: argparse.ArgumentParser) -> None:
         type=_regular_expression,
         metavar="REGEX",
         help="a token at the start of a line that matches this is a tag, and is not parsed. Give '' if the text has "
-        "no tags. By default, tags look like `>>fr<<`, `<BT>`, `<2en>` or `__fr__`",
+        "no tags. By default, they are those of a text.json beside the text, or look "
+        "like `>>fr<<`, `<BT>`, `<2en>` or `__fr__`",
     )
 
 
@@ -44,7 +46,7 @@ def add_tokenizer(parser: argparse.ArgumentParser) -> None:
         choices=tokenizing.CHOICES,
         default=tokenizing.AUTO,
         help="cut untokenized text into the parser's words with this tokenizer. `parser` means the one that comes with "
-        "a spaCy or Stanza parser. The default, `auto`, chooses one if the text looks untokenized",
+        "a spaCy or Stanza parser. The default, `auto`, chooses one if the text has raw lines or looks untokenized",
     )
 
 

@@ -9,9 +9,9 @@ from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.parse_file import PARSER_KINDS, parse_text
 from fairseq_syntax.parsing.saved_parser import check_gives, load_parser
+from fairseq_syntax.parsing.text_files import Origin
 from fairseq_syntax.syntax.files import STDIN
 from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS, Pruning
-from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,14 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="print this format; conllu needs a dependency parser, and ptb and forest need a constituency parser",
     )
-    add_subwords(parser, default="bpe")
+    add_subwords(parser, default=None)
     add_tag_pattern(parser)
     add_tokenizer(parser)
     parser.add_argument(
         "-s", "--source-lang", metavar="LANG", help="tell the tokenizer that the text is in this language"
     )
     add_pruning(parser)
-    parser.set_defaults(forest_margin=FOREST_MARGIN, max_symbols=MAX_SYMBOLS, tag_pattern=USUAL_TAGS)
+    parser.set_defaults(forest_margin=FOREST_MARGIN, max_symbols=MAX_SYMBOLS)
     add_cpu(parser)
 
 
@@ -46,5 +46,7 @@ def run(args: argparse.Namespace) -> None:
     parser = load_parser(parser_folder(args.parser, kind), kind).to(best_device(args.cpu))
     check_gives(parser, "forest" if args.format == "forest" else kind, str(args.parser))
     pruning = Pruning(args.forest_margin, args.max_symbols)
-    words = (Tags(args.tag_pattern), args.tokenizer, args.source_lang)
-    sys.stdout.writelines(parse_text(parser, args.file, args.format, args.subwords, pruning, *words))
+    origin = Origin.of(args.file)
+    subwords, language = args.subwords or origin.subwords, args.source_lang or origin.language
+    words = (origin.tags(args.tag_pattern), args.tokenizer, language, origin.raw)
+    sys.stdout.writelines(parse_text(parser, args.file, args.format, subwords, pruning, *words))

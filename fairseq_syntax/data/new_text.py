@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from fairseq.data import Dictionary, LanguagePairDataset
 
-from fairseq_syntax.data.annotators import Annotator, FileAnnotator, ParserAnnotator
+from fairseq_syntax.data.annotators import Annotator, Chunk, FileAnnotator, ParserAnnotator
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.dataset import RecordList, SyntaxDataset
 from fairseq_syntax.data.layers import LAYERS
@@ -80,12 +80,8 @@ class NewText:
         return found
 
     def annotate(self, sentences: list[Sentence]) -> dict[str, RecordList]:
-        return {
-            name: RecordList(
-                map(words_record, sentences) if name == WORDS else self.annotators[name].annotate(sentences)
-            )
-            for name in self.names
-        }
+        stores = {name: RecordList(records) for name, records in Chunk(sentences).annotate(self.annotators)}
+        return stores | {WORDS: RecordList(map(words_record, sentences))} if WORDS in self.names else stores
 
     def dataset(
         self,

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, TypeVarTuple
 
 import numpy as np
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.syntax.cutting import WordCutter
+
+if TYPE_CHECKING:  # parsing imports modules, and not the other way round
+    from fairseq_syntax.parsing.interface import Parser
 
 # A batch is a plain dict of tensors, since fairseq moves nothing else to the device. Each feed names its fields in a
 # TypedDict.
@@ -38,7 +41,7 @@ class SyntaxSource(Protocol):
 
     def has_layer(self, name: str) -> bool: ...
 
-    def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
+    def live_parser(self, name: str) -> tuple[LayerInfo, "Parser"]:
         """Return the layer of plain words, and the dependency parser that stands for the states layer `name`."""
 
 

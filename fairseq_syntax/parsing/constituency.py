@@ -1,8 +1,9 @@
 """The CRF constituency parser (Zhang, Zhou and Li 2020), with tags as the innermost labels of one-word spans."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +16,9 @@ from fairseq_syntax.parsing.chart.cky import inside, outside
 from fairseq_syntax.parsing.chart.forests import best_trees, packed_forests
 from fairseq_syntax.parsing.chart.labels import HELPER, LabelTable, labelled_spans
 from fairseq_syntax.parsing.chart.scores import Chart, normalize_labels
+from fairseq_syntax.parsing.interface import TREES, Request
 from fairseq_syntax.parsing.lexicon import Lexicon
-from fairseq_syntax.parsing.parser import Parser, score_pairs, supar_arguments
+from fairseq_syntax.parsing.parser import OwnParser, score_pairs, supar_arguments
 from fairseq_syntax.parsing.scores import bracket_scores
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG, Forest, join
@@ -25,7 +27,7 @@ from fairseq_syntax.syntax.pruning import Pruning, rooted_best_tree
 from fairseq_syntax.syntax.tags import without_tags
 
 
-class ConstituencyParser(Parser[Forest]):
+class ConstituencyParser(OwnParser[Forest]):
     kind = "constituency"
     layers = ("constituency", "forest")
     main_score = "F1"
@@ -99,17 +101,30 @@ class ConstituencyParser(Parser[Forest]):
         return [join(pieces) for pieces in trees]
 
     def forests(self, sentences: Sequence[Words], pruning: Pruning) -> list[tuple[Forest, bool]]:
-        """Return each sentence's packed forest, and whether the length limit tightened its margin."""
+        return self.analyse(sentences, [pruning])[pruning]
 
-        def run(batch: list[Words], shares: list[float]) -> list[tuple[Forest, bool]]:
-            prunings = [replace(pruning, max_symbols=int(pruning.max_symbols * share)) for share in shares]
-            return packed_forests(self.chart(batch), batch, prunings)
+    def analyse(self, sentences: Sequence[Words], requests: Collection[Request]) -> dict[Request, list[Any]]:
+        """Read the trees and the forests of every pruning from one chart."""
+        prunings = [request for request in requests if isinstance(request, Pruning)]
 
-        results = in_pieces(sentences, run)
-        return [(join([forest for forest, _ in pieces]), any(tight for _, tight in pieces)) for pieces in results]
+        def run(batch: list[Words], shares: list[float]) -> list[dict[Request, Any]]:
+            chart = self.chart(batch)
+            found: dict[Request, list[Any]] = {TREES: best_trees(chart, batch, True)} if TREES in requests else {}
+            for pruning in prunings:
+                each = [replace(pruning, max_symbols=int(pruning.max_symbols * share)) for share in shares]
+                found[pruning] = packed_forests(chart, batch, each)
+            return [{request: results[row] for request, results in found.items()} for row in range(len(batch))]
+
+        parsed = in_pieces(sentences, run)
+        joiners: dict[Request, Callable[[list[Any]], Any]] = {r: join if r == TREES else _join_pruned for r in requests}
+        return {r: [joined([piece[r] for piece in pieces]) for pieces in parsed] for r, joined in joiners.items()}
 
     def evaluate(self, gold: Sequence[Forest]) -> dict[str, float]:
         return bracket_scores(gold, self.parse([tree.words for tree in gold]))
+
+
+def _join_pruned(pieces: list[tuple[Forest, bool]]) -> tuple[Forest, bool]:
+    return join([forest for forest, _ in pieces]), any(tightened for _, tightened in pieces)
 
 
 def _log_partition(s_span: Tensor, lengths: Tensor) -> Tensor:

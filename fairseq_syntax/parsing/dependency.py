@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from fairseq_syntax.modules.sequences import select
 from fairseq_syntax.parsing.batching import Words, in_pieces, in_sorted_batches
 from fairseq_syntax.parsing.lexicon import PAD, Lexicon
-from fairseq_syntax.parsing.parser import Parser, score_pairs, supar_arguments
+from fairseq_syntax.parsing.parser import OwnParser, score_pairs, supar_arguments
 from fairseq_syntax.parsing.scores import attachment_scores
 from fairseq_syntax.parsing.spanning_tree import best_single_rooted_tree
 from fairseq_syntax.syntax.conllu import read_conllu
@@ -23,7 +23,7 @@ from fairseq_syntax.syntax.tags import without_tags
 JOINING_RELATION = "dep"
 
 
-class DependencyParser(Parser[DependencyTree]):
+class DependencyParser(OwnParser[DependencyTree]):
     kind = "dependency"
     layers = ("states", "dependency")
     main_score = "LAS"
@@ -64,12 +64,24 @@ class DependencyParser(Parser[DependencyTree]):
         return F.cross_entropy(s_arc[mask], arcs) + F.cross_entropy(s_rel, relations)
 
     @torch.no_grad()
-    def parse(self, sentences: Sequence[Words]) -> list[DependencyTree]:
+    def parse(self, sentences: Sequence[Words], scored: bool = False) -> list[DependencyTree]:
         """Return trees that have a single root, and may be non-projective."""
-        return [join_pieces(pieces) for pieces in in_pieces(sentences, lambda batch, _: self._parse_batch(batch))]
+        trees = in_pieces(sentences, lambda batch, _: self._best_trees(batch, *self._score_arcs(batch)))
+        return [join_pieces(pieces) for pieces in trees]
 
-    def _parse_batch(self, sentences: list[Words]) -> list[DependencyTree]:
-        states, s_arc, mask = self._score_arcs(sentences)
+    @torch.no_grad()
+    def states_and_trees(self, sentences: Sequence[Words]) -> tuple[list[np.ndarray], list[DependencyTree]]:
+        def run(batch: list[Words], _: list[float]) -> list[tuple[np.ndarray, DependencyTree]]:
+            states, s_arc, mask = self._score_arcs(batch)
+            return list(zip(_root_last(states, batch), self._best_trees(batch, states, s_arc, mask), strict=True))
+
+        found = in_pieces(sentences, run)
+        # States are those of the whole sentence, so one that was parsed in pieces, or is empty, is encoded apart.
+        apart = iter(self.states([words for words, pieces in zip(sentences, found, strict=True) if len(pieces) != 1]))
+        states = [pieces[0][0] if len(pieces) == 1 else next(apart) for pieces in found]
+        return states, [join_pieces([tree for _, tree in pieces]) for pieces in found]
+
+    def _best_trees(self, sentences: list[Words], states: Tensor, s_arc: Tensor, mask: Tensor) -> list[DependencyTree]:
         heads = s_arc.argmax(-1) * mask
         for row in (~_is_tree(heads, mask)).nonzero()[:, 0].tolist():
             size = len(sentences[row]) + 1
@@ -105,10 +117,15 @@ def encoder_states(encoder: nn.Module, lexicon: Lexicon, sentences: Sequence[Wor
 
     def run(indices: list[int]) -> list[np.ndarray]:
         batch = [sentences[index] for index in indices]
-        top = encoder(lexicon.encode(batch).to(device))[-1].half().cpu().numpy()
-        return [np.roll(row[: len(words) + 1], -1, axis=0) for row, words in zip(top, batch, strict=True)]
+        return _root_last(encoder(lexicon.encode(batch).to(device))[-1], batch)
 
     return in_sorted_batches(sentences, run)
+
+
+def _root_last(states: Tensor, sentences: list[Words]) -> list[np.ndarray]:
+    """[batch, 1 + length, dim] -> for each sentence [words + 1, dim] in float16"""
+    rows = zip(states.half().cpu().numpy(), sentences, strict=True)
+    return [np.roll(row[: len(words) + 1], -1, axis=0) for row, words in rows]
 
 
 def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:

@@ -1,31 +1,25 @@
-"""What both kinds of parser share."""
+"""What our two parsers share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.parsing.encoder import ParserEncoder
+from fairseq_syntax.parsing.interface import Parser, TorchEncoder, Tree
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.pretrained import PretrainedEncoder, SubwordLexicon
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.forest import Forest
-
-Tree = TypeVar("Tree", DependencyTree, Forest)
 
 
-class Parser(nn.Module, ABC, Generic[Tree]):
+class OwnParser(nn.Module, Parser[Tree]):
     """A parser is our encoder under the scoring layers of a supar model."""
 
-    kind: ClassVar[str]
-    layers: ClassVar[tuple[str, ...]]  # the kinds of layer that it can make
     main_score: ClassVar[str]  # the name of the score that picks the best epoch
-    has_tokenizer = False
     gives_scores = True
-    parses_in_pieces = True  # a sentence over the window is cut up
+    parses_in_pieces = True
 
     def __init__(self, lexicon: Lexicon, labels: Any, model: nn.Module) -> None:
         """`labels` is what `collect_labels` returned, possibly saved as JSON and read back."""
@@ -47,6 +41,10 @@ class Parser(nn.Module, ABC, Generic[Tree]):
     def state_dim(self) -> int:
         return self.encoder.output_dim
 
+    @property
+    def torch_encoder(self) -> TorchEncoder:
+        return TorchEncoder(self.lexicon, self.encoder)
+
     @staticmethod
     @abstractmethod
     def read_treebank(path: Path) -> list[Tree]: ...
@@ -58,9 +56,6 @@ class Parser(nn.Module, ABC, Generic[Tree]):
     @abstractmethod
     def loss(self, trees: Sequence[Tree]) -> Tensor:
         """Return the mean loss per word."""
-
-    @abstractmethod
-    def parse(self, sentences: Sequence[list[str]]) -> list[Tree]: ...
 
     @abstractmethod
     def evaluate(self, gold: Sequence[Tree]) -> dict[str, float]: ...

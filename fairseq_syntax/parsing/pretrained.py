@@ -77,11 +77,12 @@ class PretrainedEncoder(TransformerEmbedding):
     trains_in_bfloat16 = False
     parses_in_bfloat16 = False
 
-    def __init__(self, lexicon: SubwordLexicon) -> None:
+    def __init__(self, lexicon: SubwordLexicon, model: nn.Module | None = None) -> None:
+        """Without a `model`, one with random weights is built from the lexicon's settings."""
         nn.Module.__init__(self)  # supar's own __init__ would fetch the model by its name
         transformers = import_extra("transformers", "pretrained")
         config = transformers.AutoConfig.for_model(**lexicon.pretrained["model"] | {"output_hidden_states": True})
-        self.bert = transformers.AutoModel.from_config(config).float()
+        self.bert: Any = transformers.AutoModel.from_config(config).float() if model is None else model
         self.model, self.n_layers = config.model_type, min(MIXED_LAYERS, config.num_hidden_layers)
         self.hidden_size = self.n_out = self.output_dim = config.hidden_size
         self.pooling, self.pad_index, self.dropout, self.requires_grad = "mean", lexicon.pretrained["padding"], 0, True
@@ -129,12 +130,25 @@ def fetch_pretrained(name: str, config: ParserConfig, given_as: str = "") -> tup
         raise InputError(f"{given_as} could not be loaded: its weights are damaged, or could run code.") from None
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{given_as} could not be loaded: {str(error).splitlines()[0]}") from None
+    refusal = f"{given_as} is a model of the type {model.config.model_type}, which cannot be run here"
+    advice = "Choose an encoder of BERT's kind, such as BERT, RoBERTa, XLM-R or ELECTRA."
     ids = {"start": tokenizer.cls_token_id, "end": tokenizer.sep_token_id}
     ids |= {"padding": tokenizer.pad_token_id, "unknown": tokenizer.unk_token_id}
     if None in ids.values() or model.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
-        raise InputError(f"{given_as} is no encoder of BERT's kind, with a fast tokenizer and its special tokens.")
+        raise InputError(f"{refusal}: it is no encoder with a fast tokenizer and its special tokens. {advice}")
     settings = {key: value for key, value in model.config.to_dict().items() if key != "_name_or_path"}
     pretrained = {"model": settings, "tokenizer": tokenizer.backend_tokenizer.to_str(), **ids}
-    config = replace(config, hidden_size=model.config.hidden_size // 2)
     weights = {key: weight for key, weight in model.state_dict().items() if not key.startswith("pooler.")}
-    return SubwordLexicon(config, [], [], pretrained), weights
+    try:
+        lexicon = SubwordLexicon(replace(config, hidden_size=model.config.hidden_size // 2), [], [], pretrained)
+        _try_out(model, lexicon)
+    except Exception as error:  # each architecture fails in its own way
+        raise InputError(f"{refusal} ({type(error).__name__} on a trial sentence). {advice}") from None
+    return lexicon, weights
+
+
+@torch.no_grad()
+def _try_out(model: Any, lexicon: SubwordLexicon) -> None:
+    """Encode a batch, since no setting tells whether a model takes BERT's inputs and keeps one state for each."""
+    model.config.output_hidden_states = True
+    PretrainedEncoder(lexicon, model).eval()(lexicon.encode([["a", "trial", "sentence"], ["a", "trial", "."]]))

@@ -12,16 +12,19 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.constituency import ConstituencyParser
 from fairseq_syntax.parsing.dependency import DependencyParser
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.outside import LIBRARIES
-from fairseq_syntax.parsing.parser import Parser
+from fairseq_syntax.parsing.parser import OwnParser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon
 from fairseq_syntax.storage import damaged, fingerprint_files, read_versioned_json, write_atomically
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "parser.json", "weights.safetensors"
 TRAINING_STATE = "training-state.pt"  # this file exists only until training ends
-PARSERS: dict[str, Any] = {parser.kind: parser for parser in (DependencyParser, ConstituencyParser)}
+PARSERS: dict[str, type[DependencyParser | ConstituencyParser]] = {
+    parser.kind: parser for parser in (DependencyParser, ConstituencyParser)
+}
 
 
 def claim_folder(folder: Path) -> None:
@@ -31,7 +34,7 @@ def claim_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
 
-def save_parser(parser: Parser, folder: Path) -> None:
+def save_parser(parser: OwnParser, folder: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "kind": parser.kind,
@@ -47,7 +50,7 @@ def save_parser(parser: Parser, folder: Path) -> None:
     write_atomically(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False).encode())
 
 
-def load_parser(folder: Path, kind: str | None = None) -> Any:
+def load_parser(folder: Path, kind: str | None = None) -> Parser:
     """Load the parser in `folder`, on the CPU and in eval mode. It must be of `kind`, if that is given."""
     if folder.is_file():
         fix = "If it is a supar checkpoint, convert it with `fairseq-syntax train-parser KIND --from-supar FILE`."
@@ -71,7 +74,7 @@ def read_description(folder: Path) -> dict[str, Any]:
     return read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
 
 
-def _own_parser(folder: Path, description: dict[str, Any]) -> Parser:
+def _own_parser(folder: Path, description: dict[str, Any]) -> OwnParser:
     parts = ParserConfig(**description["config"]), description["words"], description["pieces"]
     lexicon = SubwordLexicon(*parts, description["pretrained"]) if "pretrained" in description else Lexicon(*parts)
     parser = PARSERS[description["kind"]](lexicon, description["labels"])
@@ -82,7 +85,7 @@ def _own_parser(folder: Path, description: dict[str, Any]) -> Parser:
     return parser.eval()
 
 
-def _outside_parser(folder: Path, description: dict[str, Any]) -> Any:
+def _outside_parser(folder: Path, description: dict[str, Any]) -> Parser:
     return LIBRARIES[description["library"]](folder, description["kind"], description["settings"])
 
 
@@ -90,7 +93,7 @@ def _missing(path: Path) -> InputError:
     return InputError(f"{path}: no such file. Name a folder that `fairseq-syntax train-parser` wrote.")
 
 
-def check_gives(parser: Any, layer: str, name: str) -> None:
+def check_gives(parser: Parser, layer: str, name: str) -> None:
     if layer not in parser.layers:
         advice = {
             "forest": "Forests come from a parser of `fairseq-syntax train-parser constituency`.",

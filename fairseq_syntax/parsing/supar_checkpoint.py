@@ -12,7 +12,7 @@ from torch import Tensor
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.lexicon import Lexicon
-from fairseq_syntax.parsing.parser import Parser
+from fairseq_syntax.parsing.parser import OwnParser
 from fairseq_syntax.parsing.saved_parser import PARSERS, claim_folder, save_parser
 from fairseq_syntax.syntax.forest import UNKNOWN_TAG
 
@@ -20,7 +20,7 @@ SUPAR_KINDS = {"biaffine-dependency": "dependency", "crf-constituency": "constit
 HELPER_MARK, CHAIN_MARK = "|<>", "::"
 
 
-def convert_supar_parser(source: str, kind: str, out: Path, trusted: bool, lowercase: bool = False) -> Parser:
+def convert_supar_parser(source: str, kind: str, out: Path, trusted: bool, lowercase: bool = False) -> OwnParser:
     """Convert a parser and save it in `out`. `source` is a file, or the name of a parser that supar publishes."""
     if not trusted:
         raise InputError(f"{source} is a pickle, which can run any code. If you trust its source, add --trust-pickle.")

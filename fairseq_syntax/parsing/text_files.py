@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import find_file, read_lines
+from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 from fairseq_syntax.syntax.words import Sentence, read_sentences
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines
 
@@ -37,6 +38,13 @@ class Origin:
     def tag_pattern(self) -> str:
         """The pattern of the tags that the tokens keep whole, or an empty one if that is not known."""
         return getattr(self.pipeline, "tags", "")
+
+    @property
+    def language(self) -> str | None:
+        return self.pipeline.language if self.pipeline else None
+
+    def tags(self, given_pattern: str | None) -> Tags:
+        return Tags((self.tag_pattern or USUAL_TAGS) if given_pattern is None else given_pattern)
 
 
 def read_with_raw_lines(text: Path, raw: Path | None, subwords: str, respells: bool = True) -> Iterator[Sentence]:

@@ -1,9 +1,10 @@
-"""Which tokenizer gives a parser its words, where the text is not tokenized."""
+"""Which tokenizer gives a parser its words."""
 
 import logging
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.cutting import Tokenize
@@ -11,11 +12,15 @@ from fairseq_syntax.syntax.words import Sentence
 from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.tokenizers import TOKENIZERS, Fugashi, Jieba, Moses, SpacyRules, lacks_spaces, usual_tokenizer
 
+if TYPE_CHECKING:  # --help reads the choices here, and must not wait for torch
+    from fairseq_syntax.parsing.interface import Parser
+
 logger = logging.getLogger(__name__)
 
 AUTO, NONE, OWN = "auto", "none", "parser"
 NAMED = {"spacy": SpacyRules, "moses": Moses, "jieba": Jieba, "fugashi": Fugashi}
 CHOICES = (AUTO, NONE, OWN, *NAMED)
+NO_OWN_TOKENIZER = "--tokenizer parser needs a spacy: or stanza: parser. Name another tokenizer."
 LETTER = r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"  # with the vowel signs that \w lacks
 CLOSING = r"[%\"”’')\]]*"
 UNTOKENIZED = re.compile(
@@ -44,7 +49,27 @@ def named_detokenizer(name: str, language: str) -> Callable[[list[str]], str]:
     return lambda words: tokenizer().detokenize(words)
 
 
-def best_installed(language: str) -> str:
+def tokenizer_for(parser: "Parser", name: str, language: str | None) -> Tokenize | None:
+    """Return the tokenizer that `name` stands for. It is any choice of --tokenizer but auto."""
+    if name == NONE:
+        return None
+    if name == OWN:
+        if not parser.has_tokenizer:
+            raise InputError(NO_OWN_TOKENIZER)
+        return parser.tokenize
+    if language is None and name in ("spacy", "moses"):
+        raise InputError(f"--tokenizer {name} has rules for each language. Name the text's with --source-lang.")
+    return named_tokenizer(name, language or "")
+
+
+def automatic_tokenizer(parser: "Parser", is_raw: bool, language: str | None, in_use: str | None = None) -> str:
+    """Choose for --tokenizer auto. `in_use` is what cuts this text for other parsers, if there are any."""
+    if parser.has_tokenizer:
+        return OWN if is_raw or in_use not in (None, NONE) else NONE
+    return in_use or (_best_installed(language) if is_raw and language else NONE)
+
+
+def _best_installed(language: str) -> str:
     """Name the installed tokenizer whose words are most like a treebank's, or `none` if no suitable one is there."""
     usual = usual_tokenizer(base_language(language))
     for name in ("spacy", usual) if usual == "moses" else (usual,):
@@ -57,7 +82,7 @@ def best_installed(language: str) -> str:
 
 
 def announce(text_name: str, tokenizer: str, parser_name: str) -> None:
-    """Say what becomes of a text that looks untokenized."""
+    """Say what becomes of an untokenized text."""
     if tokenizer == NONE:
         logger.warning(
             '%s looks untokenized and has no tokenizer, so %s gets words like "end." and parses worse. '

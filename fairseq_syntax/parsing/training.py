@@ -6,7 +6,6 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -14,10 +13,11 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device, has_native_bfloat16
 from fairseq_syntax.parsing.batching import WINDOW, sorted_batches
 from fairseq_syntax.parsing.config import PRETRAINED, SIZES, ParserConfig, Size
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.lexicon import Lexicon
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.outside import OutsideParser
-from fairseq_syntax.parsing.parser import Parser
+from fairseq_syntax.parsing.parser import OwnParser
 from fairseq_syntax.parsing.pretrained import SubwordLexicon, fetch_pretrained
 from fairseq_syntax.parsing.saved_parser import (
     PARSERS,
@@ -72,7 +72,7 @@ def train_parser(kind: str, train: list, dev: list, out: Path, options: Training
     return load_parser(out).to(best_device(options.cpu))
 
 
-def save_copy(kind: str, original: Path, out: Path) -> Any:
+def save_copy(kind: str, original: Path, out: Path) -> Parser:
     """Store a parser as it is, so that another library's needs neither its installed model nor a network."""
     folder = parser_folder(original, kind)
     load_parser(folder, kind)  # checks it
@@ -81,10 +81,10 @@ def save_copy(kind: str, original: Path, out: Path) -> Any:
     return load_parser(out)
 
 
-def save_untrained_copy(kind: str, original: Path, out: Path, seed: int, encoder: str | None = None) -> Any:
+def save_untrained_copy(kind: str, original: Path, out: Path, seed: int, encoder: str | None = None) -> Parser:
     """A parser with the sizes and the words of `original`, and the weights that training would start from."""
     trained = load_parser(parser_folder(original, kind), kind)
-    is_pretrained = not isinstance(trained, OutsideParser) and isinstance(trained.lexicon, SubwordLexicon)
+    is_pretrained = isinstance(trained, OwnParser) and isinstance(trained.lexicon, SubwordLexicon)
     if is_pretrained and not encoder:
         raise InputError(f"{original} has a pretrained encoder, which its control must keep. Name that with --encoder.")
     if encoder and not is_pretrained:
@@ -95,6 +95,7 @@ def save_untrained_copy(kind: str, original: Path, out: Path, seed: int, encoder
             torch.manual_seed(seed)
             trained.forget_training(copy)
         return load_parser(out)
+    assert isinstance(trained, OwnParser)
     weights = _pretrained_weights_of(trained, original, encoder) if encoder else None
     claim_folder(out)
     torch.manual_seed(seed)
@@ -105,7 +106,7 @@ def save_untrained_copy(kind: str, original: Path, out: Path, seed: int, encoder
     return load_parser(out)
 
 
-def _pretrained_weights_of(parser: Any, original: Path, encoder: str) -> dict[str, torch.Tensor]:
+def _pretrained_weights_of(parser: OwnParser, original: Path, encoder: str) -> dict[str, torch.Tensor]:
     """Those of `encoder`, if the parser was built on it. Fine-tuning barely changes a model's largest table."""
     weights, tuned = fetch_pretrained(encoder, parser.lexicon.config)[1], parser.encoder.bert.state_dict()
     table = max(tuned, key=lambda name: tuned[name].numel())
@@ -118,7 +119,7 @@ def _pretrained_weights_of(parser: Any, original: Path, encoder: str) -> dict[st
     return weights
 
 
-def _train(kind: str, train: list, dev: list, state_file: Path, options: TrainingOptions) -> Parser:
+def _train(kind: str, train: list, dev: list, state_file: Path, options: TrainingOptions) -> OwnParser:
     size = PRETRAINED if options.encoder else SIZES[options.size]
     epochs = size.epochs if options.epochs is None else options.epochs
     torch.manual_seed(options.seed)
@@ -158,7 +159,7 @@ def _train(kind: str, train: list, dev: list, state_file: Path, options: Trainin
     return parser
 
 
-def _new_parser(kind: str, trees: list, config: ParserConfig, encoder: str | None) -> Parser:
+def _new_parser(kind: str, trees: list, config: ParserConfig, encoder: str | None) -> OwnParser:
     labels = PARSERS[kind].collect_labels(trees)
     if encoder is None:
         return PARSERS[kind](Lexicon.build((tree.words for tree in trees), config), labels)
@@ -169,7 +170,7 @@ def _new_parser(kind: str, trees: list, config: ParserConfig, encoder: str | Non
 
 
 def _train_epoch(
-    parser: Parser, optimizer: torch.optim.Optimizer, batches: list[list], size: Size, epoch: int, epochs: int
+    parser: OwnParser, optimizer: torch.optim.Optimizer, batches: list[list], size: Size, epoch: int, epochs: int
 ) -> float:
     parser.train()
     total = torch.zeros((), device=parser.device)

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.parser import Parser
+from fairseq_syntax.parsing.parser import OwnParser
 from fairseq_syntax.storage import damaged, write_atomically
 
 logger = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 class TrainingState:
     def __init__(
-        self, path: Path, run: str, parser: Parser, optimizer: torch.optim.Optimizer, generator: random.Random
+        self, path: Path, run: str, parser: OwnParser, optimizer: torch.optim.Optimizer, generator: random.Random
     ) -> None:
         """Restore the parser, optimizer and generator from `path`, if it exists.
 

@@ -10,6 +10,7 @@ from fairseq_syntax.data.manifest import LayerSpec
 from fairseq_syntax.modules.labels import UNKNOWN_LABEL
 from fairseq_syntax.modules.records import Record, pack_strings
 from fairseq_syntax.modules.records import stored_sentence as stored_sentence
+from fairseq_syntax.parsing.interface import TREES, Request
 from fairseq_syntax.syntax.alignment import Alignment, own_alignment
 from fairseq_syntax.syntax.controls import control_for
 from fairseq_syntax.syntax.tags import with_tags
@@ -52,9 +53,14 @@ class Layer(ABC):
         self.counts: Counter[str] = Counter()  # for the report
         self._label_ids = {label: index for index, label in enumerate(spec.labels, 1)}
 
-    @abstractmethod
-    def parse(self, parser: Any, sentences: list[list[str]]) -> list[Any]:
-        """Return the parser's annotation of each sentence."""
+    @property
+    def request(self) -> Request:
+        """What the layer asks of a parser."""
+        return TREES
+
+    def accept(self, answers: list[Any]) -> list[Any]:
+        """Make the layer's annotations from a parser's answers to its request."""
+        return answers
 
     def with_tags(self, tags: list[str], annotation: Any) -> Any:
         """Extend a parser's annotation to the tags in front of the sentence."""

@@ -1,7 +1,5 @@
 """Dependency trees, with their depths and their conversion worked out once."""
 
-from typing import Any
-
 import numpy as np
 
 from fairseq_syntax.data.layers.base import Layer, integers
@@ -15,9 +13,6 @@ class DependencyLayer(Layer):
     parser_kind = "dependency"
     formats = ("conllu",)
     bytes_per_word = 70
-
-    def parse(self, parser: Any, sentences: list[list[str]]) -> list[DependencyTree]:
-        return parser.parse(sentences)
 
     def adopt(self, annotation: DependencyTree | None) -> DependencyTree:
         return annotation or DependencyTree([], [], [])

@@ -8,6 +8,7 @@ import numpy as np
 
 from fairseq_syntax.data.layers.base import Layer, integers
 from fairseq_syntax.modules.records import Record, unpack_strings
+from fairseq_syntax.parsing.interface import TREES, Request
 from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, flat_tree
 from fairseq_syntax.syntax.pruning import Pruning, prune, rooted_best_tree
 
@@ -35,8 +36,12 @@ class ForestLayer(Layer):
         assert self.spec.max_symbols is not None
         return Pruning(math.inf if self.spec.margin is None else self.spec.margin, self.spec.max_symbols)
 
-    def parse(self, parser: Any, sentences: list[list[str]]) -> list[Forest]:
-        return [self._counted(*result) for result in parser.forests(sentences, self.pruning)]
+    @property
+    def request(self) -> Request:
+        return self.pruning
+
+    def accept(self, answers: list[Any]) -> list[Forest]:
+        return [self._counted(*answer) for answer in answers]
 
     def adopt(self, annotation: Forest | None) -> Forest:
         return self._counted(*prune(self._mended(annotation), self.pruning))
@@ -87,8 +92,12 @@ class ConstituencyLayer(ForestLayer):
     formats = ("ptb", "forest")
     bytes_per_word = 100
 
-    def parse(self, parser: Any, sentences: list[list[str]]) -> list[Forest]:
-        return parser.parse(sentences, scored=True)
+    @property
+    def request(self) -> Request:
+        return TREES
+
+    def accept(self, answers: list[Any]) -> list[Forest]:
+        return answers
 
     def adopt(self, annotation: Forest | None) -> Forest:
         return rooted_best_tree(self._mended(annotation))

@@ -1,19 +1,19 @@
 """The states of a dependency parser's encoder."""
 
-from typing import Any
-
 import numpy as np
 
 from fairseq_syntax.data.layers.base import Layer
 from fairseq_syntax.modules.records import Record
+from fairseq_syntax.parsing.interface import STATES, Request
 
 
 class StatesLayer(Layer):
     parser_kind = "dependency"
     bytes_per_word = 30
 
-    def parse(self, parser: Any, sentences: list[list[str]]) -> list[np.ndarray]:
-        return parser.states(sentences)
+    @property
+    def request(self) -> Request:
+        return STATES
 
     def with_tags(self, tags: list[str], annotation: np.ndarray) -> np.ndarray:
         """Give each tag the root's state, which is the last row."""

@@ -2,14 +2,13 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from fairseq_syntax.data.annotators import Annotator, FileAnnotator
+from fairseq_syntax.data.annotators import Annotator, Chunk, FileAnnotator, ParserAnnotator
 from fairseq_syntax.data.layer_files import Store
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
@@ -18,12 +17,13 @@ from fairseq_syntax.data.prepare.binarizing import read_source
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
-from fairseq_syntax.data.prepare.shards import MergingAnnotator, chunk_file, parse_ahead
+from fairseq_syntax.data.prepare.shards import MergingAnnotator, chunk_file, save_chunk
 from fairseq_syntax.data.prepare.staging import STAGING, UNFINISHED
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.modules.records import Record
 from fairseq_syntax.parsing.batching import WINDOW, chunks
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.pretrained import PretrainedEncoder
 from fairseq_syntax.progress import progress
 from fairseq_syntax.storage import fingerprint_files, fingerprint_values
@@ -39,18 +39,21 @@ class LayerMaker:
         self.drafts: dict[tuple[str, str], Draft] = {}  # by split and layer
         self.cutter = cache(plan.cutter)
 
-    def parser(self, fingerprint: Any) -> Any:
+    def parser(self, fingerprint: str) -> Parser:
         parser = self.plan.parser(fingerprint).to(best_device(self.options.cpu))
-        if isinstance(encoder := getattr(parser, "encoder", None), PretrainedEncoder):
-            encoder.parses_in_bfloat16 = self.options.parser_precision == "bf16"
+        if (encoder := parser.torch_encoder) and isinstance(encoder.module, PretrainedEncoder):
+            encoder.module.parses_in_bfloat16 = self.options.parser_precision == "bf16"
         return parser
 
     def add_words(self, split: str) -> None:
         """Make a split's `words` layer. If the words have changed, its other layers must be made again."""
         entry = self.manifest.splits[split]
         before = entry.layers.get(WORDS)
-        self.drafts[split, WORDS] = Draft(self.destination / STAGING / f"{split}-{WORDS}")
-        self._fill(split, WORDS, self._text(split), lambda chunk: [words_record(sentence) for sentence in chunk])
+        draft = self.drafts[split, WORDS] = Draft(self.destination / STAGING / f"{split}-{WORDS}")
+        with progress(self._text(split), f"{split} {WORDS}", entry.sentences) as shown:
+            for chunk in chunks(shown):
+                draft.add([words_record(sentence) for sentence in chunk])
+        entry.layers[WORDS] = StoredLayer(draft.fingerprint(), draft.journal.fields)
         if entry.layers[WORDS] != before:
             entry.layers = {WORDS: entry.layers[WORDS]}
 
@@ -58,44 +61,64 @@ class LayerMaker:
         """Make the missing layers, and return a line of report for each split of each one."""
         specs = self.manifest.layers
         try:  # files first, so that a fault in one shows before hours of parsing
-            report = [line for name, spec in specs.items() if not spec.parser for line in self._add_layer(name)]
+            report = self._add_layers([name for name, spec in specs.items() if not spec.parser])
         except InputError:
             for draft in self.drafts.values():
                 draft.discard()
             raise
-        return report + [line for name, spec in specs.items() if spec.parser for line in self._add_layer(name)]
+        return report + self._add_layers([name for name, spec in specs.items() if spec.parser])
 
     def parse_shard(self, shard_id: int, num_shards: int) -> int:
         """Parse every `num_shards`-th chunk that is still to be parsed, and return how many sentences those have."""
         parsed = 0
         for split, entry in self.manifest.splits.items():
-            specs = {name: spec for name, spec in self.manifest.layers.items() if name not in entry.layers}
-            layers = [LAYERS[kind_of(name)](spec) for name, spec in specs.items() if spec.parser]
+            annotators = {
+                name: ParserAnnotator(LAYERS[kind_of(name)](spec), self.parser(spec.parser), self.cutter(spec.parser))
+                for name, spec in self.manifest.layers.items()
+                if spec.parser and name not in entry.layers
+            }
             text = self._text(split) if split in self.options.prefixes() else self._stored_words(split)
             with progress(text, f"{split} shard {shard_id}", entry.sentences) as shown:
-                for chunk in itertools.islice(chunks(shown), shard_id, None, num_shards) if layers else ():
-                    for layer in layers:
-                        parser = self.parser(layer.spec.parser)
-                        words = [line.words for line in self.cutter(layer.spec.parser).cut(chunk)]
-                        if not (path := chunk_file(self.destination / UNFINISHED, layer, words)).exists():
-                            parse_ahead(path, layer, parser, words)
-                    parsed += len(chunk)
+                for sentences in itertools.islice(chunks(shown), shard_id, None, num_shards) if annotators else ():
+                    self._parse_ahead(Chunk(sentences), annotators)
+                    parsed += len(sentences)
         return parsed
 
-    def _add_layer(self, name: str) -> Iterator[str]:
-        spec, splits = self.manifest.layers[name], self.manifest.splits
-        first = min(splits, key=lambda split: split != "train")  # labels come from the training split, if any
-        inherits = name in self.plan.fixed_labels or (first != "train" and bool(spec.labels))
-        learns = name not in splits[first].layers and not inherits
-        if learns:
-            if spec.labels:  # the other splits hold ids of the old labels
-                self.plan.forget(name)
-            spec.labels, spec.has_subwords = [], False
-        for split in sorted(splits, key=lambda split: split != first):
-            if name not in splits[split].layers:
-                yield f"{split} {name}: {_describe(self._add_split(split, name, learns and split == first))}"
+    def _parse_ahead(self, chunk: Chunk, annotators: dict[str, ParserAnnotator]) -> None:
+        folder = self.destination / UNFINISHED
+        paths = {name: chunk_file(folder, each.layer, chunk.words(each.cutter)) for name, each in annotators.items()}
+        for name, answers in chunk.answers({name: annotators[name] for name in paths if not paths[name].exists()}):
+            save_chunk(paths[name], annotators[name].layer, answers)
 
-    def _add_split(self, split: str, name: str, learns: bool) -> Layer:
+    def _add_layers(self, names: list[str]) -> list[str]:
+        splits = self.manifest.splits
+        first = min(splits, key=lambda split: split != "train")  # labels come from the training split, if any
+        learners = {name for name in names if self._restart_labels(name, first)}
+        report: dict[str, list[str]] = {name: [] for name in names}
+        for split in sorted(splits, key=lambda split: split != first):
+            missing = [name for name in names if name not in splits[split].layers]
+            annotators = {name: self._annotator(split, name, name in learners and split == first) for name in missing}
+            self._fill(split, annotators)
+            for name, annotator in annotators.items():
+                annotator.finish()
+                draft = self.drafts[split, name]
+                splits[split].layers[name] = StoredLayer(draft.fingerprint(), draft.journal.fields, annotator.scored)
+                report[name].append(f"{split} {name}: {_describe(annotator.layer)}")
+        return [line for lines in report.values() for line in lines]
+
+    def _restart_labels(self, name: str, first: str) -> bool:
+        """Empty a layer's labels if it is to learn them from the split `first`, and tell whether it is."""
+        spec = self.manifest.layers[name]
+        inherits = name in self.plan.fixed_labels or (first != "train" and bool(spec.labels))
+        if inherits or name in self.manifest.splits[first].layers:
+            return False
+        if spec.labels:  # the other splits hold ids of the old labels
+            self.plan.forget(name)
+        spec.labels, spec.has_subwords = [], False
+        return True
+
+    def _annotator(self, split: str, name: str, learns: bool) -> Annotator:
+        """Open a layer's draft, and return the annotator that goes on where that ends."""
         spec, entry = self.manifest.layers[name], self.manifest.splits[split]
         source = spec.parser or fingerprint_files(self.plan.annotation_file(split, name))
         inputs = [entry.layers[WORDS].fingerprint, source, spec.margin, spec.max_symbols, spec.control, spec.labels]
@@ -119,43 +142,38 @@ class LayerMaker:
             annotator = FileAnnotator(layer, self.plan.annotation_file(split, name), text, tags)
         if journal.sentences:
             logger.info("%s %s: %d of %d sentences are done already", split, name, journal.sentences, entry.sentences)
-            annotator.skip(itertools.islice(self._stored_words(split), journal.sentences))
+            annotator.skip(self._stored_words(split, 0, journal.sentences))
+        return annotator
 
-        def annotate(chunk: list[Sentence]) -> list[Record]:
-            records = annotator.annotate(chunk)
-            layer.counts["words"] += sum(len(record["word_tokens"]) for record in records)
-            if learns and not spec.has_subwords:
-                spans = np.concatenate([record["word_tokens"] for record in records])
-                spec.has_subwords = journal.has_subwords = bool((np.diff(spans) > 1).any())
-            return records
-
-        self._fill(split, name, self._stored_words(split, journal.sentences), annotate, annotator.scored)
-        annotator.finish()
-        return layer
-
-    def _fill(
-        self,
-        split: str,
-        name: str,
-        sentences: Iterable[Sentence],
-        annotate: Callable[[list[Sentence]], list[Record]],
-        scored: bool = False,
-    ) -> None:
-        entry, draft = self.manifest.splits[split], self.drafts[split, name]
-        with progress(sentences, f"{split} {name}", entry.sentences - draft.journal.sentences) as shown:
-            for chunk in chunks(shown):
-                draft.add(annotate(chunk))
-        entry.layers[name] = StoredLayer(draft.fingerprint(), draft.journal.fields, scored)
+    def _fill(self, split: str, annotators: dict[str, Annotator]) -> None:
+        """Annotate a split for all these layers at once. After an interruption, those behind catch up first."""
+        done = {name: self.drafts[split, name].journal.sentences for name in annotators}
+        for start, stop in itertools.pairwise(sorted({*done.values(), self.manifest.splits[split].sentences})):
+            behind = {name: annotator for name, annotator in annotators.items() if done[name] <= start}
+            with progress(
+                self._stored_words(split, start, stop), f"{split} {', '.join(behind)}", stop - start
+            ) as shown:
+                for sentences in chunks(shown):
+                    for name, records in Chunk(sentences).annotate(behind):
+                        _add_records(self.drafts[split, name], behind[name].layer, records)
 
     def _text(self, split: str) -> Iterator[Sentence]:
         return read_source(self.manifest.splits[split].prefix, self.manifest)
 
-    def _stored_words(self, split: str, start: int = 0) -> Iterator[Sentence]:
+    def _stored_words(self, split: str, start: int = 0, stop: int | None = None) -> Iterator[Sentence]:
         entry, draft = self.manifest.splits[split], self.drafts.get((split, WORDS))
         folder = draft.folder if draft else self.destination / self.manifest.layer_folder(split, WORDS)
         store = Store(folder, entry.layers[WORDS].fields, entry.sentences)
-        for index in range(start, len(store)):
+        for index in range(len(store))[start:stop]:
             yield stored_sentence(store[index], *self.manifest.splitting)
+
+
+def _add_records(draft: Draft, layer: Layer, records: list[Record]) -> None:
+    spans = np.concatenate([record["word_tokens"] for record in records])
+    layer.counts["words"] += len(spans)
+    if layer.learns_labels and (np.diff(spans) > 1).any():
+        layer.spec.has_subwords = draft.journal.has_subwords = True
+    draft.add(records)
 
 
 def _describe(layer: Layer) -> str:

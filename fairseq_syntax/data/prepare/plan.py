@@ -4,13 +4,13 @@ import logging
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest, RawLines, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.parsing.text_files import Origin
@@ -18,7 +18,6 @@ from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.formats import SUFFIXES
 from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS
-from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 
 logger = logging.getLogger(__name__)
 
@@ -34,9 +33,9 @@ class Plan:
     given_parsers: dict[str, str] = field(default_factory=dict)  # each parser's name in the options, by fingerprint
     # For each parser, this is how many of its words there are for each word between spaces.
     word_growth: dict[str, float] = field(default_factory=dict)
-    _loaded: dict[str, Any] = field(default_factory=dict)
+    _loaded: dict[str, Parser] = field(default_factory=dict)
 
-    def parser(self, fingerprint: str) -> Any:
+    def parser(self, fingerprint: str) -> Parser:
         if fingerprint not in self._loaded:
             self._loaded[fingerprint] = load_parser(self.parser_folders[fingerprint])
         return self._loaded[fingerprint]
@@ -49,7 +48,7 @@ class Plan:
         self.given_parsers[fingerprint] = str(name)
         return fingerprint
 
-    def cutter(self, fingerprint: Any) -> WordCutter:
+    def cutter(self, fingerprint: str) -> WordCutter:
         return self.manifest.cutter(fingerprint, self.parser)
 
     def annotation_file(self, split: str, layer: str) -> Path:
@@ -128,7 +127,7 @@ def _gather_parsers(plan: Plan, options: PrepareOptions, like: Manifest | None) 
 
 
 def _requested_layers(
-    options: PrepareOptions, manifest: Manifest, like: Manifest | None, given: list[Any]
+    options: PrepareOptions, manifest: Manifest, like: Manifest | None, given: list[Parser]
 ) -> list[str]:
     if options.layers is not None:
         names = [name for name in options.layers if name != WORDS]
@@ -183,7 +182,7 @@ def _new_manifest(options: PrepareOptions) -> Manifest:
     """What the options leave open is taken from the text.json beside the first text, if there is one."""
     origin = first_origin(options)
     manifest = Manifest(options.source_lang or "", options.target_lang or "", options.subwords or origin.subwords)
-    manifest.tags = Tags((origin.tag_pattern or USUAL_TAGS) if options.tag_pattern is None else options.tag_pattern)
+    manifest.tags = origin.tags(options.tag_pattern)
     manifest.respells = True
     if origin.pipeline and origin.raw:
         manifest.raw_lines = RawLines(origin.pipeline.tokenizer, origin.pipeline.lowercase)

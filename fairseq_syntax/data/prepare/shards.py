@@ -11,6 +11,7 @@ import safetensors.numpy
 from fairseq_syntax.data.annotators import ParserAnnotator
 from fairseq_syntax.data.layers.base import Layer
 from fairseq_syntax.modules.records import pack_strings
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.storage import damaged, fingerprint_values, write_atomically
 from fairseq_syntax.syntax.cutting import WordCutter
 
@@ -22,9 +23,9 @@ def chunk_file(folder: Path, layer: Layer, sentences: list[list[str]]) -> Path:
     return folder / f"{key}.chunk"
 
 
-def parse_ahead(path: Path, layer: Layer, parser: Any, sentences: list[list[str]]) -> None:
+def save_chunk(path: Path, layer: Layer, answers: list[Any]) -> None:
     own = type(layer)(replace(layer.spec, labels=[]), learns_labels=True)  # the data-bin's labels are not known yet
-    annotations = own.parse(parser, sentences)
+    annotations = own.accept(answers)
     counts = dict(own.counts)
     records = [own.encode(annotation) for annotation in annotations]
     arrays = {name: np.concatenate([record[name] for record in records]) for name in records[0]}
@@ -35,18 +36,18 @@ def parse_ahead(path: Path, layer: Layer, parser: Any, sentences: list[list[str]
 
 
 class MergingAnnotator(ParserAnnotator):
-    """Parses only the chunks that no shard has parsed. A chunk's file is deleted once its records are stored."""
+    """Takes the chunks that shards have parsed. A chunk's file is deleted once its records are stored."""
 
-    def __init__(self, layer: Layer, parser: Any, folder: Path, cutter: WordCutter | None = None) -> None:
+    def __init__(self, layer: Layer, parser: Parser, folder: Path, cutter: WordCutter | None = None) -> None:
         super().__init__(layer, parser, cutter)
         self.folder = folder
         self._taken: Path | None = None
 
-    def parse(self, sentences: list[list[str]]) -> list[Any]:
+    def parsed_ahead(self, sentences: list[list[str]]) -> list[Any] | None:
         self.finish()
         path = chunk_file(self.folder, self.layer, sentences)
         if not path.exists():
-            return super().parse(sentences)
+            return None
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 notes = json.loads(file.metadata()["notes"])

@@ -12,7 +12,15 @@ from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.saved_parser import DESCRIPTION
-from fairseq_syntax.parsing.tokenizing import AUTO, NONE, OWN, announce, best_installed, looks_untokenized
+from fairseq_syntax.parsing.tokenizing import (
+    AUTO,
+    NO_OWN_TOKENIZER,
+    NONE,
+    OWN,
+    announce,
+    automatic_tokenizer,
+    looks_untokenized,
+)
 from fairseq_syntax.syntax.words import Sentence
 
 logger = logging.getLogger(__name__)
@@ -35,7 +43,11 @@ def choose_tokenizers(plan: Plan, options: PrepareOptions) -> None:
         elif parser not in settled:
             _set(plan, parser, _automatic(plan, parser, is_raw, settled))
             if is_raw:
-                announce(text_name, manifest.tokenizers.get(parser, NONE), plan.given_parsers[parser])
+                announce(
+                    f"the raw text of {text_name}" if manifest.raw_lines else text_name,
+                    manifest.tokenizers.get(parser, NONE),
+                    plan.given_parsers[parser],
+                )
         settled.add(parser)
     manifest.drop_unused_tokenizers()
     few = sample[:LINES_FOR_ESTIMATE]
@@ -45,28 +57,22 @@ def choose_tokenizers(plan: Plan, options: PrepareOptions) -> None:
 
 
 def _automatic(plan: Plan, parser: str, is_raw: bool, settled: set[str]) -> str:
-    """Choose a parser's tokenizer for --tokenizer auto.
-
-    A control gets the words of the parser that it copies, and a parser without a tokenizer gets those of the data-bin's
-    other parsers.
-    """
+    """Return the manifest's name for the tokenizer of --tokenizer auto. A control gets the words of its original."""
     manifest = plan.manifest
     for other in sorted(settled):
         if len({(plan.parser_folders[one] / DESCRIPTION).read_bytes() for one in (parser, other)}) == 1:
             words = manifest.tokenizers.get(other, NONE)  # only their weights differ
             return parser if words == other else words
-    if plan.parser(parser).has_tokenizer:
-        return parser if is_raw or manifest.tokenizers else NONE
-    if settled:
-        return next(iter(manifest.tokenizers.values()), NONE)
-    return best_installed(manifest.source_lang) if is_raw else NONE
+    in_use = next(iter(manifest.tokenizers.values()), NONE if settled else None)
+    chosen = automatic_tokenizer(plan.parser(parser), is_raw, manifest.source_lang, in_use)
+    return parser if chosen == OWN else chosen
 
 
 def _own_or_borrowed(plan: Plan, parser: str) -> str:
     for candidate in (parser, *sorted(plan.manifest.parsers_in_use())):
         if plan.parser(candidate).has_tokenizer:
             return candidate
-    raise InputError("--tokenizer parser needs a spacy: or stanza: parser. Name another tokenizer.")
+    raise InputError(NO_OWN_TOKENIZER)
 
 
 def _set(plan: Plan, parser: str, tokenizer: str) -> None:

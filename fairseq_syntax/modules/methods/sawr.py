@@ -147,9 +147,9 @@ class Sawr(Method[StateBatch | WordBatch]):
         self.parser: LiveParser | None = None
         if config.live_parser or config.finetune_parser or config.mix_parser_layers:
             layer, parser = source.live_parser(config.syntax_layer)
-            if hasattr(parser, "encoder"):
-                self.feeds = [ParserInput(layer, parser.lexicon)]
-                self.parser = LiveParser(parser.encoder, config.finetune_parser, config.mix_parser_layers)
+            if encoder := parser.torch_encoder:
+                self.feeds = [ParserInput(layer, encoder.lexicon)]
+                self.parser = LiveParser(encoder.module, config.finetune_parser, config.mix_parser_layers)
             elif config.finetune_parser or config.mix_parser_layers:
                 flag = "--finetune-parser" if config.finetune_parser else "--mix-parser-layers"
                 raise InputError(f"{flag} cannot reach into a spacy: or stanza: parser. Leave it out.")

@@ -1,22 +1,18 @@
-"""What the parser of another library must offer. It runs from a folder with its own copy of that library's files."""
+"""The parser of another library, which runs from a folder with its own copy of that library's files."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 
-from fairseq_syntax.parsing.batching import Words
+from fairseq_syntax.parsing.interface import Parser
 
 Settings = dict[str, Any]  # stored as JSON beside the files
 
 
-class OutsideParser(ABC):
+class OutsideParser(Parser[Any]):
     has_tokenizer = True
-    gives_scores = False
-    parses_in_pieces = False  # whether a sentence over the window is cut up
 
     def __init__(self, folder: Path, kind: str, settings: Settings) -> None:
         self.folder, self.kind, self.settings = folder, kind, settings
@@ -27,30 +23,9 @@ class OutsideParser(ABC):
     def gather(name: str, kind: str, folder: Path) -> Settings:
         """Put into `folder` the files of the model that the user named. The same model must give the same bytes."""
 
-    @property
-    @abstractmethod
-    def layers(self) -> tuple[str, ...]:
-        """The kinds of layer that it can make."""
-
-    @property
-    @abstractmethod
-    def state_dim(self) -> int: ...
-
     def to(self, device: torch.device | str) -> Self:
         self.device = torch.device(device)
         return self
-
-    def tokenize(self, texts: list[str]) -> Sequence[Words]:
-        """Cut each text into words. Each text is one sentence, and none is empty."""
-        raise NotImplementedError
-
-    def parse(self, sentences: Sequence[Words], scored: bool = False) -> list[Any]:
-        """Return one tree for each sentence, over exactly its words."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
-        """Return each sentence's states, [words + 1, dim] in float16, with the state of the whole sentence last."""
 
     @abstractmethod
     def forget_training(self, copy: Path) -> None:

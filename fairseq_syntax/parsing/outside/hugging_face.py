@@ -11,6 +11,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.batching import Words
 from fairseq_syntax.parsing.config import ParserConfig
 from fairseq_syntax.parsing.dependency import encoder_states
+from fairseq_syntax.parsing.interface import TorchEncoder
 from fairseq_syntax.parsing.outside.base import OutsideParser, Settings
 from fairseq_syntax.parsing.pretrained import PretrainedEncoder, SubwordLexicon, fetch_pretrained
 
@@ -18,8 +19,6 @@ WEIGHTS = "encoder.safetensors"
 
 
 class HuggingFaceEncoder(OutsideParser):
-    """This parser has a `lexicon` and an `encoder` as ours do, so it can also run and learn inside a translator."""
-
     layers = ("states",)
     has_tokenizer = False  # the model's tokenizer cuts words into subwords, but finds no words
 
@@ -45,6 +44,10 @@ class HuggingFaceEncoder(OutsideParser):
     @property
     def state_dim(self) -> int:
         return self.encoder.output_dim
+
+    @property
+    def torch_encoder(self) -> TorchEncoder:
+        return TorchEncoder(self.lexicon, self.encoder)
 
     def to(self, device: torch.device | str) -> "HuggingFaceEncoder":
         self.encoder.to(device)

@@ -70,26 +70,41 @@ class SpacyParser(OutsideParser):
 
     @cached_property
     def state_dim(self) -> int:  # type: ignore[override]
-        return next(self._vectors([["a"]])).shape[1]
+        return next(self._vectors(self._encoded([["a"]]))).shape[1]
 
     def tokenize(self, texts: list[str]) -> list[Words]:
         return [AnalysedWords([token.text for token in doc], analysis=doc) for doc in map(self.nlp.tokenizer, texts)]
 
     def parse(self, sentences: Sequence[Words], scored: bool = False) -> list[DependencyTree]:
-        docs = self.nlp.pipe(self._doc(words) for words in sentences if words)
-        return [_tree(words, next(docs)) if words else DependencyTree([], [], []) for words in sentences]
+        return self._trees(sentences, self._encoded(sentences))
 
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
+        return self._states(sentences, self._encoded(sentences))
+
+    def states_and_trees(self, sentences: Sequence[Words]) -> tuple[list[np.ndarray], list[DependencyTree]]:
+        docs = self._encoded(sentences)
+        return self._states(sentences, docs), self._trees(sentences, docs)
+
+    @property
+    def _parser(self) -> Any:
+        return self.nlp.get_pipe(self.settings["components"][-1])
+
+    def _encoded(self, sentences: Sequence[Words]) -> list[Any]:
+        """Run the components before the parser, and return a document for each sentence that has words."""
+        return list(self.nlp.pipe((self._doc(words) for words in sentences if words), disable=[self._parser.name]))
+
+    def _trees(self, sentences: Sequence[Words], docs: list[Any]) -> list[DependencyTree]:
+        parsed = self._parser.pipe(docs, batch_size=self.nlp.batch_size)
+        return [_tree(words, next(parsed)) if words else DependencyTree([], [], []) for words in sentences]
+
+    def _states(self, sentences: Sequence[Words], docs: list[Any]) -> list[np.ndarray]:
         """spaCy has no vector for the root, so the mean of the words' vectors stands for the sentence."""
-        nothing = np.zeros((1, self.state_dim), np.float16)
-        vectors = self._vectors([words for words in sentences if words])
+        nothing, vectors = np.zeros((1, self.state_dim), np.float16), self._vectors(docs)
         return [_with_mean(next(vectors)) if words else nothing for words in sentences]
 
-    def _vectors(self, sentences: Sequence[Words]) -> Iterator[np.ndarray]:
+    def _vectors(self, docs: list[Any]) -> Iterator[np.ndarray]:
         """Yield the vectors that the parser reads, whether its encoder is its own or a component before it."""
-        parser = self.settings["components"][-1]
-        encoder = self.nlp.get_pipe(parser).model.get_ref("tok2vec").layers[0]
-        docs = self.nlp.pipe(map(self._doc, sentences), disable=[parser])
+        encoder = self._parser.model.get_ref("tok2vec").layers[0]
         for batch in import_extra("spacy", "spacy").util.minibatch(docs, self.nlp.batch_size):
             yield from map(encoder.ops.to_numpy, encoder.predict(batch))
 

@@ -6,8 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import langcodes
 import numpy as np
 import torch
+from torch.nn.utils.rnn import unpack_sequence
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
@@ -18,9 +20,11 @@ from fairseq_syntax.syntax.cutting import AnalysedWords
 from fairseq_syntax.syntax.dependency import DependencyTree, MultiwordToken
 from fairseq_syntax.syntax.forest import Forest, join
 from fairseq_syntax.syntax.pruning import rooted_best_tree
+from fairseq_syntax.text.languages import base_language
 
 PROCESSORS = {"dependency": ["pos", "lemma", "depparse"], "constituency": ["pos", "constituency"]}  # after tokenizing
 RESOURCES = "resources.json"  # Stanza's list of its models
+Encoded = tuple[np.ndarray, DependencyTree]  # states [1 + words, dim] with the root first, and the arcs if asked for
 
 
 class StanzaParser(OutsideParser):
@@ -90,16 +94,23 @@ class StanzaParser(OutsideParser):
         return [joined(pieces) for pieces in in_pieces(sentences, run)]
 
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
-        """Return the top layer of the parser's LSTM. A sentence in pieces gets the root state of its first piece."""
+        return self._states(in_pieces(sentences, lambda batch, _: self._encode(batch, parses=False)))
+
+    def states_and_trees(self, sentences: Sequence[Words]) -> tuple[list[np.ndarray], list[DependencyTree]]:
+        found = in_pieces(sentences, lambda batch, _: self._encode(batch, parses=True))
+        return self._states(found), [join_pieces([tree for _, tree in pieces]) for pieces in found]
+
+    def _states(self, encoded: list[list[Encoded]]) -> list[np.ndarray]:
+        """Join the states of each sentence's pieces. It gets the root state of its first piece."""
         nothing = np.zeros((1, self.state_dim), np.float16)
         return [
-            np.concatenate([*(rows[1:] for rows in pieces), pieces[0][:1]]) if pieces else nothing
-            for pieces in in_pieces(sentences, lambda batch, _: self._encode(batch))
+            np.concatenate([*(rows[1:] for rows, _ in pieces), pieces[0][0][:1]]) if pieces else nothing
+            for pieces in encoded
         ]
 
     @torch.no_grad()
-    def _encode(self, sentences: list[Words]) -> list[np.ndarray]:
-        """Return each sentence's states as [1 + words, dim], with the root first."""
+    def _encode(self, sentences: list[Words], parses: bool) -> list[Encoded]:
+        """Take the states from the top layer of the parser's LSTM, while it parses or by themselves."""
         from stanza.models.common.utils import unsort
         from stanza.models.depparse.data import DataLoader
         from stanza.models.depparse.trainer import unpack_batch
@@ -107,12 +118,22 @@ class StanzaParser(OutsideParser):
         parser, tagged = self.pipeline.processors["depparse"], self._annotate(sentences, ["pos", "lemma"])
         sizes = (parser.config["batch_size"], parser.config, parser.pretrain)
         batches = DataLoader(tagged, *sizes, vocab=parser.vocab, evaluation=True, sort_during_eval=True)
-        found = []
-        for batch in batches:
-            inputs, order, word_order, lengths, *rest = unpack_batch(batch, self.device)
-            padded = parser.trainer.model.eval().embed(*inputs, word_order, lengths, *rest).half().cpu().numpy()
-            found += unsort([rows[:length] for rows, length in zip(padded, lengths, strict=True)], order)
-        return unsort(found, batches.data_orig_idx)
+        model, resolves = parser.trainer.model.eval(), parser.config.get("resolve_head_constraints", True)
+        found, outputs = [], []
+        with model.parserlstm.register_forward_hook(lambda _, __, output: outputs.append(output[0])):
+            for batch in batches:
+                inputs, order, word_order, lengths, *rest = unpack_batch(batch, self.device)
+                if parses:
+                    arcs = parser.trainer.predict(batch, unsort=False, resolve_head_constraints=resolves)
+                else:
+                    model.embed(*inputs, word_order, lengths, *rest)
+                    arcs = [[] for _ in lengths]
+                states = [rows.half().cpu().numpy() for rows in unpack_sequence(outputs.pop())]
+                found += unsort(list(zip(states, arcs, strict=True)), order)
+        return [
+            (states, DependencyTree(list(words), [int(head) for head, _ in arcs], [relation for _, relation in arcs]))
+            for words, (states, arcs) in zip(sentences, unsort(found, batches.data_orig_idx), strict=True)
+        ]
 
     def _annotate(self, sentences: list[Words], processors: list[str]) -> Any:
         rows = [[{"id": number, "text": word} for number, word in enumerate(words, 1)] for words in sentences]
@@ -137,10 +158,20 @@ def _stanza() -> Any:
     return import_extra("stanza", "stanza")
 
 
+def stanza_language(code: str) -> str:
+    """Return Stanza's name for a language. It has its own models for Chinese in traditional characters."""
+    known = import_extra("stanza.models.common.constant", "stanza")
+    if code.lower() in known.lcode2lang or code.lower() in known.langlower2lcode or base_language(code) == code:
+        return code
+    if base_language(code) == "zh":
+        return "zh-hant" if langcodes.Language.get(code).maximize().script == "Hant" else "zh-hans"
+    return base_language(code)
+
+
 def _find_pipeline(name: str, kind: str) -> Any:
     """Load Stanza's pipeline. A language's default models are downloaded if missing, and a folder is used as it is."""
     stanza, folder = _stanza(), Path(name).absolute()
-    where: dict[str, Any] = {"lang": name, "download_method": stanza.DownloadMethod.REUSE_RESOURCES}
+    where: dict[str, Any] = {"lang": stanza_language(name), "download_method": stanza.DownloadMethod.REUSE_RESOURCES}
     if (folder / RESOURCES).is_file():
         known = json.loads((folder / RESOURCES).read_bytes())
         languages = sorted(path.name for path in folder.iterdir() if path.is_dir() and path.name in known)
