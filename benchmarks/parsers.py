@@ -16,6 +16,7 @@ from fairseq_syntax import load_parser
 from fairseq_syntax.extras import import_extra
 from fairseq_syntax.parsing.parse_file import parse_text
 from fairseq_syntax.parsing.scores import bracket_scores
+from fairseq_syntax.parsing.text_files import Origin
 from fairseq_syntax.parsing.training import read_treebanks
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree
@@ -24,6 +25,7 @@ from fairseq_syntax.syntax.forest import Forest
 from fairseq_syntax.syntax.pruning import Pruning
 
 TEXT_COMMENT, PIECES = "# text = ", 4000
+ALONE = "pipe, with the encoder and the parser alone"
 Rows = list[dict[str, Any]]
 
 
@@ -96,15 +98,16 @@ def student(args: argparse.Namespace) -> Rows:
 
 def prepare(args: argparse.Namespace) -> Rows:
     """`prepare` beside spaCy's own `pipe` on the same lines. Each runs in a new process, from launch to exit."""
+    text = Path(f"{args.prefix}.{args.source}")
     pipe = "import spacy, sys; nlp = spacy.load(sys.argv[1], enable=sys.argv[3:])\n"
     pipe += "for doc in nlp.pipe(line.strip() for line in open(sys.argv[2], encoding='utf-8')): pass"
-    own = [sys.executable, "-c", pipe, args.pipeline, f"{args.prefix}.{args.source}"]
+    own = [sys.executable, "-c", pipe, args.pipeline, Origin.of(text).raw or text]
     ours = [Path(sys.executable).with_name("fairseq-syntax"), "prepare", "-s", args.source, "-t", args.target]
     ours += ["--trainpref", args.prefix, "--dependency-parser", f"spacy:{args.pipeline}"]
     with tempfile.TemporaryDirectory() as folder:
         commands = {
             "pipe": own,
-            "pipe, with the encoder and the parser alone": [*own, "tok2vec", "parser"],
+            ALONE: [*own, "tok2vec", "parser"],
             "prepare, states and trees": [*ours, "--destdir", Path(folder, "both")],
             "prepare, trees": [*ours, "--layers", "dependency", "--destdir", Path(folder, "trees")],
         }
@@ -113,9 +116,7 @@ def prepare(args: argparse.Namespace) -> Rows:
             start = time.perf_counter()
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             seconds[name] = time.perf_counter() - start
-    return [
-        {"command": name, "seconds": taken, "over pipe": taken / seconds["pipe"]} for name, taken in seconds.items()
-    ]
+    return [{"command": name, "seconds": taken, "ratio": taken / seconds[ALONE]} for name, taken in seconds.items()]
 
 
 def main(argv: Sequence[str] | None = None) -> None:

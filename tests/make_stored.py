@@ -19,6 +19,8 @@ from fairseq_syntax.demo.grammar import write_corpus
 from fairseq_syntax.parsing.config import SIZES
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.saved_parser import copy_parser
+from fairseq_syntax.syntax.tags import USUAL_TAGS
+from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
 
 ARCHITECTURES = {"recurrent": "forest_soa", "transformer": "transformer_sawr"}
 PARSER_SIZES = {"word_dim": 12, "piece_dim": 8, "hidden_size": 12, "structure_dim": 12, "label_dim": 8, "dropout": 0.0}
@@ -26,8 +28,11 @@ PARSER_SIZES = {"word_dim": 12, "piece_dim": 8, "hidden_size": 12, "structure_di
 
 def write_data_bin():
     write_corpus(Path("text"), {"treebank": 200, "train": 8, "valid": 2})
+    Path("text/raw").mkdir()
+    save_pipelines(Path("text/text.json"), Pipeline("en", "moses", tags=USUAL_TAGS), Pipeline("xx"))
     for path in (Path("text/train.en"), Path("text/valid.en")):
-        lines = [f"<BT> {raw(line)}" if index % 2 else raw(line) for index, line in enumerate(lines_of(path))]
+        lines = [f"<BT> {line}" if index % 2 else line for index, line in enumerate(lines_of(path))]
+        write_lines(Path("text/raw", path.name), map(raw, lines))
         write_lines(path, [re.sub(r"(\w{3})(?=\w{3})", r"\1@@ ", line) for line in lines])
     tiny = replace(SIZES["small"], config=replace(SIZES["small"].config, **PARSER_SIZES), learning_rate=0.02)
     treebanks = ["--train", "text/treebank.en.conllu", "--dev", "text/valid.en.conllu", "--epochs", 3]
@@ -56,7 +61,7 @@ def write_checkpoints():
 
 def write_exported_model():
     Path("codes").write_text("#version: 0.2\nt h\nth e</w>\n")
-    tokenizers = ["--target-tokenizer", "moses", "--lowercase", "--bpe-codes", "codes"]
+    tokenizers = ["--source-tokenizer", "moses", "--target-tokenizer", "moses", "--lowercase", "--bpe-codes", "codes"]
     syntax("export", "bin", "--path", "recurrent.pt:transformer.pt", "--out", "model", *tokenizers)
     Path("codes").unlink()
     Path("raw.en").write_text("The dog sees a cat.\n<BT> A small robot feeds the queen.\n")

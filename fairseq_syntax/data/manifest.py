@@ -15,7 +15,7 @@ from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.tags import Tags
 from fairseq_syntax.text.tokenizers import TOKENIZERS
 
-FORMAT_VERSION = 3  # version 2 lacks the manifest's last field, and version 1 its last four
+FORMAT_VERSION = 3  # version 2 lacks the manifest's last two fields, and version 1 its last five
 # Everything of ours is in this folder, since fairseq guesses the languages from the names of a data-bin's files.
 FOLDER = "syntax"
 WORDS = "words"
@@ -84,6 +84,7 @@ class Manifest:
     tokenizers: dict[str, str] = field(default_factory=dict)
     respells: bool = False  # see `split_sentence`; a data-bin that began as version 1 keeps its words
     raw_lines: RawLines | None = None  # None if the first text had none; parsers then never read any
+    first_rules: bool = False  # see `named_tokenizer`; a data-bin that began before version 3 keeps its words
 
     @property
     def splitting(self) -> tuple[str, bool]:
@@ -100,7 +101,7 @@ class Manifest:
             return None
         content = read_versioned_json(cls.path(data_bin), FORMAT_VERSION)
         try:
-            del content["format_version"]
+            content.setdefault("first_rules", content.pop("format_version") < 3)
             manifest = cls(**content)
             manifest.tags = Tags(**content.get("tags", {}))
             manifest.raw_lines = RawLines(**content["raw_lines"]) if manifest.raw_lines else None
@@ -133,9 +134,6 @@ class Manifest:
 
     def save(self, data_bin: Path) -> None:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
-        if self.raw_lines is None:  # releases that know only version 2 can then open it
-            content["format_version"] = 2
-            del content["raw_lines"]
         for split in content["splits"].values():  # so that equal data-bins have equal manifests
             split["layers"] = dict(sorted(split["layers"].items()))
         write_atomically(self.path(data_bin), json.dumps(content, ensure_ascii=False, indent=1).encode())
@@ -166,7 +164,7 @@ class Manifest:
         if self.raw_lines:
             cutter.detokenize = named_detokenizer(self.raw_lines.tokenizer, self.source_lang)
         if name in NAMED:
-            cutter.tokenize = named_tokenizer(name, self.source_lang)
+            cutter.tokenize = named_tokenizer(name, self.source_lang, self.first_rules)
         elif name:
             cutter.tokenize = lambda texts: load_parser(name).tokenize(texts)
         return cutter

@@ -37,7 +37,7 @@ class Origin:
     @property
     def tag_pattern(self) -> str:
         """The pattern of the tags that the tokens keep whole, or an empty one if that is not known."""
-        return getattr(self.pipeline, "tags", "")
+        return self.pipeline.tags if self.pipeline else ""
 
     @property
     def language(self) -> str | None:

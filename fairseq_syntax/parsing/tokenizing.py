@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.cutting import Tokenize
 from fairseq_syntax.syntax.words import Sentence
-from fairseq_syntax.text.languages import base_language
-from fairseq_syntax.text.tokenizers import TOKENIZERS, Fugashi, Jieba, Moses, SpacyRules, lacks_spaces, usual_tokenizer
+from fairseq_syntax.text.tokenizers import (
+    TOKENIZERS,
+    Fugashi,
+    Jieba,
+    MendedMoses,
+    Moses,
+    SpacyRules,
+    lacks_spaces,
+    usual_tokenizer,
+)
 
 if TYPE_CHECKING:  # --help reads the choices here, and must not wait for torch
     from fairseq_syntax.parsing.interface import Parser
@@ -18,7 +26,7 @@ if TYPE_CHECKING:  # --help reads the choices here, and must not wait for torch
 logger = logging.getLogger(__name__)
 
 AUTO, NONE, OWN = "auto", "none", "parser"
-NAMED = {"spacy": SpacyRules, "moses": Moses, "jieba": Jieba, "fugashi": Fugashi}
+NAMED = {"spacy": SpacyRules, "moses": MendedMoses, "jieba": Jieba, "fugashi": Fugashi}
 CHOICES = (AUTO, NONE, OWN, *NAMED)
 NO_OWN_TOKENIZER = "--tokenizer parser needs a spacy: or stanza: parser. Name another tokenizer."
 LETTER = r"[\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"  # with the vowel signs that \w lacks
@@ -38,14 +46,15 @@ def looks_untokenized(sample: Sequence[Sentence]) -> bool:
     return found > UNTOKENIZED_SHARE * len(lines) or lacks_spaces(lines)
 
 
-def named_tokenizer(name: str, language: str) -> Tokenize:
-    tokenizer = NAMED[name](base_language(language))
+def named_tokenizer(name: str, language: str, first_rules: bool = False) -> Tokenize:
+    """With `first_rules`, Moses is sacremoses as it is, which the data-bins of earlier releases need."""
+    tokenizer = (Moses if first_rules and name == "moses" else NAMED[name])(language)
     return lambda texts: [tokenizer.tokenize(text) for text in texts]
 
 
 def named_detokenizer(name: str, language: str) -> Callable[[list[str]], str]:
     """Return what undoes a translator's tokenizer. That is loaded on first use, since raw lines need none."""
-    tokenizer = cache(lambda: TOKENIZERS[name](base_language(language)))
+    tokenizer = cache(lambda: TOKENIZERS[name](language))
     return lambda words: tokenizer().detokenize(words)
 
 
@@ -71,7 +80,7 @@ def automatic_tokenizer(parser: "Parser", is_raw: bool, language: str | None, in
 
 def _best_installed(language: str) -> str:
     """Name the installed tokenizer whose words are most like a treebank's, or `none` if no suitable one is there."""
-    usual = usual_tokenizer(base_language(language))
+    usual = usual_tokenizer(language)
     for name in ("spacy", usual) if usual == "moses" else (usual,):
         try:
             named_tokenizer(name, language)

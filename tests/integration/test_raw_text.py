@@ -311,7 +311,7 @@ def test_a_data_bin_of_version_1_keeps_its_spellings(tmp_path):
         read_layer(tmp_path / name, split, "dependency")[0].words[2]
         for name, split in (("old", "test"), ("like", "test"), ("bin", "train"))
     ]
-    assert found == ["@-@", "@-@", "-"] and json.loads(Manifest.path(old).read_text())["format_version"] == 2
+    assert found == ["@-@", "@-@", "-"] and json.loads(Manifest.path(old).read_text())["format_version"] == 3
 
 
 def test_a_checkpoint_knows_its_parsers_tokenizer(raw_flags, dependency_parser, tmp_path):

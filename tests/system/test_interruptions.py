@@ -72,7 +72,7 @@ def test_prepare_keeps_the_old_data_bin_and_parses_only_what_is_left(
     assert syntax("check", tmp_path / "bin") == before
 
     parsed, parse = [], DependencyParser.parse
-    monkeypatch.setattr(DependencyParser, "parse", lambda self, words: parsed.extend(words) or parse(self, words))
+    monkeypatch.setattr(DependencyParser, "parse", lambda self, words, **_: parsed.extend(words) or parse(self, words))
     status, out, log = run_syntax([*add, tmp_path / "bin"])
     assert (status, out) == (0, report)
     assert 6 < len(parsed) < 18 and f"{18 - len(parsed)} of 12 sentences are done already" in log

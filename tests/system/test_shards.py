@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import AWKWARD, PAIR, contents, exit_code, fork, syntax, syntax_error, write_pair
 
-from fairseq_syntax.data.layers import LAYERS
+from fairseq_syntax.parsing.saved_parser import PARSERS
 from fairseq_syntax.syntax.files import read_lines
 
 
@@ -25,8 +25,8 @@ def test_shards_merge_to_the_same_data_bin(command, tmp_path, monkeypatch):
     shards = [fork(syntax, *command, folder, "--num-shards", 3, "--shard-id", i) for i, folder in enumerate(folders)]
     assert [exit_code(shard) for shard in shards] == [0, 0, 0]
     shutil.copytree(tmp_path / "elsewhere", tmp_path / "bin", dirs_exist_ok=True)
-    for layer in LAYERS.values():
-        monkeypatch.setattr(layer, "parse", None)
+    for parser in PARSERS.values():
+        monkeypatch.setattr(parser, "analyse", None)
     merged = syntax(*command, tmp_path / "bin")
     assert contents(tmp_path / "bin") == contents(tmp_path / "whole")
     for sentences in (12, 9):
