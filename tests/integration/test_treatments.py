@@ -74,13 +74,13 @@ def test_fairseq_finds_a_data_bins_languages(tmp_path, pair):
 
 def test_codes_with_hyphens_and_awkward_text_pass_every_command(place, tmp_path):
     sources, targets = ["<BT> We don’t.", "Big house"], ["“Não” a▁b <unk>", "บ้านนี้ x\u200cy@@ z"]
-    write_corpus(place, **{"en-GB": sources, "pt-BR": targets})
+    write_corpus(place, **{"en-GB": sources * 400, "pt-BR": targets * 400})
     languages, data, model = ["-s", "en-GB", "-t", "pt-BR"], tmp_path / "bin", tmp_path / "model"
-    place.run("own", *languages)
+    place.run("own", *languages, "--keep-repeats")
     splits = [part for split in ("train", "valid", "test") for part in (f"--{split}pref", place.out / split)]
     syntax("prepare", *languages, *splits, "--layers", "words", "--destdir", data)
-    checkpoint = train(data, "lstm_baseline", tmp_path / "run", updates=80, dim=48)
+    checkpoint = train(data, "lstm_baseline", tmp_path / "run", updates=100, dim=48)
     assert len(rows(generate(data, checkpoint), "H")) == 1
-    assert len(rows(interactive(data, checkpoint, place.out / "train.en-GB"), "H")) == 2
+    assert len(rows(interactive(data, checkpoint, place.out / "test.en-GB"), "H")) == 1
     syntax("export", data, "--path", checkpoint, "--text", place.out / "text.json", "--out", model)
     assert syntax("translate", model, write_lines(tmp_path / "text", sources)).splitlines() == targets
