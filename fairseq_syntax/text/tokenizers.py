@@ -38,9 +38,8 @@ class Moses(Tokenizer):
     escapes = False
 
     def __init__(self, language: str) -> None:
-        import sacremoses  # late, because it takes long to compile its rules
-
-        self.tokenizer, self.detokenizer = sacremoses.MosesTokenizer(language), sacremoses.MosesDetokenizer(language)
+        moses = import_extra("sacremoses", "moses")
+        self.tokenizer, self.detokenizer = moses.MosesTokenizer(language), moses.MosesDetokenizer(language)
 
     def tokenize(self, line: str) -> list[str]:
         return self.tokenizer.tokenize(line, escape=self.escapes)
