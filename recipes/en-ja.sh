@@ -9,7 +9,7 @@ source=en
 target=ja
 
 small() {
-    corpus=auto   # 50,000 pairs of tanaka_full, which is fetched; with --data, your copy of tanaka
+    corpus=auto   # 50,000 pairs of tanaka_full, which is fetched, or your own with --data
     treebanks=ewt # UD English EWT, which is fetched
     # For the system that gains most in docs/results.md, with its control, remove the next line's #.
     # methods=baseline,sawr-added controls=yes parser_encoder=distilbert/distilbert-base-uncased parser_epochs=1

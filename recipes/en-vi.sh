@@ -9,7 +9,7 @@ source=en
 target='vi'
 
 small() {
-    corpus=iwslt  # the talks of IWSLT 2015, which are fetched
+    corpus=auto   # iwslt, which is fetched, or your own with --data
     treebanks=ewt # UD English EWT, which is fetched
 }
 

@@ -9,7 +9,7 @@ source=en
 target=zh
 
 small() {
-    corpus=auto   # coursera, which is fetched; with --data, your copy of tatoeba
+    corpus=auto   # coursera, which is fetched, or your own with --data
     treebanks=ewt # UD English EWT, which is fetched
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Your own corpus: recipes/own.sh --source LANG --target LANG --data DIR --dependency-parser spacy:NAME
+# Your own corpus: recipes/own.sh --source LANG --target LANG --data FILE --dependency-parser spacy:NAME
 # Any flag of `fairseq-syntax experiment` can follow this script's name, and wins over the settings here.
 # shellcheck source=recipes/common/recipe.sh
 source "$(dirname "$0")/common/recipe.sh"

@@ -9,7 +9,7 @@ source=zh
 target=en
 
 small() {
-    corpus=auto   # coursera, which is fetched; with --data, your copy of tatoeba
+    corpus=auto   # coursera, which is fetched, or your own with --data
     treebanks=gsd # UD Chinese GSD, which is fetched
 }
 

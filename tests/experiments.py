@@ -125,7 +125,8 @@ def pretend(program, args):
         for split in ("train", "valid", "test-a", "test-b"):
             text = (local / split).read_text() if local and (local / split).exists() else "a"
             for suffix in (*languages, "ref0"):
-                write(f"{value('--out')}/{split}.{suffix}", text)
+                for folder in (".", "raw"):
+                    write(f"{value('--out')}/{folder}/{split}.{suffix}", text)
         for annotation in local.glob("train.*.*") if local else ():
             write(f"{value('--out')}/{annotation.name}", annotation.read_text())
         save_pipelines(Path(value("--out"), "text.json"), *map(Pipeline, languages))

@@ -16,7 +16,7 @@ KEPT_BY_THE_EXPERIMENT = {
         *("destdir", "source_lang", "target_lang", "trainpref", "validpref", "testpref", "layers", "control"),
         *("dependency_parser", "constituency_parser", "num_shards", "shard_id"),
     ),
-    "compare": ("source", "split", "details", "html", "json", "markdown", "latex"),
+    "compare": ("source", "text", "target_lang", "split", "details", "html", "json", "markdown", "latex"),
 }
 FILES_AS_TEXT = ("srcdict", "tgtdict", "alignfile")  # fairseq declares these flags of `prepare` as plain strings
 PLACEHOLDER = "own"  # for the positional argument of `preprocess` and of `compare`
@@ -35,6 +35,7 @@ def join_values(argv: Sequence[str]) -> list[str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
+    parser.usage = "%(prog)s SOURCE-TARGET [--data FILE_OR_FOLDER] [--dependency-parser PARSER] [options]"
     add_flags(parser, ExperimentOptions)
 
 

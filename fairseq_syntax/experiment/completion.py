@@ -1,38 +1,62 @@
 """From the options as the user gave them to whole ones, and the checks that need no work to be done."""
 
-import logging
 import re
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.experiment.contents import real_place
 from fairseq_syntax.experiment.names import treebank_name
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.pairs import AUTO, AUTO_CORPORA, PAIRS, Pair
+from fairseq_syntax.experiment.pairs import AUTO, OWN, PAIRS, Pair
+from fairseq_syntax.preprocess.corpora import CORPORA
 from fairseq_syntax_compat.plugin import PLUGIN
 
-logger = logging.getLogger(__name__)
+PAIR_OF_CODES = re.compile(r"(\w+)-(\w+)", re.ASCII)
 
 
 def completed(options: ExperimentOptions) -> ExperimentOptions:
     """The options with the pair's defaults for all that was left out, and with absolute paths."""
-    if not (options.configs / "pair" / f"{options.pair}_{options.size}.yaml").is_file():
-        raise InputError(f'{options.configs}/pair has no language pair "{options.pair}". Ours are {", ".join(PAIRS)}.')
-    has_defaults = options.pair in PAIRS and "pair" not in options.without_defaults
-    pair = PAIRS[options.pair][options.size] if has_defaults else Pair()
-    names = ("source", "target", "corpus", "max_length", "methods")
+    options = _with_languages(options)
+    known = PAIRS[options.pair][options.size] if options.pair in PAIRS else Pair()
+    pair = Pair() if "pair" in options.without_defaults else known
+    names = ("source", "target", "max_length", "methods")
     options = replace(options, **{name: getattr(pair, name) for name in names if not getattr(options, name)})
+    if options.corpus in ("", AUTO):
+        options = _with_usual_corpus(options, known if options.corpus else pair)
     if options.default_treebanks is None:
         options.default_treebanks = tuple(map(treebank_name, pair.treebanks))
     if options.user_dir == Path(PLUGIN):
         options.user_dir = None
     options = _with_absolute_paths(options)
-    if options.corpus == AUTO:
-        options = _with_auto_corpus(options)
     _check(options)
     return options
+
+
+def _with_languages(options: ExperimentOptions) -> ExperimentOptions:
+    """A pair without a config file of its own only names the languages."""
+    if (options.configs / "pair" / f"{options.pair}_{options.size}.yaml").is_file():
+        languages = PAIR_OF_CODES.fullmatch(options.pair) if options.pair not in PAIRS else None
+    elif options.pair in PAIRS:
+        raise InputError(f"{options.configs}/pair has no {options.pair}_{options.size}.yaml. Check --configs.")
+    elif languages := PAIR_OF_CODES.fullmatch(options.pair):
+        options = replace(options, pair=OWN)
+    else:
+        raise InputError(
+            f'"{options.pair}" is no language pair. Give one such as en-sw. '
+            "If a code has a hyphen, give --source and --target instead, as in --source pt-BR --target en."
+        )
+    source, target = languages.groups() if languages else ("", "")
+    return replace(options, source=options.source or source, target=options.target or target)
+
+
+def _with_usual_corpus(options: ExperimentOptions, pair: Pair) -> ExperimentOptions:
+    """The papers' corpora cannot be fetched, so at their size --data is a copy of the pair's."""
+    if options.data and options.size != "paper":
+        return replace(options, corpus=OWN)
+    return replace(options, corpus=pair.corpus, sample=pair.sample if options.sample is None else options.sample)
 
 
 def _with_absolute_paths(value: Any) -> Any:
@@ -45,34 +69,30 @@ def _with_absolute_paths(value: Any) -> Any:
     return replace(value, **_with_absolute_paths(vars(value))) if is_dataclass(value) else value  # type: ignore[type-var]
 
 
-def _with_auto_corpus(options: ExperimentOptions) -> ExperimentOptions:
-    """A work folder goes on with the corpus that it holds. A data stage that failed leaves it none."""
-    if not (auto := AUTO_CORPORA.get(options.pair)):
-        raise InputError(f"--corpus {AUTO} is for {', '.join(AUTO_CORPORA)}. Name a corpus for {options.pair}.")
-    fetched, users_copy = (replace(options, corpus=name).corpus_folder for name in (auto.fetched, auto.users_copy))
-    if options.data or (any(users_copy.glob("data@*/done")) and not fetched.is_dir()):
-        reason = "--data is given" if options.data else f"{users_copy} holds it"
-        flags = f"--corpus {auto.fetched}" + (f" --sample {auto.sample}" if auto.sample else "")
-        logger.info("The corpus is %s, since %s. For larger test sets, add %s", auto.users_copy, reason, flags)
-        return replace(options, corpus=auto.users_copy)
-    return replace(options, corpus=auto.fetched, sample=auto.sample if options.sample is None else options.sample)
-
-
 def _check(options: ExperimentOptions) -> None:
     if not (options.source and options.target):
-        raise InputError("name the languages with --source and --target.")
+        raise InputError("name the languages, as a pair such as en-sw or with --source and --target.")
+    if options.corpus not in CORPORA:
+        raise InputError(f'there is no corpus "{options.corpus}". Give --corpus one of {", ".join(CORPORA)}.')
+    if options.corpus == OWN and not (options.data or "local" in options.preprocess):
+        fetched = ", ".join(name for name in PAIRS if name != OWN)
+        raise InputError(f"name your corpus with --data. One is fetched only for {fetched}.")
     if not options.seeds:
         raise InputError("--seeds is empty. Give at least one.")
-    for flag, folder in (("--data", options.data), ("--user-dir", options.user_dir)):
-        if folder and not folder.is_dir():
-            raise InputError(f"{folder}: no such folder. Check {flag}.")
+    if options.data and options.corpus != OWN and not options.data.is_dir():
+        raise InputError(f"{options.data}: no such folder. --data is your copy of {options.corpus} here.")
+    if options.user_dir and not options.user_dir.is_dir():
+        raise InputError(f"{options.user_dir}: no such folder. Check --user-dir.")
     for model in (model for model in options.subword_model or () if not model.is_file()):
         raise InputError(f"{model}: no such file. Check --subword-model.")
+    scores = {"metrics": options.metrics, "tokenize": options.bleu_tokenizer} | options.compare
+    make_metrics(scores["metrics"], [["a reference"]], scores["tokenize"], lowercase=False, multi_bleu=False)
     check_path(options.work, "--work")
-    if options.data and options.work.is_relative_to(options.data):
-        raise InputError(
-            f"{options.work} lies in {options.data}, which would then change with every run. Give another --work."
-        )
+    for corpus in (options.data, *(more.path for more in options.more_data)):
+        if corpus and options.work.is_relative_to(corpus):
+            raise InputError(
+                f"{options.work} lies in {corpus}, which would then change with every run. Give another --work."
+            )
     if "ensembles" in options.studies and len(options.seeds) < 3:
         raise InputError("three-of-a-kind ensembles need three seeds. Add --seeds 1,2,3")
     if options.no_wait and options.slurm is None:

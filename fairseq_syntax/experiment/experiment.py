@@ -9,6 +9,7 @@ from fairseq_syntax.experiment.identity import Identity, Inputs
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.trials import Trial
 from fairseq_syntax.experiment.systems.kinds import System
+from fairseq_syntax.preprocess.treatment import Treatment
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Experiment:
     systems: list[System]  # the first is the baseline
     trials: dict[str, list[Trial]]  # by the system's name. Without a sweep, each has one.
     base: Base | None
+    treatment: Treatment  # of the corpus, before any subwords are learned
     contents: Contents
     world_size: int  # the devices of one training
     threads: int  # of one job

@@ -27,6 +27,21 @@ class TreebankName:
     folder: Path | None = None
 
 
+@dataclass(frozen=True)
+class OutsideSystem:
+    """Another system's plain translations: of the dev set, and then of each test set."""
+
+    name: str
+    files: tuple[Path, ...]
+
+
+def outside_system(text: str) -> OutsideSystem:
+    name, _, files = text.partition("=")
+    if not (name and files):
+        raise ArgumentTypeError(f'cannot be "{text}". Give NAME=VALID_FILE,TEST_FILE')
+    return OutsideSystem(name, tuple(map(Path, files.split(","))))
+
+
 def parser_name(text: str) -> ParserName | None:
     from fairseq_syntax.parsing.outside import LIBRARIES  # late, so that --help needs no torch
     from fairseq_syntax.parsing.saved_parser import DESCRIPTION

@@ -6,7 +6,8 @@ from pathlib import Path
 CONFIGS = Path(__file__).resolve().with_name("configs")  # for Hydra
 SIZES = ("small", "paper")
 FOREST_PAPER_METHODS = ("baseline", "forest_soa")
-AUTO = "auto"  # as a corpus, it is chosen from AUTO_CORPORA
+OWN = "own"  # as a pair and as a corpus, the user's own
+AUTO = "auto"  # as a corpus, the pair's, or the user's own if --data names one
 
 
 @dataclass(frozen=True)
@@ -15,15 +16,16 @@ class Pair:
 
     source: str = ""
     target: str = ""
-    corpus: str = "own"
+    corpus: str = OWN
     treebanks: tuple[str, ...] = ()  # for --default-treebanks
     max_length: int = 100
     methods: tuple[str, ...] = ("baseline", "sawr", "tree_gru", "tree_linear")
+    sample: int | None = None
 
 
 PAIRS = {
     "en-ja": {
-        "small": Pair("en", "ja", AUTO, ("ewt",)),
+        "small": Pair("en", "ja", "tanaka_full", ("ewt",), sample=50_000),
         "paper": Pair("en", "ja", "aspec", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "en-vi": {
@@ -31,30 +33,14 @@ PAIRS = {
         "paper": Pair("en", "vi", "iwslt", ("ptb",), max_length=150),
     },
     "en-zh": {
-        "small": Pair("en", "zh", AUTO, ("ewt",)),
+        "small": Pair("en", "zh", "coursera", ("ewt",)),
         "paper": Pair("en", "zh", "ldc", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "zh-en": {
-        "small": Pair("zh", "en", AUTO, ("gsd",)),
+        "small": Pair("zh", "en", "coursera", ("gsd",)),
         "paper": Pair("zh", "en", "ldc", ("ctb",), max_length=50),
     },
-    "own": {"small": Pair(), "paper": Pair()},
-}
-
-
-@dataclass(frozen=True)
-class AutoCorpus:
-    """The two corpora between which `--corpus auto` chooses."""
-
-    fetched: str  # for a new experiment; its test set is large enough to show a gain of one BLEU
-    users_copy: str  # what --data means without --corpus; users' scripts rely on it
-    sample: int | None = None  # of the fetched one's training pairs
-
-
-AUTO_CORPORA = {
-    "en-ja": AutoCorpus("tanaka_full", "tanaka", sample=50_000),
-    "en-zh": AutoCorpus("coursera", "tatoeba"),
-    "zh-en": AutoCorpus("coursera", "tatoeba"),
+    OWN: {"small": Pair(), "paper": Pair()},
 }
 
 # By size, what `preprocess` and `prepare` get unless the user passes other values.

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 from fairseq import utils
@@ -14,6 +15,7 @@ from fairseq import utils
 from fairseq_syntax.experiment.base_model import read_base
 from fairseq_syntax.experiment.completion import completed
 from fairseq_syntax.experiment.contents import Contents
+from fairseq_syntax.experiment.corpus_values import corpus_values
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.options import STAGES, ExperimentOptions
 from fairseq_syntax.experiment.running.cluster import run_on_cluster
@@ -31,6 +33,9 @@ from fairseq_syntax.experiment.stages.train import train_jobs
 from fairseq_syntax.experiment.systems.choice import choose_systems
 from fairseq_syntax.experiment.systems.kinds import GraftedSystem, StatisticalSystem
 from fairseq_syntax.forest_to_string.programs import check_installed
+from fairseq_syntax.preprocess.corpora import CORPORA
+from fairseq_syntax.preprocess.options import PreprocessOptions
+from fairseq_syntax.preprocess.treatment import choose_treatment
 from fairseq_syntax.text.word_alignment import import_aligner
 from fairseq_syntax_compat.plugin import PLUGIN
 
@@ -66,6 +71,9 @@ def plan(options: ExperimentOptions) -> Experiment:
     # Another name than the base's own, whose links would otherwise lead to the new models.
     options.name = options.name or options.backbone + "-continued" * bool(base)
 
+    asked = PreprocessOptions(options.corpus, Path(), **corpus_values(options, base))
+    treatment = choose_treatment(CORPORA[options.corpus], asked)
+
     cluster = cluster_of(options) if options.slurm is not None else None
     slot = slots_of(options)[0]
     world_size = max(cluster.gpus if cluster else len(slot.gpus or ()), 1)
@@ -79,7 +87,7 @@ def plan(options: ExperimentOptions) -> Experiment:
     if not options.dry_run and any(isinstance(system, GraftedSystem) for system in systems):
         import_aligner()
     contents = Contents(options.work, options.user_dir, may_write=not options.dry_run)
-    return Experiment(options, systems, trials, base, contents, world_size, threads, shards)
+    return Experiment(options, systems, trials, base, treatment, contents, world_size, threads, shards)
 
 
 def jobs_of(experiment: Experiment) -> list[Job]:

@@ -7,7 +7,7 @@ from typing import Any
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.base import LOG, SECONDS, Model
 from fairseq_syntax.experiment.running.actions import Action, Command, Write
-from fairseq_syntax.experiment.stages.scoring import bleu_tokenizer
+from fairseq_syntax.experiment.stages.scoring import Scoring
 from fairseq_syntax.flags import as_flags
 from fairseq_syntax.modules.option import MAIN_LAYER
 from fairseq_syntax.training.machine import code_version, processor_name
@@ -29,7 +29,7 @@ class StatisticalModel(Model):
             "syntax_layer": self.layers[MAIN_LAYER].name,
             "target": corpus.target("train"),
             "dev_reference": corpus.references("valid"),
-            "tokenize": bleu_tokenizer(corpus),
+            "tokenize": Scoring(corpus).tuning_tokenizer,
             "seed": self.seed,
         }
 
@@ -48,11 +48,16 @@ class StatisticalModel(Model):
         return {}
 
     def decoding_inputs(self) -> Inputs:
-        return {"the model": self.identity}
+        return {"the model": self.identity, "--text": self._text}
+
+    @property
+    def _text(self) -> Path | None:
+        """Its output has no marks that tell `compare` to undo the tokenizer, so it does that itself."""
+        return Scoring(self.bin.corpus).values.get("text")
 
     def decode(self, name: str, file: Path) -> Iterator[Action]:
         values = {"model": self.folder, "split": self.bin.corpus.splits[name], "threads": self.experiment.threads}
-        yield Command([*PROGRAM, "translate", self.bin.folder, *as_flags(values)], stdout=file)
+        yield Command([*PROGRAM, "translate", self.bin.folder, *as_flags(values | {"text": self._text})], stdout=file)
 
     def seconds(self) -> float | None:
         attempts = self.folder / SECONDS

@@ -5,21 +5,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.experiment.base_model import Base
+from fairseq_syntax.experiment.corpus_values import corpus_values, given_kind
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.identity import option_inputs
-from fairseq_syntax.experiment.pairs import VOCABULARY_SIZE
+from fairseq_syntax.experiment.pairs import OWN
 from fairseq_syntax.experiment.running.actions import Action, Command, Note, unfinished
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Job, Step, stamps_beside
+from fairseq_syntax.experiment.stages.outside import check_length, outside_files
 from fairseq_syntax.flags import as_flags
 from fairseq_syntax.preprocess.annotation import annotation_files
-from fairseq_syntax.preprocess.corpus import test_set_names
+from fairseq_syntax.preprocess.corpora import CORPORA
+from fairseq_syntax.preprocess.inputs import corpus_files
+from fairseq_syntax.preprocess.locating import Part, locate
 from fairseq_syntax.preprocess.options import PreprocessOptions
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines
+from fairseq_syntax.preprocess.writing import RAW
+from fairseq_syntax.syntax.files import find_file
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 
-VERSION = 1
+VERSION = 2
 DATA = "data"  # the job's name
 FILES = "files"  # the step's subfolder with the text
 
@@ -30,11 +34,25 @@ def data_jobs(experiment: Experiment) -> list[Job]:
 
 def _steps(experiment: Experiment) -> Iterator[Step]:
     yield Corpus(experiment).step
+    corpus = Corpus(experiment)  # now the sets' lengths are known, and nothing has been trained yet
+    for name in corpus.decoded_sets if corpus.is_made else ():
+        for file in corpus.outside(name).values():
+            check_length(file, corpus.as_it_came(name))
 
 
-def preprocess_step(experiment: Experiment, title: str, link: Path, name: str, values: dict[str, Any]) -> Step:
-    """For the corpus or the treebank `name`. `values` are options of `preprocess`."""
-    inputs = {"the corpus": name} | option_inputs(PreprocessOptions, values, leave_out=("name",))
+def raw(path: Path) -> Path:
+    """The lines of one of the corpus's files, as they were before any tokenizer."""
+    return path.parent / RAW / path.name
+
+
+def preprocess_step(
+    experiment: Experiment, title: str, link: Path, name: str, values: dict[str, Any], **counted: Any
+) -> Step:
+    """For the corpus or the treebank `name`. `values` are options of `preprocess`.
+
+    `counted` has what stands for some of them in the step's identity.
+    """
+    inputs = {"the corpus": name} | option_inputs(PreprocessOptions, values | counted, leave_out=("name",))
     identity = experiment.identify(VERSION, inputs)
     folder = identity.folder(link)
 
@@ -53,24 +71,36 @@ class Corpus:
 
     def __init__(self, experiment: Experiment) -> None:
         self.options = options = experiment.options
-        self.base = experiment.base
-        usual = "sentencepiece" if self.base and "sentencepiece" in self.base.subwords else "bpe"
+        self.languages, known = (options.source, options.target), CORPORA[options.corpus]
+        values = corpus_values(options, experiment.base)
+        self.given: Path | None = values["local"]
+        self._treatment = experiment.treatment
+        self.pipelines = self._treatment.source, self._treatment.target
         # The kind that the target has, and the source if it has any.
-        self.subwords: str = options.preprocess.get("subwords") or options.subwords or usual
-        self.values = {
-            "source_lang": options.source,
-            "target_lang": options.target,
-            "max_length": options.max_length,
-            "sample": options.sample or None,
-            **self._subword_values(),
-            "local": options.data,
-            **options.preprocess,
-        }
-        self.given: Path | None = self.values["local"]
-        self.step = preprocess_step(experiment, DATA, options.corpus_folder / "data", options.corpus, self.values)
+        self.subwords: str = self._treatment.subwords
+        if options.subword_model == ():
+            self.subwords = given_kind(options, experiment.base) or "bpe"
+        elif "like" not in values:
+            values["subwords"] = self.subwords  # so a flag that repeats the default changes nothing
+        is_tokenized = values.get("tokenized") or known.tokenized
+        self.has_raw_source, self.has_raw_target = (
+            not is_tokenized and language not in known.tokenized_languages for language in self.languages
+        )
+        counted = {"local": self._read_for(self.given) if self.given else None}
+        counted["more_data"] = [(self._read_for(more.path), more.tag) for more in values.get("more_data", ())]
+        link = options.corpus_folder / "data"
+        self.step = preprocess_step(experiment, DATA, link, options.corpus, values, **counted)
         self.folder, self.is_made = self.step.folder / FILES, self.step.is_done()
-        if "like" in self.values and any(side.sentencepiece_model for side in load_pipelines(self.values["like"])):
-            self.subwords = "sentencepiece"
+
+    def _read_for(self, given: Path) -> Any:
+        """One of OPUS's files brings the other, and any file its annotation."""
+        return given if given.is_dir() else corpus_files(given, self.languages)
+
+    def _given_parts(self) -> dict[str, Part]:
+        """The user's files of each split. A known corpus in its owner's layout has none that can be told apart."""
+        if self.given and (self.options.corpus == OWN or find_file(self.given / self.source("valid").name)):
+            return locate(self.given, self.languages)
+        return {}
 
     def source(self, name: str) -> Path:
         """`name` is train, valid or that of a test set."""
@@ -79,28 +109,38 @@ class Corpus:
     def target(self, name: str) -> Path:
         return self.folder / f"{name}.{self.options.target}"
 
+    def as_it_came(self, name: str) -> Path:
+        """The source as the user gave it, which is what parsers read."""
+        return raw(self.source(name)) if self.has_raw_source else self.source(name)
+
     def references(self, name: str) -> list[Path]:
         if self.is_made:
             return sorted(self.folder.glob(f"{name}.ref*"))
-        further = self.given.glob(f"{self.target(name).name}.[0-9]*") if self.given else ()
-        return [self.folder / f"{name}.ref{index}" for index in range(1 + len(list(further)))]
+        part = self._given_parts().get(name)
+        count = len(list(part.sides.values())[1]) if part and part.sides else 1
+        return [self.folder / f"{name}.ref{index}" for index in range(count)]
 
     def annotation(self, name: str) -> dict[str, Path]:
         """The user's own trees and forests of this set, by their formats."""
         if self.is_made:
             return {path.suffix[1:]: path for path in sorted(self.folder.glob(f"{name}.{self.options.source}.*"))}
-        given = annotation_files(self.given / self.source(name).name) if self.given else {}
+        parts = self._given_parts()
+        given = annotation_files(parts.get(name, parts["train"]).text) if parts else {}  # a missing set is cut off
         return {suffix: Path(f"{self.source(name)}.{suffix}") for suffix in sorted(given)}
 
     def text(self, name: str) -> list[object]:
         """All of a set that a data-bin is made from."""
-        return [self.source(name), self.target(name), self.annotation(name)]
+        return [self.source(name), self.as_it_came(name), self.target(name), self.annotation(name)]
+
+    def outside(self, name: str) -> dict[str, Path]:
+        """The translations of this set by each system of --outside."""
+        return outside_files(self.options, list(self.splits), name)
 
     @property
     def test_sets(self) -> list[str]:
         if self.is_made:
             return [path.stem for path in sorted(self.folder.glob("test*.ref0"))]
-        names = test_set_names(self.given, self.options.source) if self.given and self.given.is_dir() else []
+        names = [name for name in self._given_parts() if name.startswith("test")]
         return sorted(names, key=lambda name: f"{name}.ref0") or ["test"]
 
     @property
@@ -113,44 +153,25 @@ class Corpus:
         return ["valid"] if self.options.dev_only else list(self.splits)
 
     @property
-    def pipelines(self) -> tuple[Pipeline, Pipeline]:
-        if self.is_made:
-            return load_pipelines(self.folder / TEXT_SETTINGS)
-        tokenizer = "none" if self.subwords == "sentencepiece" else "moses"
-        source = Pipeline(self.options.source, tokenizer, lowercase=self.values.get("lowercase", False))
-        return source, Pipeline(self.options.target, tokenizer)
-
-    @property
     def source_subwords(self) -> str:
         if self.subwords == "sentencepiece" or self.options.subword_model == ():
             return self.subwords
         if self.is_made:
             return "bpe" if (self.folder / f"bpe.{self.options.source}").exists() else "none"
-        asked = self.values.get("source_merges") or self.values.get("source_subword_model")
-        return "bpe" if asked or (self.base and self.base.subwords[0] == "bpe") else "none"
+        return "bpe" if self._treatment.sizes[0] or self.pipelines[0].bpe_codes else "none"
 
-    def _subword_values(self) -> dict[str, Any]:
-        """The user's subword models come first, then those of the base model. Otherwise new ones are learned."""
-        options, base = self.options, self.base
-        if options.subword_model == ():  # the text is in subwords already
-            return {"tokenized": True}
-        kind: dict[str, Any] = {"subwords": self.subwords} if self.subwords != "bpe" else {}
-        if options.subword_model:
-            return kind | _model_values(options.subword_model, base)
-        if base and base.text_settings:
-            return {"like": base.text_settings}
-        if base and base.subword_model:
-            return kind | _model_values((base.subword_model,) * 2, base)
-        if base and set(base.subwords) != {"none"}:
-            raise InputError(
-                f"{base.checkpoint} reads subwords, and their model was not found. Give it as --subword-model FILE, "
-                "or --subword-model none if your text is in those subwords already."
-            )
-        learns = not base and "preprocess" not in options.without_defaults
-        return kind | {"target_merges": VOCABULARY_SIZE[options.size]} if learns else kind
+    @property
+    def tag_pattern(self) -> str:
+        tags = [more.tag for more in self.options.more_data if more.tag]
+        return (self.pipelines[0].with_tags(tags) if tags else self.pipelines[0]).tags
 
+    @property
+    def joining_values(self) -> dict[str, Any]:
+        """The options of `compare` and `plain` that join a translation's subwords."""
+        return {"subwords": self.subwords, "target_lang": self.options.target}
 
-def _model_values(models: tuple[Path, ...], base: Base | None) -> dict[str, Any]:
-    """No model cuts a side that the base model reads as whole words."""
-    names = ("source_subword_model", "target_subword_model")
-    return {name: models[side] for side, name in enumerate(names) if not base or base.subwords[side] != "none"}
+    @property
+    def plain_text_values(self) -> dict[str, Any]:
+        """Those that also undo the tokenizer, if the target did not come tokenized."""
+        text = {"text": self.folder / TEXT_SETTINGS, "target_lang": self.options.target}
+        return text if self.has_raw_target else self.joining_values

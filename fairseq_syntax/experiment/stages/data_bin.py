@@ -22,8 +22,8 @@ from fairseq_syntax.flags import as_flags
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 
-TEXT_VERSION = 1
-LAYER_VERSION = 1
+TEXT_VERSION = 2
+LAYER_VERSION = 2
 TEXT = "prepare text"  # the step's title
 STAMPS, TEXT_STAMP = "recipe", "words"  # a folder in the data-bin, and a file in that
 PREPARE = ["fairseq-syntax", "prepare"]
@@ -99,7 +99,7 @@ class Bin:
         inputs = option_inputs(PrepareOptions, self.values, (*WITHOUT_EFFECT, *FOR_FORESTS, "parser_precision"))
         inputs |= {f"the {kind} parser": parser.files for kind, parser in self.first_parsers.items()}
         for title, name in (("training", "train"), ("dev", "valid")):
-            inputs[f"the {title} text"] = [corpus.source(name), corpus.target(name)]
+            inputs[f"the {title} text"] = [corpus.source(name), corpus.as_it_came(name), corpus.target(name)]
         inputs["the treatment of new text"] = corpus.folder / TEXT_SETTINGS
         tests = {"the test sets": {name: corpus.text(name) for name in corpus.test_sets}}
         # Data-bins that differ only in their test sets share the start of their names.
@@ -186,8 +186,9 @@ class Bin:
         corpus, not_for_all = self.corpus, (*FOR_FORESTS, *FOR_PARSERS)
         values = {name: value for name, value in self.values.items() if name not in not_for_all} | own
         inputs = option_inputs(PrepareOptions, values, (*WITHOUT_EFFECT, *FOR_DICTIONARIES))
-        inputs |= {"the kind": layer.kind, "the training source": corpus.source("train")}
-        inputs |= {"the dev source": corpus.source("valid")}
+        inputs |= {"the kind": layer.kind}
+        for title, name in (("training", "train"), ("dev", "valid")):
+            inputs[f"the {title} source"] = [corpus.source(name), corpus.as_it_came(name)]
         if parser is None:
             return inputs | {"the annotation": [corpus.annotation("train"), corpus.annotation("valid")]}
         lenders = [] if parser.has_tokenizer else [lender.files for lender in self.lenders]

@@ -1,15 +1,17 @@
 """What a model or an ensemble makes of one set of sentences: the file, and the step that decodes it."""
 
+from collections.abc import Iterator
+
 from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
-from fairseq_syntax.experiment.running.actions import Command
+from fairseq_syntax.experiment.running.actions import Action, Command
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Step, stamps_beside
-from fairseq_syntax.experiment.stages.scoring import bleu_tokenizer
+from fairseq_syntax.experiment.stages.scoring import Scoring
 from fairseq_syntax.flags import as_flags, flag_name
 
-VERSION = 1
-RELIANCE_VERSION = 1
+VERSION = 2
+RELIANCE_VERSION = 2
 
 
 class Output:
@@ -20,21 +22,29 @@ class Output:
         self.model, self.name, self.corpus = model, name, model.bin.corpus
         search = {flag_name(option): value for option, value in model.search(name).items()}
         inputs = {"the set": self.corpus.text(name), **search, **model.decoding_inputs()}
+        inputs["the way to plain text"] = self.corpus.plain_text_values
         self.identity = model.experiment.identify(VERSION, inputs)
         self._place = model.folder / "outputs" / name
         self.folder = self.identity.folder(self._place)
         self.file = self.folder / "translations.out"
+        self.plain = self.file.with_suffix(".txt")  # one translation on each line, for other tools
 
     def step(self, is_shown: bool = True) -> Step:
         model = self.model
+        links = [Link(model.view / f"{self.name}{file.suffix}", file) for file in (self.file, self.plain)]
         return Step(
             f"generate {self.name} with {model.title}",
             self.identity,
             self.folder / DONE,
-            model.decode(self.name, self.file),
-            [*model.shown_by, Link(model.view / f"{self.name}.out", self.file)] if is_shown else [],
+            self._actions(),
+            [*model.shown_by, *links] if is_shown else [],
             others=stamps_beside(self._place),
         )
+
+    def _actions(self) -> Iterator[Action]:
+        yield from self.model.decode(self.name, self.file)
+        words = ["fairseq-syntax", "plain", self.file, *as_flags(self.corpus.plain_text_values)]
+        yield Command(words, stdout=self.plain)
 
 
 class ControlOutput:
@@ -43,7 +53,7 @@ class ControlOutput:
     def __init__(self, model: DecodedByFairseq, name: str) -> None:
         self.model, self.name, corpus = model, name, model.bin.corpus
         real = Output(model, name)
-        self._scoring = {"reference": corpus.references(name), "tokenize": bleu_tokenizer(corpus)}
+        self._scoring = Scoring(corpus).reliance_values(name)
         self.identity = model.experiment.identify(RELIANCE_VERSION, {"the decoding": real.identity, **self._scoring})
         self._link = real.folder / "control"
         self.file = self.identity.folder(self._link) / "control.out"

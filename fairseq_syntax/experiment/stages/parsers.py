@@ -160,15 +160,17 @@ def _student(experiment: Experiment) -> Parser:
     options, corpus = experiment.options, Corpus(experiment)
     teacher, values = _given(experiment, str(teacher_kind(options))), _training_values(experiment)
     file_format = ANNOTATION_FORMAT[teacher.kind]
-    words = {"subwords": corpus.source_subwords, "source_lang": options.source}
+    words = {"subwords": "none" if corpus.has_raw_source else corpus.source_subwords, "source_lang": options.source}
+    words |= {"tag_pattern": corpus.tag_pattern} if options.more_data else {}
+    train, valid = map(corpus.as_it_came, ("train", "valid"))
     inputs = option_inputs(TrainingOptions, values) | words | {"its teacher": teacher.files}
-    inputs |= {"the training source": corpus.source("train"), "the dev source": corpus.source("valid")}
+    inputs |= {"the training source": train, "the dev source": valid}
 
     def write_trees(folder: Path) -> Iterator[Action]:
-        lines = sum(1 for _ in read_rows(corpus.source("train"))) if corpus.is_made else 1
+        lines = sum(1 for _ in read_rows(train)) if corpus.is_made else 1
         every = math.ceil(lines / STUDENT_SENTENCES)  # from all over the corpus, which may be sorted by domain
-        yield Command(["awk", f"NR % {every} == 0", corpus.source("train")], stdout=folder / "sample")
-        for split, text in (("train", folder / "sample"), ("valid", corpus.source("valid"))):
+        yield Command(["awk", f"NR % {every} == 0", train], stdout=folder / "sample")
+        for split, text in (("train", folder / "sample"), ("valid", valid)):
             if not (trees := folder / f"{split}.{file_format}").exists():
                 parse = ["fairseq-syntax", "parse", "--parser", teacher.folder, "--format", file_format]
                 yield Command([*parse, *as_flags(words), text], stdout=folder / "unfinished")

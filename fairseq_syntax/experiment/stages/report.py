@@ -9,6 +9,7 @@ from typing import Any
 
 from fairseq_syntax.data.manifest import WORDS
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.details import CORPUS
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.models.ensemble import Ensemble
@@ -24,8 +25,8 @@ from fairseq_syntax.experiment.stages.outputs import Output
 from fairseq_syntax.flags import as_flags
 from fairseq_syntax.modules.option import MAIN_LAYER
 from fairseq_syntax.parsing.saved_scores import read_scores
+from fairseq_syntax.preprocess.counts import COUNTS
 
-METRICS = ["bleu", "chrf", "ter", "ribes", "exact"]
 FORMATS = {"html": "html", "json": "json", "markdown": "md", "latex": "tex"}  # each flag's suffix
 COMPARISONS = "comparisons"  # the folder of these steps, beside `report`
 # The user's values of these options come on top of the experiment's. Those of the others replace them.
@@ -61,18 +62,25 @@ def _steps(experiment: Experiment) -> Iterator[Step]:
 def _compare_step(experiment: Experiment, data_bin: Bin, name: str, models: Seeds) -> Step:
     corpus = data_bin.corpus
     controls = {system: [control_output(model, name) for model in seeds] for system, seeds in models.items()}
-    values = scoring.values_for_set(corpus, name) | {
-        "systems": {system: [Output(model, name).file for model in seeds] for system, seeds in models.items()},
+    systems = {system: [Output(model, name).file for model in seeds] for system, seeds in models.items()}
+    for system, file in corpus.outside(name).items():
+        if system in systems:
+            raise InputError(f'--outside: the experiment has a system "{system}" already. Give another name.')
+        systems[system] = [file]
+    values = scoring.Scoring(corpus).values_for_set(name) | {
+        "systems": systems,
         "reliance": {system: [o.file for o in outputs if o] for system, outputs in controls.items() if all(outputs)},
         "against": _pairs_to_test(experiment, models),
         "parser_scores": _parser_scores(experiment, data_bin),
-        "metrics": METRICS,
+        "metrics": list(experiment.options.metrics),
         "training_source": corpus.source("train"),
         "split": corpus.splits[name],
         **_trees(experiment, data_bin),
     }
     values = _with_those_of_the_user(values, experiment.options.compare)
     details = {system: details_of(experiment, seeds, name) for system, seeds in models.items()}
+    if (counts := corpus.folder / COUNTS).is_file():  # which a dry run lacks
+        details[CORPUS] = json.loads(counts.read_bytes())
     # Other runs add layers to the data-bin, so it counts by its identity. The names of layers hold their keys.
     stored = {"data_bin": data_bin.identity} if values.get("data_bin") == data_bin.folder else {}
     inputs = scoring.compare_inputs(values | stored) | {"how the systems were made": details}

@@ -4,36 +4,58 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer
 from fairseq_syntax.evaluation.options import CompareOptions
 from fairseq_syntax.experiment.identity import option_inputs
-from fairseq_syntax.experiment.stages.data import Corpus
+from fairseq_syntax.experiment.pairs import OWN
+from fairseq_syntax.experiment.stages.data import Corpus, raw
 from fairseq_syntax.flags import as_flags
 
-VERSION = 1  # of `compare`'s figures and files
-# sacreBLEU's tokenizers for text that is scored as it was written. Other languages get its default.
-RAW_TOKENIZERS = {"zh": "zh", "ja": "char"}
+VERSION = 2  # of `compare`'s figures and files
 DECIDE_BLEU = ("tokenize", "multi_bleu", "lowercase", "subwords")
 CompareValues = dict[str, Any]  # options of `compare`, under their names in CompareOptions
 
 
-def scoring_values(corpus: Corpus) -> CompareValues:
-    """The options that decide a BLEU score: the user's, or else what the corpus calls for."""
-    options = corpus.options
-    values = {"subwords": corpus.subwords} | {n: options.compare[n] for n in DECIDE_BLEU if n in options.compare}
-    if "tokenize" in values or "multi_bleu" in values:
-        return values
-    if corpus.subwords == "sentencepiece" and corpus.pipelines[1].tokenizer == "none":
-        return values | {"tokenize": RAW_TOKENIZERS.get(options.target, "13a")}
-    return values | ({"tokenize": "none"} if options.size == "small" else {"multi_bleu": True})
+class Scoring:
+    """Plain text is scored against the references as they came. Text that came tokenized is scored on its tokens.
 
+    The papers' recipes score their tokens as the papers did, unless the user names a tokenizer.
+    """
 
-def bleu_tokenizer(corpus: Corpus) -> str:
-    """For the other commands that score, the tokenizer that the report's BLEU has."""
-    return scoring_values(corpus).get("tokenize", "none")
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, options = corpus, corpus.options
+        given = {"tokenize": options.bleu_tokenizer} if options.bleu_tokenizer else {}
+        given |= {name: options.compare[name] for name in DECIDE_BLEU if name in options.compare}
+        if not given.keys() & {"tokenize", "multi_bleu"}:
+            comes_in_pieces = options.subword_model == () and corpus.subwords == "sentencepiece"
+            if options.size == "paper" and (options.corpus != OWN or not corpus.has_raw_target):
+                given["multi_bleu"] = True
+            elif not (corpus.has_raw_target or comes_in_pieces):
+                given["tokenize"] = "none"
+        self.is_plain = corpus.has_raw_target and not given.get("multi_bleu") and given.get("tokenize") != "none"
+        self.values = (corpus.plain_text_values if self.is_plain else corpus.joining_values) | given
+        if options.outside and corpus.has_raw_target and not self.is_plain:
+            usual = bleu_tokenizer(options.target)
+            raise InputError(f"--outside is plain text, but tokens are scored here. Give --bleu-tokenizer {usual}.")
 
+    def references(self, name: str) -> list[Path]:
+        return [raw(path) if self.is_plain else path for path in self.corpus.references(name)]
 
-def values_for_set(corpus: Corpus, name: str) -> CompareValues:
-    return {"source": corpus.source(name), "references": corpus.references(name)} | scoring_values(corpus)
+    def values_for_set(self, name: str) -> CompareValues:
+        return {"source": self.corpus.source(name), "references": self.references(name)} | self.values
+
+    def reliance_values(self, name: str) -> dict[str, Any]:
+        """The flags that give `fairseq-syntax reliance` the report's BLEU."""
+        values = {flag: self.values.get(flag) for flag in ("text", "target_lang", "tokenize")}
+        values |= {"tokenize": "none"} if self.values.get("multi_bleu") else {}
+        return {"reference": self.references(name)} | values
+
+    @property
+    def tuning_tokenizer(self) -> str:
+        """For tuning on a model's own words, which are a raw line's if no tokenizer has cut the target."""
+        is_uncut = self.corpus.has_raw_target and self.corpus.pipelines[1].tokenizer == "none"
+        return self.values.get("tokenize") or (bleu_tokenizer(self.corpus.options.target) if is_uncut else "none")
 
 
 def compare_inputs(values: CompareValues) -> dict[str, Any]:

@@ -103,7 +103,8 @@ def _trial_steps(experiment: Experiment, system: System, index: int) -> Iterator
 
 def _scoring_step(model: Model) -> Step:
     output = Output(model, "valid")
-    values = scoring.values_for_set(output.corpus, "valid") | {"systems": {"trial": [output.file]}, "metrics": ["bleu"]}
+    values = scoring.Scoring(output.corpus).values_for_set("valid")
+    values |= {"systems": {"trial": [output.file]}, "metrics": ["bleu"]}
     identity = model.experiment.identify(scoring.VERSION, scoring.compare_inputs(values))
     folder = identity.folder(link := output.folder / "score")
     command = Command(scoring.compare_command(values, {"json": folder / SCORE}), stdout=folder / "valid.txt")

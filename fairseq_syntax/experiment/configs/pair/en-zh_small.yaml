@@ -1,4 +1,4 @@
 # @package _global_
-# Eight epochs of Coursera, or twelve of Tatoeba.
+# Eight epochs of Coursera.
 optimization:
   max_update: 4000

@@ -1,0 +1,30 @@
+"""--outside: other systems' translations, which join the report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.texts import filled_length, lines_of
+from fairseq_syntax.experiment.options import ExperimentOptions
+
+
+def outside_files(options: ExperimentOptions, sets: Sequence[str], name: str) -> dict[str, Path]:
+    """Each outside system's file for the set `name`. `sets` are the corpus's: valid, and then the test sets."""
+    files = {}
+    for system in options.outside:
+        if system.name in files:
+            raise InputError(f'--outside names "{system.name}" twice. Give each system a name of its own.')
+        if len(system.files) not in (len(sets), 1 if options.dev_only else None):
+            raise InputError(f"--outside {system.name} needs one file for each of {', '.join(sets)}, in this order.")
+        files[system.name] = system.files[sets.index(name)]
+    return files
+
+
+def check_length(translations: Path, source: Path) -> None:
+    """Blank lines at the end of either file do not count against it."""
+    ours, theirs = list(lines_of(source)), list(lines_of(translations))
+    if len(theirs) < filled_length(ours) or filled_length(theirs) > len(ours):
+        raise InputError(
+            f"{translations} has {len(theirs)} lines, but {source} has {len(ours)}. "
+            "Give --outside one plain translation for each of its lines."
+        )
