@@ -42,6 +42,14 @@ def own_corpus(folder, annotated=False, **sizes):
     return folder
 
 
+def empty_corpus(folder):
+    """For recorded experiments, which look only at the names of its files."""
+    folder.mkdir(exist_ok=True)
+    for language in ("en", "xx", "ja", "de"):
+        (folder / f"train.{language}").touch()
+    return folder
+
+
 def steps(log, state):
     return re.findall(rf"\| (.*): {state}$", log, re.MULTILINE)
 

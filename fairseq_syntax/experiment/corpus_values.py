@@ -25,7 +25,8 @@ def corpus_values(options: ExperimentOptions, base: Base | None) -> dict[str, An
 def given_kind(options: ExperimentOptions, base: Base | None) -> str | None:
     """The kind that the user or a base model decides on. Otherwise `preprocess` chooses by the text."""
     of_base = base and ("sentencepiece" if "sentencepiece" in base.subwords else "bpe")
-    return options.preprocess.get("subwords") or options.subwords or of_base or None
+    of_merges = "bpe" if options.preprocess.keys() & {"source_merges", "target_merges"} else None
+    return options.preprocess.get("subwords") or options.subwords or of_base or of_merges
 
 
 def _subword_values(options: ExperimentOptions, base: Base | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from experiments import OWN, Recorded, pretend, steps
+from experiments import OWN, Recorded, empty_corpus, pretend, steps
 
 from fairseq_syntax.cli import compare, prepare, preprocess
 from fairseq_syntax.cli.experiment import KEPT_BY_THE_EXPERIMENT, experiment_options
@@ -43,6 +43,8 @@ def inputs(tmp_path_factory):
     for name in texts:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(f"# {name}\n")
+    for name in ("data", "other"):
+        empty_corpus(folder / name)
     for kind in ("dependency", "constituency"):
         shutil.copytree(STORED / "1" / kind, folder / kind)
     configs = shutil.copytree(CONFIGS, folder / "configs")
@@ -78,13 +80,24 @@ OTHER_VALUES = {
     "seeds": (["--seeds", 2], "train sawr, seed 2"),
     "user_dir": (["--user-dir", "package"], TRAIN),
     "define": (["--define", "forest_soa=constituency"], "train forest_soa, seed 1"),
-    "corpus": (["--corpus", "tanaka"], "data"),
+    "corpus": (["--corpus", "tanaka", "--target", "ja"], "data"),
+    "outside": (["--outside", "theirs=scores"], "compare valid"),
+    "more_data": (["--more-data", "other:BT"], "data"),
+    "held_out": (["--held-out", 9], "data"),
+    "keep_repeats": (["--keep-repeats"], "data"),
+    "encoding": (["--encoding", "cp1252"], "data"),
+    "max_ratio": (["--max-ratio", 3], "data"),
+    "tokenized": (["--tokenized"], "data"),
+    "lowercase": (["--lowercase"], "data"),
+    "vocabulary_size": (["--vocabulary-size", 99], "data"),
+    "metrics": (["--metrics", "ter"], "compare valid"),
+    "bleu_tokenizer": (["--bleu-tokenizer", "intl"], "compare valid"),
     "data": (["--data", "other"], TRAIN),
     "source": (["--source", "de"], "data"),
     "target": (["--target", "de"], "data"),
     "max_length": (["--max-length", 9], "data"),
     "sample": (["--sample", 9], "data"),
-    "subwords": (["--subwords", "sentencepiece"], "data"),
+    "subwords": (["--subwords", "bpe"], "data"),
     "subword_model": (["--subword-model", "codes"], "data"),
     "preprocess": (["--preprocess", "--lowercase"], "data"),
     "prepare": (["--prepare", "--nwordssrc=9"], TRAIN),
@@ -167,7 +180,7 @@ def test_an_option_without_effect_changes_no_key(finished, option):
 
 
 def test_a_value_that_equals_the_default_runs_nothing(finished):
-    same = ["--batch-size", 80, "--updates", 5000, "--beam", 5, "--preprocess", "--max-ratio=9"]
+    same = ["--batch-size", 80, "--updates", 5000, "--beam", 5, "--max-ratio", 9, "--subwords", "sentencepiece"]
     same += ["--prepare", "--padding-factor=8", "--compare", "--examples=10", "--set", "optimization.clip_norm=5.0"]
     assert not finished.run(*USUAL, *same, "--set", "common.log_interval=1", "--set", "optimizer.weight_decay=0")
 
@@ -178,7 +191,10 @@ PASSED_ON_VALUES |= {
     "against": "sawr=forest_soa",
     "metrics": "chrf",
     "reliance": "sawr=scores",
-    "subwords": "sentencepiece",
+    "subwords": "bpe",
+    "tokenize": "intl",
+    "more_data": "other",
+    "encoding": "cp1252",
 }
 PASSED_ON_VALUES |= {"sentence_scores": "M:sawr=scores", "parser_scores": "sawr=7", "references": "scores"}
 

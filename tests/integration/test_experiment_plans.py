@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from experiments import OWN, RECIPES, experiment
+from experiments import OWN, RECIPES, empty_corpus, experiment
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import syntax
 from hydra.experimental import compose, initialize_config_dir
@@ -19,7 +19,7 @@ from fairseq_syntax.models.registry import ARCHITECTURES
 
 
 def test_a_step_runs_again_only_when_its_inputs_changed(recorded, tmp_path):
-    (data := tmp_path / "data").mkdir()
+    data = empty_corpus(tmp_path / "data")
     options = ["--data", data, "--methods", "baseline,sawr"]
 
     def run(*more):
@@ -123,7 +123,7 @@ def test_a_control_has_no_syntax_in_either_layer_and_own_methods_run(recorded, t
 
 
 def test_factors_on_own_annotation_have_tags_only_with_brackets(recorded, tmp_path):
-    (data := tmp_path / "data").mkdir()
+    data = empty_corpus(tmp_path / "data")
     for suffix, tags in (("conllu", "none"), ("ptb", "'constituency:")):
         (data / f"train.en.{suffix}").touch()
         recorded.run("own", "--source", "en", "--target", "xx", "--data", data, "--methods", "syntax_factors")
@@ -242,7 +242,7 @@ def test_a_corpus_brings_its_tuned_dropout_unless_the_user_sets_another(recorded
 
 
 def test_the_search_can_change_without_training_and_follows_long_sources(recorded, tmp_path):
-    (data := tmp_path / "data").mkdir()
+    data = empty_corpus(tmp_path / "data")
     (data / "test-b").write_text("word " * 67)
     recorded.run("en-ja", "--data", data, "--methods", "baseline")
     assert len(recorded.having("--max-len-a 3")) == len(recorded.having("--max-len-a 3 ", "subset test1")) == 1
@@ -268,7 +268,8 @@ def test_an_outside_parser_is_stored_once_and_teaches_the_forests(recorded):
     assert recorded.having("--layers words", "/dependency-spacy@")  # so that the student gets its teacher's words
     recorded.run("en-ja", "--methods", "sawr,tree_gru", "--dependency-parser", "hf:any")  # which gives no trees
     assert recorded.having("--layers states:", "/dependency-hf@") and recorded.having("--layers dependency:", "-small@")
-    assert "needs a parser. Give --dependency-parser" in recorded.run(*OWN, "--methods", "sawr", status=1)
+    own = [*OWN, "--data", empty_corpus(recorded.folder / "data")]
+    assert "needs a parser. Give --dependency-parser" in recorded.run(*own, "--methods", "sawr", status=1)
 
 
 def test_forest_to_string_asks_for_travatar_before_any_work(recorded, monkeypatch, tmp_path):
@@ -337,9 +338,10 @@ def test_a_sweep_scores_as_the_report_does_but_without_the_flags_that_name_syste
 
 def test_a_pair_of_the_users_own_configs_runs(recorded, tmp_path):
     configs = shutil.copytree(RECIPES / "configs", tmp_path / "configs")
-    shutil.copy(configs / "pair/en-ja_small.yaml", configs / "pair/en-de_small.yaml")
-    options = ["en-de", "--source", "en", "--target", "de", "--methods", "baseline"]
-    assert 'has no language pair "en-de"' in recorded.run(*options, status=1)
+    options = ["en-de", "--data", empty_corpus(tmp_path / "data"), "--methods", "baseline"]
+    recorded.run(*options)
+    assert recorded.having("pair=own_small")
+    (configs / "pair/en-de_small.yaml").write_text("# @package _global_\noptimization:\n  max_update: 9\n")
     recorded.run(*options, "--configs", configs)
     assert recorded.having(f"--config-dir {configs} ", "pair=en-de_small")
 

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import asdict
 
 import pytest
-from experiments import OWN, RECIPES, experiment
+from experiments import OWN, RECIPES, empty_corpus, experiment
 
 from fairseq_syntax.cli.experiment import experiment_options
 from fairseq_syntax.cli.main import argument_parser
@@ -30,48 +30,28 @@ def arguments_of(recipe, folder, *args):
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("pair", PAIRS)
 def test_a_recipe_lists_the_settings_that_its_pair_has_in_the_wheel(pair, size, tmp_path):
-    flags = ["--size", size, *OWN[1:] * (pair == "own")]
+    flags = ["--size", size, *[*OWN[1:], "--data", str(empty_corpus(tmp_path / "data"))] * (pair == "own")]
     from_recipe = options_of(arguments_of(RECIPES / f"{pair}.sh", tmp_path, *flags))
     assert from_recipe | {"without_defaults": []} == options_of(["experiment", pair, *flags])
 
 
 @pytest.mark.parametrize(
-    ("pair", "fetched", "of_the_first_release"),
-    [
-        ("en-ja", "tanaka_full -s en -t ja --max-length 100 --sample 50000", "tanaka -s en -t ja --max-length 100"),
-        ("zh-en", "coursera -s zh -t en --max-length 100", "tatoeba -s zh -t en --max-length 100"),
-    ],
+    ("pair", "fetched", "of_the_paper"),
+    [("en-ja", "tanaka_full --sample 50000", "aspec"), ("zh-en", "coursera", "ldc"), ("en-vi", "iwslt", "iwslt")],
 )
-def test_a_pair_fetches_a_large_test_set_unless_it_has_a_corpus(
-    recorded, tmp_path, pair, fetched, of_the_first_release
-):
-    def corpus_of(work, *flags):
+def test_data_is_the_users_own_corpus_unless_a_flag_makes_it_a_copy(tmp_path, pair, fetched, of_the_paper):
+    def corpus_of(*flags):
         arguments = arguments_of(RECIPES / f"{pair}.sh", tmp_path, "--until", "data", "--dry-run", *flags)
-        found = re.search(
-            r"preprocess (\w+) --downloads \S+ (.*) --target-m", experiment(*arguments[1:], "--work", work)[0]
-        )
-        return " ".join(found.groups()).replace("--source-lang", "-s").replace("--target-lang", "-t")
+        script = experiment(*arguments[1:], "--work", tmp_path / "work")[0]
+        return " ".join([re.search(r"preprocess (\w+) ", script)[1], *re.findall(r"--sample \d+", script)])
 
-    (copy := tmp_path / "copy").mkdir()
-    assert corpus_of(tmp_path / "work") == fetched
-    assert corpus_of(tmp_path / "work", "--data", copy) == of_the_first_release
-    recorded.run(pair, "--corpus", of_the_first_release.split()[0], "--data", copy, "--until", "data")
-    assert corpus_of(tmp_path / "work") == of_the_first_release
-    assert corpus_of(tmp_path / "new", "--sample", "9").endswith(" --sample 9")
-
-
-def test_a_failed_data_stage_does_not_choose_the_corpus(tmp_path, scripts_on_path):
-    (copy := tmp_path / "copy").mkdir()
-    options = ["en-ja", "--methods", "baseline", "--until", "data", "--work", tmp_path / "work"]
-    log = experiment(*options, "--data", copy, status=1)[1]
-    assert "is tanaka, since --data is given. For larger test sets, add --corpus tanaka_full --sample 50000" in log
-    assert (tmp_path / "work/en-ja/tanaka-small").is_dir()
-    commands, log = experiment(*options, "--dry-run")
-    assert "preprocess tanaka_full " in commands and "The corpus is" not in log
-
-
-def test_a_pair_with_one_corpus_has_none_to_choose(recorded):
-    assert "--corpus auto is for en-ja, en-zh, zh-en" in recorded.run("en-vi", "--corpus", "auto", status=1)
+    (data := tmp_path / "data").mkdir()
+    for language in pair.split("-"):
+        (data / f"train.{language}").touch()
+    assert corpus_of() == fetched and corpus_of("--sample", "9").endswith(" --sample 9")
+    assert corpus_of("--data", data) == "own"
+    assert corpus_of("--data", data, "--size", "paper") == of_the_paper
+    assert corpus_of("--data", data, "--corpus", of_the_paper) == of_the_paper
 
 
 def test_a_recipe_that_a_user_copied_and_changed_still_works(recorded, tmp_path):
@@ -82,7 +62,9 @@ small() {{ corpus=own methods=tree_gru controls=yes treebanks=gsd
 paper() {{ :; }}
 run_recipe "$@"
 """)
-    recorded.run(*arguments_of(tmp_path / "en-de.sh", tmp_path, "--preprocess", "--tokenized", "--updates=3")[1:])
-    assert recorded.having("preprocess own ", "lang de --max-length 100 --target-merges 4000 --lowercase --tokenized ")
+    flags = ["--data", empty_corpus(tmp_path / "data"), "--preprocess", "--tokenized", "--updates=3"]
+    recorded.run(*arguments_of(tmp_path / "en-de.sh", tmp_path, *flags)[1:])
+    wanted = "--max-length 100 --subwords bpe --target-vocabulary-size 4000 --lowercase --tokenized "
+    assert recorded.having("preprocess own ", "--target-lang de ", wanted)
     assert recorded.having("--subwords none --nwordssrc 9 --trainpref") and recorded.having("preprocess gsd")
     assert len(recorded.having("pair=en-ja_small", "_name=tree_gru_small", "max_update=3")) == 2

@@ -1,0 +1,122 @@
+"""How an experiment takes a pair, a corpus and other systems' translations, with programs that record their calls."""
+
+import pytest
+from experiments import empty_corpus
+
+from fairseq_syntax.cli.main import argument_parser
+
+BASELINE = ["--methods", "baseline"]
+
+
+@pytest.fixture
+def opus(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language in ("en", "sw"):
+        (tmp_path / f"Books.en-sw.{language}").write_text(f"{language}\n")
+    (tmp_path / "theirs").write_text("a\n")
+    return ["en-sw", "--data", "Books.en-sw.en", *BASELINE]
+
+
+def test_any_pair_gets_subwords_on_both_sides_and_scores_on_plain_text(recorded, opus):
+    recorded.run(*opus)
+    assert recorded.having("preprocess own ", "--source-lang en --target-lang sw ", "--subwords sentencepiece")
+    assert recorded.having("pair=own_small") and len(recorded.having("fairseq-syntax plain ", "/text.json")) == 3
+    (call,) = recorded.having(" compare ", "--split valid")
+    assert "/raw/valid.ref0 " in call and "--target-lang sw " in call and "--tokenize" not in call
+    assert "--metrics bleu,chrf,ribes,exact " in call
+    assert (recorded.folder / "work/en-sw/own-small/lstm/baseline/seed1/test-a.txt").is_file()
+
+
+def test_codes_with_a_hyphen_need_no_pair(recorded, tmp_path):
+    (tmp_path / "corpus.tsv").touch()
+    recorded.run("--source", "pt-BR", "--target", "zh_CN", "--data", tmp_path / "corpus.tsv", *BASELINE)
+    assert recorded.having("--source-lang pt-BR --target-lang zh_CN ", "/work/pt-BR-zh_CN/own-small/")
+
+
+def test_the_file_that_was_not_named_counts_too(recorded, opus, tmp_path):
+    (tmp_path / "back.en").write_text("en\n")
+    (tmp_path / "back.sw").write_text("sw\n")
+    options = [*opus, "--more-data", "back:BT", "--until", "data"]
+    assert recorded.run(*options) == ["data"] and recorded.having(f"--more-data {tmp_path}/back:<BT>")
+    assert not recorded.run(*options)
+    for name in ("Books.en-sw.sw", "back.sw"):
+        (tmp_path / name).write_text("changed\n")
+        assert recorded.run(*options) == ["data"]
+    assert recorded.run(*opus, "--more-data", "back:other", "--until", "data") == ["data"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--subwords", "bpe"], "--subwords bpe --target-vocabulary-size 4000 "),
+        (["--tokenized"], "--tokenized --subwords bpe --target-vocabulary-size 4000 "),
+        (
+            ["--subwords", "bpe", "--vocabulary-size", 99],
+            "bpe --source-vocabulary-size 99 --target-vocabulary-size 99 ",
+        ),
+        (["--preprocess", "--target-merges=7"], "--subwords bpe --target-merges 7 "),
+        (["--held-out", 5, "--keep-repeats", "--lowercase"], "--held-out 5 --keep-repeats --lowercase "),
+    ],
+)
+def test_wishes_for_the_text_reach_preprocess(recorded, opus, flags, expected):
+    recorded.run(*opus, *flags, "--until", "data")
+    assert recorded.having(expected)
+
+
+def test_tokenized_text_and_the_papers_recipes_are_scored_on_tokens(recorded, opus, tmp_path):
+    recorded.run(*opus, "--tokenized", "--dev-only")
+    assert recorded.having(" compare ", "--tokenize none") and not recorded.having("/raw/")
+    paper = ["zh-en", "--size", "paper", "--data", empty_corpus(tmp_path / "ldc"), *BASELINE, "--dev-only"]
+    recorded.run(*paper)
+    assert recorded.having(" compare ", "--multi-bleu") and not recorded.having(" compare ", "/raw/")
+    assert "Give --bleu-tokenizer 13a" in recorded.run(*paper, "--outside", "theirs=theirs", status=1)
+    recorded.run(*paper, "--outside", "theirs=theirs", "--bleu-tokenizer", "13a")
+    assert recorded.having(" compare ", "/raw/valid.ref0", "--tokenize 13a") and not recorded.having("--multi-bleu")
+
+
+def test_an_outside_system_comes_last_and_its_length_is_checked_before_training(recorded, opus, tmp_path):
+    (tmp_path / "long").write_text("a\nb\n")
+    options = [*opus, "--dev-only", "--outside"]
+    assert f"{tmp_path}/long has 2 lines, but " in recorded.run(*options, "theirs=long", status=1)
+    assert not recorded.having("fairseq-hydra-train")
+    (tmp_path / "theirs").write_text("a\n\n\n")
+    recorded.run(*options, "theirs=theirs")
+    assert f"/translations.out theirs={tmp_path}/theirs " in recorded.having(" compare ")[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--data", "theirs"], "theirs: its ending names no known format"),
+        (["--data", "nowhere.tsv"], "nowhere.tsv: no such file"),
+        (["--more-data", "nowhere.tsv"], "nowhere.tsv: no such file"),
+        (["--corpus", "tanakka"], 'there is no corpus "tanakka"'),
+        (["--corpus", "tanaka"], "--data is your copy of tanaka"),
+        (["--target", "en"], "give two different languages"),
+        (["--bleu-tokenizer", "moses"], '"moses" is no tokenizer'),
+        (["--compare", "--metrics=comet"], '"comet" is no metric'),
+        (["--subword-model", "theirs"], "this is no pair of subwords"),
+        (["--subword-model", "none", "--vocabulary-size", 9], "Leave out --vocabulary-size"),
+        (["--outside", "theirs=theirs"], "needs one file for each of valid, test, in this order"),
+        (["--outside", "theirs=theirs,nowhere"], "nowhere: no such file"),
+        (["--outside", "baseline=theirs,theirs"], 'has a system "baseline" already'),
+        (["--outside", "a=theirs,theirs", "--outside", "a=theirs,theirs"], 'names "a" twice'),
+    ],
+)
+def test_a_wrong_value_is_refused_before_any_work(recorded, opus, flags, message):
+    assert message in recorded.run(*opus, *flags, status=1) and not recorded.calls
+
+
+@pytest.mark.parametrize(
+    ("pair", "message"),
+    [("en-sw", "name your corpus with --data"), ("pt-BR-en", "--source pt-BR --target en"), ("own", "name the langu")],
+)
+def test_a_pair_that_cannot_run_says_what_it_lacks(recorded, pair, message):
+    assert message in recorded.run(pair, status=1)
+
+
+def test_the_help_starts_with_the_few_flags_that_most_need(capsys):
+    with pytest.raises(SystemExit):
+        argument_parser(["experiment"]).parse_args(["experiment", "--help"])
+    first = capsys.readouterr().out.split("\n\n")[3]
+    assert first.startswith("what most experiments need:") and first.count("\n  --") == 12
