@@ -75,6 +75,8 @@ class Builder:
         if missing or self.options.sample:
             file = stack.enter_context(tempfile.TemporaryFile(dir=self.out))  # noqa: SIM115
             spool = Spool(progress(train.rows, f"reading {train.name}"), file)
+            if not spool:
+                raise InputError(f"{train.name} has no pairs to train on. Check that it is whole.")
             train = replace(train, rows=spool)
             held = self._hold_out(spool, missing, taken) if missing else {}
             if self.options.sample:

@@ -64,25 +64,27 @@ def read_lines(path: File, encoding: str | None = None) -> Iterator[tuple[int, s
                     raise nul_error(f"{path}:{number}", encoding)
                 yield number, line.removeprefix(BOM).rstrip("\r\n")
         except UnicodeError as error:
-            raise decoding_error(path, number, error, encoding) from None
+            raise _decoding_error(path, number, error, encoding) from None
         finally:
             if not text.closed:
                 text.detach()  # or it would close the standard input
 
 
-def decoding_error(path: File, lines_before: int, error: UnicodeError, encoding: str | None) -> InputError:
+def _decoding_error(path: File, lines_before: int, error: UnicodeError, encoding: str | None) -> InputError:
     """`lines_before` counts the lines before the bytes that the decoder was given."""
     in_bytes = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
     line = lines_before + in_bytes + 1
-    return InputError(f"{path}:{line}: this line is not {encoding or UTF_8}. {_conversion(encoding)}")
+    return InputError(f"{path}:{line}: this line is not {encoding or UTF_8}. {_conversion(encoding).capitalize()}")
 
 
 def nul_error(place: str, encoding: str | None = None) -> InputError:
-    return InputError(f"{place}: this has a NUL byte, so it is damaged, or is UTF-16. {_conversion(encoding)}")
+    return InputError(
+        f"{place}: this has a NUL byte. Remove it, unless the file is UTF-16. If so, {_conversion(encoding)}"
+    )
 
 
 def _conversion(encoding: str | None) -> str:
-    return f"Convert the file, with iconv for one{', or name its encoding with --encoding' * bool(encoding)}."
+    return f"convert the file, with iconv for one{', or name its encoding with --encoding' * bool(encoding)}."
 
 
 def read_rows(path: File, encoding: str | None = None) -> Iterator[tuple[int, str]]:

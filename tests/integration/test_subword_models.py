@@ -10,7 +10,8 @@ from places import Place
 from fairseq_syntax.preprocess import segmenting
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
 
-OWN = ["own", "-s", "en", "-t", "ja"]
+PAIR = ["-s", "en", "-t", "ja"]
+OWN = ["own", *PAIR, "--keep-repeats"]  # valid and test repeat train
 PIECES = ["--subwords", "sentencepiece"]
 ENGLISH = ["Don't sell the café's ﬁsh…", "It costs ½ of $5, Ann@@ said.", "Where is the cat?"]
 JAPANESE = ["カフェのｻｶﾅを売るな！", "５ドルの半分だと Ann@@ は言った。", "猫はどこ、どこですか？"]
@@ -45,7 +46,7 @@ def model_size(path):
 
 
 def test_pieces_spell_the_users_text_even_with_new_characters(place):
-    new = ["Ünseen 🙂👍🏽 cafe\u0301 zero\u200bwidth \0 <unk> <0x41> &amp; ▅", ""]
+    new = ["Ünseen 🙂👍🏽 cafe\u0301 zero\u200bwidth \1 <unk> <0x41> &amp; ▅", ""]
     place.write("test-new.en", "\n".join(new) + "\n")
     place.write("test-new.ja", "鬱\n鬱\n")
     place.run(*OWN, *PIECES)
@@ -56,7 +57,7 @@ def test_pieces_spell_the_users_text_even_with_new_characters(place):
 
 
 @pytest.mark.parametrize(
-    "text", ["a", "ab " * 3000, "a\0b\x7f", "▅ a\nb"], ids=["one letter", "long", "control", "bar"]
+    "text", ["a", "ab " * 3000, "a\1b\x7f", "▅ a\nb"], ids=["one letter", "long", "control", "bar"]
 )
 def test_any_tiny_text_can_be_learned_from(place, text):
     place.plain(en=text, ja=text)
@@ -90,16 +91,17 @@ def test_a_large_corpus_is_sampled_alike_in_each_run(tmp_path, corpus, monkeypat
     ],
 )
 def test_a_tokenizer_stays_if_it_is_asked_for_or_the_corpus_is_shipped_tokenized(place, flags, tokenizers):
-    place.run(*flags, "-s", "en", "-t", "ja", *PIECES)
+    place.plain(ja="猫 だ\n" * 3)
+    place.run(*flags, *OWN[1:], *PIECES)
     assert [side.tokenizer for side in load_pipelines(place.out / "text.json")] == tokenizers
 
 
 def test_text_without_spaces_is_cleaned_by_its_estimated_words(place):
-    pairs = [(12, "猫" * 20), (12, "猫" * 60), (12, "猫"), (12, "แมว" * 15), (1, "猫" * 30)]
+    pairs = [(12, "猫" * 20), (12, "猫" * 60), (12, "猫"), (12, "แมว" * 15), (1, "猫" * 30), *[(1, "猫")] * 10]
     place.plain(en="".join("cat " * words + "\n" for words, _ in pairs), ja="\n".join(text for _, text in pairs))
     report = place.run(*OWN, *PIECES, "--max-length", 20)
-    assert report.startswith("train: 2 pairs, dropped 1 over 20 words, dropped 2 with one side over 9 times")
-    assert joined(place.read("train.ja")) == ["猫" * 20, "แมว" * 15]
+    assert report.startswith("train: 12 pairs, dropped 1 over 20 words, dropped 2 with one side over 9 times")
+    assert joined(place.read("train.ja")) == ["猫" * 20, "แมว" * 15, *["猫"] * 10]
 
 
 def test_raw_text_with_its_own_trees_becomes_a_model_that_writes_raw_text(place, tmp_path):
@@ -112,7 +114,7 @@ def test_raw_text_with_its_own_trees_becomes_a_model_that_writes_raw_text(place,
     place.run(*OWN, *PIECES)
     data, model = tmp_path / "bin", tmp_path / "model"
     splits = ["--trainpref", place.out / "train", "--validpref", place.out / "valid"]
-    syntax("prepare", *OWN[1:], *splits, *PIECES, "--layers", "dependency", "--destdir", data)
+    syntax("prepare", *PAIR, *splits, *PIECES, "--layers", "dependency", "--destdir", data)
     assert [" ".join(tree.words) for tree in read_layer(data, "train", "dependency")] == words
     checkpoint = train(data, "tree_gru_small", tmp_path / "run", updates=100, dim=48)
     syntax("export", data, "--path", checkpoint, "--text", place.out / "text.json", "--out", model)

@@ -1,29 +1,38 @@
-"""Fields between commas, quoted as RFC 4180 has it."""
+"""Fields between commas or semicolons, quoted as RFC 4180 has it."""
 
 import csv
 import logging
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Languages, Row
-from fairseq_syntax.preprocess.formats.tables import Record, read_table
+from fairseq_syntax.preprocess.formats.names import names_both
+from fairseq_syntax.preprocess.formats.tables import TOP, Record, read_table
 from fairseq_syntax.syntax.files import read_rows
 
 logger = logging.getLogger(__name__)
 
 RULE = (
-    "Separate its fields by commas, not by semicolons or tabs. "
+    "Separate its fields by commas, or by semicolons under a header with the languages' codes. "
     "Put quotes around a field that has a comma or a quote, and double each quote inside it."
 )
 
 
 def read(path: Path, languages: Languages, encoding: str) -> Iterator[Row]:
-    return read_table(path, _records(path, encoding), languages, RULE)
+    yield from read_table(path, _records(path, encoding, _separator(path, languages, encoding)), languages, RULE)
 
 
-def _records(path: Path, encoding: str) -> Iterator[Record]:
-    reader = csv.reader((line + "\n" for _, line in read_rows(path, encoding)), strict=True, skipinitialspace=True)
+def _separator(path: Path, languages: Languages, encoding: str) -> str:
+    """Spreadsheets write semicolons where the comma is the decimal sign. Only a header shows that for sure."""
+    top = [line.replace('"', "") for _, line in islice(read_rows(path, encoding), TOP)]
+    return next((sign for sign in ",;\t" for line in top if names_both(line.split(sign), languages)), ",")
+
+
+def _records(path: Path, encoding: str, separator: str) -> Iterator[Record]:
+    lines = (line + "\n" for _, line in read_rows(path, encoding))
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     line, over_several_lines = 1, []
     try:
         for fields in reader:

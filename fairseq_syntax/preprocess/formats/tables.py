@@ -27,13 +27,15 @@ def read_table(path: Path, records: Iterator[Record], languages: Languages, rule
         return
     at = next((index for index, (_, fields) in enumerate(top) if names_both(fields, languages)), None)
     if at is None:
+        at = next((index for index, (_, fields) in enumerate(top) if not _is_padded_title(fields)), 0)
+        line, top = top[at][0], top[at:]
         header, columns, width = None, _unnamed_columns(path, top[0], languages, rule), len(languages)
     else:
         (line, header), top = top[at], top[at + 1 :]
         names = field_names(header, languages, path.name, f"{path}:{line}")
         columns, width = {language: header.index(name) for language, name in names.items()}, _width(header)
-        if at:
-            logger.info("%s: the lines above the header in line %d are not read", path, line)
+    if at:
+        logger.info("%s: the lines before line %d are taken for titles, and are not read", path, line)
     for line, fields in chain(top, records):
         if len(fields) != width and (len(fields) < width or _width(fields) > width):
             raise _wrong_width(path, (line, fields), width, rule)
@@ -54,6 +56,10 @@ def _unnamed_columns(path: Path, first: Record, languages: Languages, rule: str)
     order = file_order(path.name, languages)
     logger.info("%s has no header, so its first column is read as %s and its second as %s", path, *order)
     return {language: column for column, language in enumerate(order)}
+
+
+def _is_padded_title(fields: list[str]) -> bool:
+    return len(fields) > 1 and _width(fields) == 1
 
 
 def _look_like_titles(fields: list[str]) -> bool:
