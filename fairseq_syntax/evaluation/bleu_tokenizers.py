@@ -35,7 +35,10 @@ def choose_tokenizer(language: str | None, reference: Sequence[str]) -> str:
 
 
 def is_unspaced(lines: Sequence[str]) -> bool:
-    """Tell whether much of the text is in a script without spaces, and has not been cut into words."""
+    """Tell whether much of the text is in a script without spaces, and has not been cut into words.
+
+    A quarter is much, because a few Latin names outnumber the ideographs of a Chinese sentence.
+    """
     text = " ".join(lines)
     unspaced = _count(UNSPACED, text)
     return unspaced > _count(r"\S+", text) / 4 and _count(LONGER_THAN_A_WORD, text) > unspaced / 2

@@ -9,7 +9,7 @@ from fairseq_syntax.evaluation.options import CompareOptions
 from fairseq_syntax.evaluation.outputs import Output
 from fairseq_syntax.evaluation.scored_set import ScoredSet
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
-from fairseq_syntax.text.languages import base_language
+from fairseq_syntax.text.languages import lowercase
 
 SUBWORD_MARKER = re.compile(rf"\w@@ |{SENTENCEPIECE_MARKER}\w")
 MARKED_SHARE = 0.1  # of the lines; real text has a marker only by accident
@@ -34,11 +34,7 @@ def spelling_warnings(options: CompareOptions, given: ScoredSet, outputs: dict[s
         warnings.append(f"{path} has no spaces between words, so BLEU means little. Give --tokenize {better}.")
     if "ter" in options.metrics and is_unspaced(reference) and is_alphabetic(reference):
         warnings.append(f"TER cannot cut the script of {path} into words, so it means little.")
-    if (
-        options.lowercase
-        and base_language(given.language or "") in ("tr", "az")
-        and re.search("[İI]", "".join(reference))
-    ):
+    if options.lowercase and any(lowercase(line, given.language or "") != line.lower() for line in reference):
         warnings.append(
             "sacreBLEU does not lowercase İ to i, nor I to ı, so a word with either matches only its own case."
         )

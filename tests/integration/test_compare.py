@@ -199,7 +199,7 @@ def test_short_sentences_can_be_examples_and_text_without_spaces_is_noticed(tmp_
     report = json.loads((tmp_path / "j").read_text())
     assert [(e["line"], round(max(e["bleu"].values()))) for e in report["examples"]] == [(1, 100)]
     assert (report["length_unit"], list(report["lengths"])) == ("characters", ["8", "15"])
-    assert "Give --tokenize zh" in run_syntax(["compare", "--source", good, "--reference", source, source])[2]
+    assert "tok:zh" in syntax("compare", "--source", good, "--reference", source, source)
 
 
 def test_accents_in_two_unicode_forms_are_noticed(tmp_path):

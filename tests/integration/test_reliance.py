@@ -31,6 +31,7 @@ from fairseq_syntax.reliance.decoding import REAL, decode_with_controls, load_mo
 from fairseq_syntax.reliance.shuffling import shuffle, shuffled_states, shuffling_feed
 from fairseq_syntax.reliance.stand_ins import CONTROL, LABELLED_CONTROL, control_datasets
 from fairseq_syntax.syntax.controls import CONTROLS
+from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
 
 SHORT = ["--max-len-b", 30, "--cpu"]
 
@@ -74,6 +75,21 @@ def test_the_report_scores_what_it_writes_and_leaves_the_data_bin_alone(corpus, 
         "100.00",
     ]
     assert contents(data_bin) == before
+
+
+def test_with_text_the_control_is_written_and_scored_as_plain_text(data_bin, checkpoint, tmp_path):
+    text, tokens, plain = (tmp_path / name for name in ("text.json", "tokens", "plain"))
+    target = Pipeline("xx", "moses", lowercase=True)
+    save_pipelines(text, Pipeline("en"), target)
+    command = ["reliance", data_bin, "--path", checkpoint("tree_gru"), "--split", "test", "--beam", 1, *SHORT]
+    syntax(*command, "--control-output", tokens)
+    expected = [target.detokenize(line.split()) for line in lines_of(tokens)]
+    reference = write_lines(tmp_path / "reference", [*map(str.upper, expected), ""])
+    report = syntax(
+        *command, "--text", text, "--target-lang", "th", "--reference", reference, "--control-output", plain
+    )
+    assert lines_of(plain) == expected != lines_of(tokens)
+    assert cells(report, CONTROL)[:2] == ["100.00", "100.00"] and "case:lc|eff:no|tok:char" in report
 
 
 @pytest.mark.parametrize("control", CONTROLS)

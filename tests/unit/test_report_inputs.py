@@ -132,7 +132,7 @@ def test_faulty_sentence_scores_are_named(lines, message):
 
 def test_every_detail_is_optional(tmp_path):
     text = '\ufeff{"a": {},\r\n"b": {"parser": null, "seconds": [null, 2], "trials": [{"dev": NaN}, {"dev": 3}]}}'
-    details = read_details(write_lines(tmp_path / "d", [text]))
+    details, _ = read_details(write_lines(tmp_path / "d", [text]))
     assert details == {"a": Details(), "b": Details(seconds=[None, 2], trials=[Trial(), Trial(dev=3)])}
 
 
@@ -146,6 +146,8 @@ def test_every_detail_is_optional(tmp_path):
         ('{"a": {"params": 3}}', 'unknown key "params"'),
         ('{"a": {"settings": "lr=1"}}', 'a list of strings as its "settings"'),
         ('{"a": {"parameters": Infinity}}', "a whole number"),
+        ('{"corpus_counts": [1]}', '"corpus_counts" must be an object'),
+        ('{"corpus_counts": {"train": {"dropped": {"long": -1}}}}', '"train" of "corpus_counts" must have an object'),
         ('{"a": {"trials": [{"dev": "3"}]}}', 'a trial of "a" must have a number'),
     ],
 )
