@@ -75,10 +75,10 @@ class BestOfReferences(MeanMetric):
         words_of: Callable[[str], list[str]],
         references: Sequence[Sequence[str]],
     ) -> None:
-        count = "var" if any(map(has_gaps, zip(*references, strict=True))) else len(references)
-        super().__init__(name, f"nrefs:{count}|{signature}")
         self.score, self.words_of = score, words_of
         self.references = [list(filter(None, map(words_of, lines))) for lines in zip(*references, strict=True)]
+        counts = {len(present) or len(references) for present in self.references}
+        super().__init__(name, f"nrefs:{counts.pop() if len(counts) == 1 else 'var'}|{signature}")
 
     def words(self, line: str) -> list[str]:
         return self.words_of(line)

@@ -65,6 +65,7 @@ def _stored(name: str, report: dict[str, Any]) -> StoredReport:
 
     pairs = {(comparison["system"], comparison["against"]): comparison for comparison in comparisons}
     reliances = {reliance["system"]: reliance for reliance in report.get("reliance", ())}
+    shows_chrf = "chrF" in report["signatures"] and "scoring_notes" in report  # earlier reports keep their summary
     return StoredReport(
         name,
         str(report["signatures"]["BLEU"]),
@@ -77,7 +78,7 @@ def _stored(name: str, report: dict[str, Any]) -> StoredReport:
         warnings + report.get("warnings", []),
         {system: (difference(r["changes"], system), float(r["changed"])) for system, r in reliances.items()},
         report.get("sources_in_training") or 0,
-        {system["name"]: Score(**system["scores"]["chrF"]) for system in systems if "chrF" in system["scores"]},
+        {system["name"]: Score(**system["scores"]["chrF"]) for system in systems if shows_chrf},
         str(report["signatures"].get("chrF", "")),
         report.get("scoring_notes", []),
         read_counts(report.get("corpus_counts", {}), name),

@@ -157,9 +157,9 @@ def test_the_forest_to_string_system_prints_plain_text_too(tmp_path, monkeypatch
     assert syntax(*command) == "the dog's (old) road.\n\n"
 
 
-def test_a_data_bin_may_end_in_the_blank_lines_that_are_ignored(tmp_path, corpus):
+def test_a_data_bin_may_end_in_the_blank_lines_that_are_ignored(tmp_path, untrained_parser):
     prefix = write_pair(tmp_path / "train", ["the dog sees a cat", "a cat sees the dog", ""])
-    parser = ["--layers", "dependency", "--dependency-parser", corpus / "dependency"]
+    parser = ["--layers", "dependency", "--dependency-parser", untrained_parser]
     syntax("prepare", *PAIR, "--trainpref", prefix, *parser, "--destdir", tmp_path / "bin")
     source = tmp_path / "train.en"
     report = fairseq_syntax.compare(source, source, {"a": source}, data_bin=tmp_path / "bin", split="train")
@@ -181,7 +181,7 @@ def test_every_format_and_the_summary_show_the_signatures_and_the_corpus(tmp_pat
     assert ["test", "30", "4", "0"] in rows and ["a", f"{report.systems[0].scores['chrF'].mean:.2f}"] in rows
 
     older = json.loads(report.as_json())
-    del older["corpus_counts"], older["scoring_notes"], older["systems"][0]["scores"]["chrF"]
+    del older["corpus_counts"], older["scoring_notes"]
     (tmp_path / "old.json").write_text(json.dumps(older))
     mixed = syntax("summarize", tmp_path / "old.json", tmp_path / "new.json")
     assert "tok:13a" in mixed and "chrF" not in mixed
