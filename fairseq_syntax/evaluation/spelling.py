@@ -39,7 +39,8 @@ def spelling_warnings(options: CompareOptions, given: ScoredSet, outputs: dict[s
             "sacreBLEU does not lowercase İ to i, nor I to ı, so a word with either matches only its own case."
         )
     for name, runs in outputs.items():
-        if {_accents(reference), *(_accents(run.translations) for run in runs)} >= {"NFC", "NFD"}:
+        pairs = (pair for run in runs for pair in zip(run.translations, reference, strict=True))
+        if any(set(map(_accents, pair)) == {"NFC", "NFD"} for pair in pairs):
             warnings.append(f"{name} and {path} write accents differently (NFC and NFD), so those words never match.")
     texts = [(name, run.translations) for name, runs in outputs.items() for run in runs if not run.tagged]
     for name in dict.fromkeys(
@@ -62,7 +63,7 @@ def _is_cut(lines: list[str]) -> bool:
     return sum(bool(SUBWORD_MARKER.search(line)) for line in lines) > MARKED_SHARE * len(lines)
 
 
-def _accents(lines: list[str]) -> str | None:
-    """Return the Unicode form of the text's accents, if it has any and all are written alike."""
-    forms = [form for form in ("NFC", "NFD") if unicodedata.is_normalized(form, " ".join(lines))]
+def _accents(line: str) -> str | None:
+    """Return the Unicode form of the line's accents, if it has any and all are written alike."""
+    forms = [form for form in ("NFC", "NFD") if unicodedata.is_normalized(form, line)]
     return forms[0] if len(forms) == 1 else None

@@ -65,6 +65,11 @@ def test_what_cannot_cut_thai_gets_a_warning():
     assert "TER cannot cut" in compare(["x"], thai, {"a": thai}, metrics="ter").warnings[0]
 
 
+def test_one_line_with_its_accents_in_the_other_form_gets_a_warning():
+    (warning,) = compare(["x", "y"], ["für", "Tür"], {"a": ["für", "Tu\u0308r"]}).warnings
+    assert "NFC and NFD" in warning
+
+
 def means(report):
     return {metric: score.mean for metric, score in report.systems[0].scores.items()}
 
