@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import pickle
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -101,7 +102,7 @@ OTHER_VALUES = {
     "subword_model": (["--subword-model", "codes"], "data"),
     "preprocess": (["--preprocess", "--lowercase"], "data"),
     "prepare": (["--prepare", "--nwordssrc=9"], TRAIN),
-    "without_defaults": (["--without-defaults", "prepare"], TRAIN),
+    "without_defaults": (["--without-defaults", "preprocess"], "data"),
     "dependency_parser": (["--dependency-parser", "dependency"], TRAIN),
     "constituency_parser": (["--constituency-parser", "constituency"], "train forest_soa, seed 1"),
     "treebanks": (["--treebanks", "other"], TRAIN),
@@ -423,9 +424,10 @@ def test_logs_in_a_package_that_one_works_in_do_not_count(finished, no_import):
     ],
 )
 def test_a_raised_version_runs_its_step_again(finished, monkeypatch, version, step):
+    before = pkgutil.resolve_name(f"fairseq_syntax.experiment.{version}")
     monkeypatch.setattr(f"fairseq_syntax.experiment.{version}", 99)
     assert finished.run(*USUAL)[0] == step
-    assert f"{step}: it has other inputs than before: the version of this step was 1 and is 99" in finished.log
+    assert f"{step}: it has other inputs than before: the version of this step was {before} and is 99" in finished.log
 
 
 def test_a_replaced_checkpoint_is_decoded_again(finished):
