@@ -84,6 +84,14 @@ def test_an_outside_system_comes_last_and_its_length_is_checked_before_training(
     assert f"/translations.out theirs={tmp_path}/theirs " in recorded.having(" compare ")[0]
 
 
+def test_the_test_sets_of_a_fetched_corpus_are_counted_once_it_is_there(recorded, opus):
+    options = ["en-vi", *BASELINE, "--outside"]
+    assert "for each of valid, test-a, test-b" in recorded.run(*options, "theirs=theirs,theirs", status=1)
+    assert len(recorded.calls) == 1
+    recorded.run(*options, "theirs=theirs,theirs,theirs", "--work", "other")
+    assert len(recorded.having(" compare ", " theirs=")) == 3
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -134,6 +134,8 @@ class Corpus:
 
     def outside(self, name: str) -> dict[str, Path]:
         """The translations of this set by each system of --outside."""
+        if not (self.is_made or self._given_parts()):  # a known corpus's test sets are still to be seen
+            return {system.name: system.files[0 if name == "valid" else -1] for system in self.options.outside}
         return outside_files(self.options, list(self.splits), name)
 
     @property
