@@ -39,6 +39,9 @@ class Counts:
     kept: int | None = None
     dropped: dict[str, int] = field(default_factory=dict)  # by cause
     also_in_train: int | None = None
+    cut_off: bool = False  # from the training text
+    corpora: list["Counts"] = field(default_factory=list)  # the parts of these sums, if there are several
+    name: str = ""  # of such a part
 
 
 def _is_number(value: Any) -> bool:
@@ -64,20 +67,25 @@ def _list_of(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
 Keys = dict[str, tuple[str, Callable[[Any], bool]]]  # what each key's value must be, in words and as a check
 STRINGS = ("a list of strings", _list_of(_is_text))
 COUNT = ("a whole number", _is_count)
+SWITCH = ("true or false", lambda value: isinstance(value, bool))
+OBJECTS = ("a list of objects", _list_of(lambda item: isinstance(item, Mapping)))
 COUNT_KEYS: Keys = {
     "kept": COUNT,
     "dropped": ("an object of whole numbers", lambda by: isinstance(by, Mapping) and all(map(_is_count, by.values()))),
     "also_in_train": COUNT,
+    "cut_off": SWITCH,
+    "corpora": OBJECTS,
+    "name": ("a string", _is_text),
 }
 TRIAL_KEYS: Keys = {
     "settings": STRINGS,
     "dev": ("a number", _is_number),
-    "chosen": ("true or false", lambda value: isinstance(value, bool)),
+    "chosen": SWITCH,
 }
 SYSTEM_KEYS: Keys = {
     "parameters": COUNT,
     "settings": STRINGS,
-    "trials": ("a list of objects", _list_of(lambda trial: isinstance(trial, Mapping))),
+    "trials": OBJECTS,
     "chosen_by": ("a string", _is_text),
     "seconds": ("a list with a number or null for each seed", _list_of(lambda time: time is None or _is_amount(time))),
     "machine": STRINGS,
@@ -105,10 +113,13 @@ def read_details(given: Path | Mapping[str, Any]) -> tuple[dict[str, Details], d
 def read_counts(splits: Any, origin: str) -> dict[str, Counts]:
     if not isinstance(splits, Mapping):
         raise InputError(f'{origin}: "{CORPUS}" must be an object whose keys are the names of splits.')
-    return {
-        split: Counts(**_checked(entry, COUNT_KEYS, f'{origin}: "{split}" of "{CORPUS}"'))
-        for split, entry in splits.items()
-    }
+    return {split: _counts(entry, f'{origin}: "{split}" of "{CORPUS}"') for split, entry in splits.items()}
+
+
+def _counts(entry: Any, place: str) -> Counts:
+    values = _checked(entry, COUNT_KEYS, place)
+    corpora = [_counts(part, place) for part in values.pop("corpora", ())]
+    return Counts(**values, corpora=corpora)
 
 
 def _read_json(path: Path) -> Any:

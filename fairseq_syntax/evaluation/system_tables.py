@@ -13,9 +13,13 @@ def corpus_table(splits: dict[str, Counts]) -> Table:
         return "; ".join(f"{count:,.0f} {why}" for why, count in counts.dropped.items() if count) or "0"
 
     repeats = any(counts.also_in_train for counts in splits.values())
+    named = []
+    for split, counts in splits.items():
+        named.append((split + ", cut off from train" * counts.cut_off, counts))
+        named += [(f"{split} from {part.name}", part) for part in counts.corpora]
     rows = [
-        [split, _number(counts.kept), *[_number(counts.also_in_train or None)] * repeats, dropped(counts)]
-        for split, counts in splits.items()
+        [name, _number(counts.kept), *[_number(counts.also_in_train or None)] * repeats, dropped(counts)]
+        for name, counts in named
     ]
     header = ["Split", "Pairs kept", *["Also in training"] * repeats, "Pairs dropped"]
     return Table("Corpus", header, rows, holds_sentences=True)

@@ -37,13 +37,16 @@ def test_the_reports_scores_are_those_of_the_sacrebleu_command(tmp_path, languag
         archive.writestr(f"Toy.{language}", "".join(line + "\n" for line in targets + targets[:3]))
     options = [f"en-{language}", "--data", download, "--methods", "baseline", "--work", tmp_path / "work", *tiny()]
     options += ["--updates", 40, "--batch-size", 20, "--subwords", subwords, "--vocabulary-size", 150]
+    write_lines(tmp_path / "back.tsv", [f"{raw(line)} Yes.\t{targets[0]}{targets[0][:4]}" for line in sources[:5]])
+    options += ["--more-data", f"{tmp_path}/back.tsv:BT"]
     experiment(*options, "--until", "generate")
 
     folder = tmp_path / f"work/en-{language}/own-small"
     for name in ("valid", "test"):  # the other system loses the start of each reference
         write_lines(tmp_path / name, [line[3:] for line in lines_of(folder / f"data/files/raw/{name}.{language}")])
     table, log = experiment(*options, "--outside", f"theirs={tmp_path}/valid,{tmp_path}/test")
-    assert steps(log, "running") == ["compare valid", "compare test", "summarize"] and "repeat" in table
+    assert steps(log, "running") == ["compare valid", "compare test", "summarize"]
+    assert all(text in table for text in ("repeat", "test, cut off from train", "train from back.tsv"))
 
     report = json.loads((folder / "lstm/report/test.json").read_text())
     references = folder / f"data/files/raw/test.{language}"
