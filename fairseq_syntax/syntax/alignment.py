@@ -6,6 +6,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 
 from fairseq_syntax.syntax.brackets import BRACKET_ESCAPES
@@ -86,12 +87,15 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold()).split())
 
 
+_fold_piece = lru_cache(2**16)(fold)  # a text repeats its words and subwords
+
+
 def _characters(pieces: Sequence[str], loose: bool) -> tuple[str, list[Range]]:
     """Return the characters to compare, and each piece's range in them. Pieces that share an escape all cover it."""
     if loose:
-        folded = [plain_spelling(fold(piece)) for piece in decode_byte_pieces(pieces)]
+        folded = [plain_spelling(_fold_piece(piece)) for piece in decode_byte_pieces(pieces)]
     else:
-        folded = [fold(piece) for piece in pieces]
+        folded = [_fold_piece(piece) for piece in pieces]
     pattern, meanings = (LOOSE_ESCAPE, LOOSE_ESCAPES) if loose else (ESCAPE, ESCAPES)
     text = "".join(folded)
     ranges = [(end - len(piece), end) for piece, end in zip(folded, accumulate(map(len, folded)), strict=True)]

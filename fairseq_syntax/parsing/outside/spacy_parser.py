@@ -59,9 +59,11 @@ class SpacyParser(OutsideParser):
         # spaCy puts a pipeline on the device that is preferred while it loads. Without CuPy that stays the CPU.
         spacy.prefer_gpu(self.device.index or 0) if self.device.type == "cuda" else spacy.require_cpu()
         try:
-            return spacy.load(self.folder, exclude=self.settings["left_out"], disable=[])
+            nlp = spacy.load(self.folder, exclude=self.settings["left_out"], disable=[])
         except (OSError, ValueError, ImportError) as error:
             raise InputError(f"spaCy cannot load this pipeline: {' '.join(str(error).split())}") from None
+        _multiply_with_numpy(nlp)
+        return nlp
 
     def to(self, device: torch.device | str) -> "SpacyParser":
         if torch.device(device) != self.device:
@@ -146,8 +148,18 @@ def _find_pipeline(name: str) -> Path:
     )
 
 
+def _multiply_with_numpy(nlp: Any) -> None:
+    """NumPy's matrix products make the encoder about twice as fast as those that spaCy brings along."""
+    ops = import_extra("thinc.api", "spacy").NumpyOps(use_blis=False)
+    for _, component in nlp.pipeline:
+        for layer in component.model.walk() if hasattr(component, "model") else ():
+            if type(layer.ops) is type(ops):  # not on a GPU, or with Apple's own routines
+                layer.ops = ops
+
+
 def _tree(words: Words, doc: Any) -> DependencyTree:
-    heads = [0 if token.head.i == token.i else token.head.i + 1 for token in doc]
+    offsets = doc.to_array("HEAD").astype(np.int64).tolist()
+    heads = [number + offset if offset else 0 for number, offset in enumerate(offsets, 1)]
     return DependencyTree(list(words), heads, [token.dep_ or "dep" for token in doc])
 
 
