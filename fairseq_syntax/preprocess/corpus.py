@@ -55,12 +55,6 @@ def read_renamed(folder: Path, languages: Sequence[str], valid: str, test: str) 
     return {split: read_parallel(sides) for split, sides in files.items()}
 
 
-def test_set_names(folder: Path, language: str) -> list[str]:
-    """List the test sets of a corpus in the plain layout with this source language, by the names that they keep."""
-    test_set = re.compile(rf"(test[\w-]*)\.{re.escape(language)}(?:\.gz)?")
-    return sorted({match[1] for path in folder.iterdir() if (match := test_set.fullmatch(path.name))})
-
-
 def warn_of_unread(folder: Path, languages: Sequence[str], read: Iterable[Path]) -> None:
     """Name the files that look like part of the corpus, by a language or a split in their names, and are not used."""
     language = rf"(^|[._-])({'|'.join(map(re.escape, languages))})\d*($|[._-])"

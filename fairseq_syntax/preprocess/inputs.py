@@ -65,11 +65,6 @@ def corpus_files(path: Path, languages: Sequence[str]) -> list[Path]:
     return _files_of(locate(path, (languages[0], languages[1])).values())
 
 
-def test_set_names(path: Path, languages: Sequence[str]) -> list[str]:
-    """List the test sets that this corpus gives, which may be the one that is cut off."""
-    return [split for split in locate(path, (languages[0], languages[1])) if split.startswith("test")] or ["test"]
-
-
 def read_corpus(path: Path, languages: Languages, encoding: str) -> dict[str, Text]:
     """Return train, and those of valid and the test sets that there are."""
     parts = locate(path, languages)
@@ -89,7 +84,8 @@ def read_more(given: MoreData, languages: Languages, encoding: str) -> Text:
 
 
 def _name(path: Path) -> str:
-    return path.name or path.resolve().name
+    """The name is printed, and a file's may have bytes that are no text in the locale."""
+    return os.fsencode(path.name or path.resolve().name).decode(errors="replace")
 
 
 def _files_of(parts: Iterable[Part]) -> list[Path]:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import zipfile
 from xml.sax.saxutils import escape
 
@@ -115,7 +116,6 @@ def test_a_folder_with_a_file_for_each_split(place, make, valid):
     write(place, make("train", PAIRS[:9]) | make(valid, PAIRS[9:12]) | make("test-news", PAIRS[12:]))
     place.write("dataset_info.json", "{}")
     assert read(place.local) == {"train": PAIRS[:9], "valid": PAIRS[9:12], "test-news": PAIRS[12:]}
-    assert inputs.test_set_names(place.local, EN_DE) == ["test-news"]
 
 
 @pytest.mark.parametrize("folder", ["data", "de-en"])
@@ -136,7 +136,6 @@ def test_each_way_to_name_the_files_of_opus(place, name):
     assert read(place.local / name) == {"train": TWO}
     expected = [name] if name.endswith("zip") else ["Books.de-en.en", "Books.de-en.de"]
     assert [path.name for path in inputs.corpus_files(place.local / name, EN_DE)] == expected
-    assert inputs.test_set_names(place.local / name, EN_DE) == ["test"]
 
 
 def test_splits_may_be_named_inside_longer_names(place):
@@ -277,6 +276,11 @@ def test_files_that_the_user_may_have_meant_too_are_named(place):
     place.out = place.out.with_name("alone")
     place.run(*flags, "--local", place.local / "train.tsv", local=False)
     assert "train.tsv is read alone. To use dev.tsv too, name its folder." in place.log
+
+
+def test_a_name_that_is_no_text_can_be_reported(place):
+    path = write(place, {os.fsdecode(b"gr\xf6.tsv"): tsv(TWO)})
+    assert inputs.read_corpus(path, EN_DE, "UTF-8")["train"].name == "gr\ufffd.tsv"
 
 
 def test_a_folder_with_two_corpora_is_refused(place):

@@ -8,8 +8,8 @@ import pytest
 from helpers import AWKWARD, read_layer, syntax
 from places import EN_JA, OWN, ZH_EN
 
-from fairseq_syntax.preprocess import inputs
 from fairseq_syntax.preprocess.corpora import CORPORA
+from fairseq_syntax.preprocess.locating import locate
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
 
 
@@ -107,7 +107,7 @@ def test_every_test_set_is_read(place):
     place.run(*OWN)
     names = ["test", "test-a", "test2014", "test_news"]
     assert (
-        inputs.test_set_names(place.local, ("en", "xx"))
+        list(locate(place.local, ("en", "xx")))[2:]
         == sorted(path.stem for path in place.out.glob("test*.ref0"))
         == names
     )
