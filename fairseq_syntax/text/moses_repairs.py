@@ -19,7 +19,7 @@ CONTROL = regex.compile(r"[\x00-\x1f]")
 CLOSERS = {"„": "“”", "“": "”", "”": "”", "‚": "‘’", "‘": "’", "«": "»", "»": "«»", "‹": "›", "›": "‹"}
 USUALLY_CLOSING = "”»›’"
 GUILLEMETS = "«»‹›"
-STOPS = "…।॥،؛؟۔։።፣។၊။"  # they follow a word as a comma does
+STOPS = "।॥،؛؟۔։።፣។၊။"  # they follow a word as a comma does
 
 
 def mend_cuts(line: str, words: list[str], language: str) -> list[str]:

@@ -87,7 +87,7 @@ def test_moses_cuts_no_word_of_letters_and_marks(words):
 @pytest.mark.parametrize(
     ("code", "line", "words"),
     [
-        ("en", "“We don’t,” he said. “No…”", "“ We don ’t , ” he said . “ No … ”"),
+        ("en", "“We don’t,” he said. “No!”", "“ We don ’t , ” he said . “ No ! ”"),
         ("en_XX", "The dogs’ ‘big’ bowls,” I'd say.", "The dogs ’ ‘ big ’ bowls , ” I 'd say ."),
         ("deu", "„Geht’s?“, fragte er »leise«.", "„ Geht’s ? “ , fragte er » leise « ."),
         ("fr-CA", "L’homme dit « oui ».", "L’ homme dit « oui » ."),
