@@ -6,6 +6,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -101,14 +102,18 @@ def save_untrained_copy(kind: str, original: Path, out: Path, seed: int, encoder
     torch.manual_seed(seed)
     untrained = PARSERS[kind](trained.lexicon, trained.labels)
     if weights:
-        untrained.encoder.bert.load_state_dict(weights)
+        _pretrained_model(untrained).load_state_dict(weights)
     save_parser(untrained, out)
     return load_parser(out)
 
 
+def _pretrained_model(parser: OwnParser) -> torch.nn.Module:
+    return parser.encoder.get_submodule("bert")
+
+
 def _pretrained_weights_of(parser: OwnParser, original: Path, encoder: str) -> dict[str, torch.Tensor]:
     """Those of `encoder`, if the parser was built on it. Fine-tuning barely changes a model's largest table."""
-    weights, tuned = fetch_pretrained(encoder, parser.lexicon.config)[1], parser.encoder.bert.state_dict()
+    weights, tuned = fetch_pretrained(encoder, parser.lexicon.config)[1], _pretrained_model(parser).state_dict()
     table = max(tuned, key=lambda name: tuned[name].numel())
     fits = {name: w.shape for name, w in weights.items()} == {name: w.shape for name, w in tuned.items()}
     if (
@@ -160,12 +165,12 @@ def _train(kind: str, train: list, dev: list, state_file: Path, options: Trainin
 
 
 def _new_parser(kind: str, trees: list, config: ParserConfig, encoder: str | None) -> OwnParser:
-    labels = PARSERS[kind].collect_labels(trees)
+    labels: Any = PARSERS[kind].collect_labels(trees)
     if encoder is None:
         return PARSERS[kind](Lexicon.build((tree.words for tree in trees), config), labels)
     lexicon, weights = fetch_pretrained(encoder, config)
     parser = PARSERS[kind](lexicon, labels)
-    parser.encoder.bert.load_state_dict(weights)
+    _pretrained_model(parser).load_state_dict(weights)
     return parser
 
 

@@ -110,6 +110,15 @@ def test_stanza_trees_and_states_are_its_own(models, names, raw_lines, tmp_path)
     assert [format_brackets(tree) for tree in phrases] == [str(sentence.constituency) for sentence in expected]
 
 
+@pytest.mark.parametrize("library", ["spacy", "stanza", "ours"])
+def test_one_pass_gives_the_states_and_trees_of_two(names, dependency_parser, raw_lines, library):
+    loaded, lines = load_parser(names.get(library, dependency_parser)), [*raw_lines, "", " ".join([TWO_SENTENCES] * 20)]
+    states, trees = loaded.parser.states_and_trees(loaded.words(lines))
+    assert trees == loaded.parse(lines)
+    for together, apart in zip(states, loaded.states(lines), strict=True):
+        np.testing.assert_allclose(together, apart, atol=0.01)
+
+
 @torch.no_grad()
 def test_hugging_face_states_are_the_models_own(models, names):
     inputs = transformers.AutoTokenizer.from_pretrained(models["hf"])("the dog.", return_tensors="pt")
