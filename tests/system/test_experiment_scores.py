@@ -36,7 +36,18 @@ def test_the_reports_scores_are_those_of_the_sacrebleu_command(tmp_path, languag
         archive.writestr("Toy.en", "".join(raw(line) + "\n" for line in sources + sources[:3]))
         archive.writestr(f"Toy.{language}", "".join(line + "\n" for line in targets + targets[:3]))
     options = [f"en-{language}", "--data", download, "--methods", "baseline", "--work", tmp_path / "work", *tiny()]
-    options += ["--updates", 40, "--batch-size", 20, "--subwords", subwords, "--vocabulary-size", 150]
+    options += [
+        "--updates",
+        80,
+        "--batch-size",
+        20,
+        "--set",
+        "optimization.lr=0.03",
+        "--subwords",
+        subwords,
+        "--vocabulary-size",
+        150,
+    ]
     write_lines(tmp_path / "back.tsv", [f"{raw(line)} Yes.\t{targets[0]}{targets[0][:4]}" for line in sources[:5]])
     options += ["--more-data", f"{tmp_path}/back.tsv:BT"]
     experiment(*options, "--until", "generate")
