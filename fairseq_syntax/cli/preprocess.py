@@ -9,7 +9,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.flags import add_flags, flag_name, options_from
 from fairseq_syntax.preprocess.build import Builder
 from fairseq_syntax.preprocess.corpora import CORPORA, ldc
-from fairseq_syntax.preprocess.corpus import Corpus
+from fairseq_syntax.preprocess.corpus import Corpus, with_codes
 from fairseq_syntax.preprocess.download import fetch
 from fairseq_syntax.preprocess.holding_out import missing_splits
 from fairseq_syntax.preprocess.inputs import Text, read_corpus, read_more
@@ -21,6 +21,7 @@ from fairseq_syntax.preprocess.treebanks import TREEBANKS
 from fairseq_syntax.preprocess.treebanks.treebank import Treebank
 from fairseq_syntax.storage import new_folder
 from fairseq_syntax.syntax.files import UTF_8, find_file
+from fairseq_syntax.text.languages import base_language
 
 logger = logging.getLogger(__name__)
 
@@ -66,16 +67,19 @@ def _write_corpus(options: PreprocessOptions) -> list[str]:
 
 def _read_known(corpus: Corpus, folder: Path, options: PreprocessOptions) -> dict[str, Text]:
     """Read a known corpus in its owner's layout, or in the plain one."""
-    source = options.source_lang
-    if corpus.read is None or find_file(folder / f"valid.{source}"):
-        texts = read_corpus(folder, (source, options.target_lang), options.encoding or UTF_8)
+    source, languages = base_language(options.source_lang), (options.source_lang, options.target_lang)
+    if corpus.read is None or any(find_file(folder / f"valid.{code}") for code in (source, options.source_lang)):
+        texts = read_corpus(folder, languages, options.encoding or UTF_8)
         if missing_splits(texts):  # sets of our own would pass for the published ones
             raise InputError(f"{folder / f'test.{source}'}: no such file. A copy of {options.name} needs its test set.")
         return texts
     if options.encoding and corpus is not ldc.CORPUS:
         logger.warning("--encoding has no effect on %s, whose owner ships it as UTF-8", options.name)
     splits = ldc.read(folder, options.encoding) if corpus is ldc.CORPUS else corpus.read(folder)
-    return {split: Text(options.name, rows, folder / f"{split}.{source}") for split, rows in splits.items()}
+    return {
+        split: Text(options.name, with_codes(rows, languages), folder / f"{split}.{source}")
+        for split, rows in splits.items()
+    }
 
 
 def _folder(source: Corpus | Treebank, options: PreprocessOptions) -> Path:

@@ -39,7 +39,7 @@ class Builder:
         self.languages = treatment.source.language, treatment.target.language
         tags = [given.tag for given in options.more_data if given.tag]
         self.source, self.target = (
-            Side(side, corpus.tokenized or options.tokenized or side.language in corpus.tokenized_languages)
+            Side(side, options.tokenized or corpus.comes_tokenized(side.language))
             for side in (treatment.source.with_tags(tags) if tags else treatment.source, treatment.target)
         )
         self.cleaning, self.repeats = Cleaning(options.max_length, options.max_ratio), Repeats()

@@ -10,6 +10,7 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.annotation import annotation_files
 from fairseq_syntax.syntax.files import File, read_rows
+from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
@@ -29,6 +30,14 @@ class Corpus:
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
     mirrors: dict[str, list[str]] = field(default_factory=dict)  # other addresses, by file name
     tokenized_languages: tuple[str, ...] = ()  # the sides that come tokenized, where not all do
+
+    def comes_tokenized(self, language: str) -> bool:
+        return self.tokenized or base_language(language) in self.tokenized_languages
+
+
+def with_codes(rows: Iterator[Row], languages: Languages) -> Iterator[Row]:
+    """Give a known corpus's rows the codes that the user wrote."""
+    return ({code: row[base_language(code)] for code in languages} for row in rows)
 
 
 def read_parallel(files: Mapping[str, Sequence[File]], encoding: str | None = None) -> Iterator[Row]:

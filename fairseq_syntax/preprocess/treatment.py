@@ -32,7 +32,7 @@ def choose_treatment(corpus: Corpus, options: PreprocessOptions) -> Treatment:
     languages, known = (options.source_lang, options.target_lang), [side.language for side in corpus.pipelines]
     if not all(languages) or languages[0] == languages[1]:
         raise InputError("give two different languages with --source-lang and --target-lang (-s and -t).")
-    if known and set(languages) != set(known):
+    if known and set(map(base_language, languages)) != set(known):
         raise InputError(f"{options.name} is in {' and '.join(known)}, not {' and '.join(languages)}.")
     if options.simplify and "zh" not in map(base_language, languages):
         logger.warning("--simplify has no effect, since neither language is Chinese")
@@ -54,8 +54,9 @@ def _usual_subwords(corpus: Corpus, options: PreprocessOptions) -> str:
 
 def _usual(corpus: Corpus, language: str, subwords: str, tokenized: bool) -> Pipeline:
     own = Pipeline(language, "none" if tokenized else usual_tokenizer(language))
-    usual = next((side for side in corpus.pipelines if side.language == language), own)
-    is_tokenized = tokenized or corpus.tokenized or language in corpus.tokenized_languages
+    known = (side for side in corpus.pipelines if side.language == base_language(language))
+    usual = replace(next(known, own), language=language)
+    is_tokenized = tokenized or corpus.comes_tokenized(language)
     takes_raw_text = subwords == "sentencepiece" and not is_tokenized
     return replace(usual, tokenizer="none" if takes_raw_text else usual.tokenizer, tags=USUAL_TAGS)
 

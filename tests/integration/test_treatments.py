@@ -84,3 +84,12 @@ def test_codes_with_hyphens_and_awkward_text_pass_every_command(place, tmp_path)
     assert len(rows(interactive(data, checkpoint, place.out / "test.en-GB"), "H")) == 1
     syntax("export", data, "--path", checkpoint, "--text", place.out / "text.json", "--out", model)
     assert syntax("translate", model, write_lines(tmp_path / "text", sources)).splitlines() == targets
+
+
+def test_a_known_corpus_takes_any_code_of_its_languages(place):
+    for split in ("train", "dev", "test"):
+        place.write(f"{split}.en", f"A {split} cat .\n")
+        place.write(f"{split}.ja", f"{split} の 猫 。\n")
+    place.run("tanaka", "-s", "jpn_Jpan", "-t", "en_XX")
+    assert (place.read("train.jpn_Jpan"), place.read("valid.en_XX")) == (["train の 猫 。"], ["a dev cat ."])
+    assert load_pipelines(place.out / "text.json")[0].tokenizer == "fugashi"
