@@ -24,9 +24,9 @@ SLOW_IMPORTS = ["torch._dynamo", "sacremoses", "fairseq_syntax.evaluation.page",
 OWN = ["own", "--source", "en", "--target", "xx"]
 
 
-def tiny(backbone="lstm"):
+def tiny(backbone="lstm", dim=16):
     """Flags for models that are small, and that end their translations soon."""
-    sizes = [f"--set=model.{name}={size}" for name, size in tiny_sizes(backbone).items()]
+    sizes = [f"--set=model.{name}={size}" for name, size in tiny_sizes(backbone, dim).items()]
     return [
         *sizes,
         "--set=dataset.num_workers=0",

@@ -9,9 +9,8 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import find_file, read_lines
 from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 from fairseq_syntax.syntax.words import Sentence, read_sentences
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines
+from fairseq_syntax.text.pipeline import RAW_FOLDER, TEXT_SETTINGS, Pipeline, load_pipelines
 
-RAW_FOLDER = "raw"
 
 
 @dataclass(frozen=True)

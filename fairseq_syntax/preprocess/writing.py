@@ -4,9 +4,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from fairseq_syntax.text.pipeline import RAW_FOLDER
 from fairseq_syntax.syntax.formats import WRITERS, Annotation
 
-RAW = "raw"  # the folder of the lines as they came
 
 
 class Line(NamedTuple):
@@ -50,7 +50,7 @@ class SplitWriter:
     def _write_line(self, name: str, line: Line) -> None:
         self._file(name).write(" ".join(line.words) + "\n")
         if line.raw is not None:
-            self._file(f"{RAW}/{name}").write(line.raw + "\n")
+            self._file(f"{RAW_FOLDER}/{name}").write(line.raw + "\n")
 
     def _file(self, name: str) -> TextIO:
         if name not in self._files:

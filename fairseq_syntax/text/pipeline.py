@@ -25,6 +25,7 @@ from fairseq_syntax.text.tokenizers import FIRST_TOKENIZERS, TOKENIZERS, Tokeniz
 
 FORMAT_VERSION = 2
 TEXT_SETTINGS = "text.json"
+RAW_FOLDER = "raw"  # beside that file, with the lines as they came
 
 
 @dataclass(frozen=True)

@@ -30,24 +30,25 @@ def sacrebleu(reference, output, tokenizer):
 )
 def test_the_reports_scores_are_those_of_the_sacrebleu_command(tmp_path, language, subwords):
     *script, tokenizer = SCRIPTS[language]
-    toy = own_corpus(tmp_path / "toy", train=400)
-    sources, targets = lines_of(toy / "train.en"), [spelled(line, *script) for line in lines_of(toy / "train.xx")]
+    toy = own_corpus(tmp_path / "toy", train=4000)
+    pairs = dict(zip(lines_of(toy / "train.en"), lines_of(toy / "train.xx"), strict=True))
+    sources = sorted(pairs, key=len)[:400]  # which a small model soon learns in part
+    targets = [spelled(pairs[line], *script) for line in sources]
     with zipfile.ZipFile(download := tmp_path / "corpus.txt.zip", "w") as archive:
         archive.writestr("Toy.en", "".join(raw(line) + "\n" for line in sources + sources[:3]))
         archive.writestr(f"Toy.{language}", "".join(line + "\n" for line in targets + targets[:3]))
-    options = [f"en-{language}", "--data", download, "--methods", "baseline", "--work", tmp_path / "work", *tiny()]
-    options += [
-        "--updates",
-        80,
-        "--batch-size",
-        20,
-        "--set",
-        "optimization.lr=0.03",
-        "--subwords",
-        subwords,
-        "--vocabulary-size",
-        150,
+    options = [
+        f"en-{language}",
+        "--data",
+        download,
+        "--methods",
+        "baseline",
+        "--work",
+        tmp_path / "work",
+        *tiny(dim=48),
     ]
+    options += ["--updates", 120, "--batch-size", 40, "--set", "optimization.lr=0.02"]
+    options += ["--subwords", subwords, "--vocabulary-size", 150]
     write_lines(tmp_path / "back.tsv", [f"{raw(line)} Yes.\t{targets[0]}{targets[0][:4]}" for line in sources[:5]])
     options += ["--more-data", f"{tmp_path}/back.tsv:BT"]
     experiment(*options, "--until", "generate")

@@ -19,9 +19,8 @@ from fairseq_syntax.preprocess.corpora import CORPORA
 from fairseq_syntax.preprocess.inputs import corpus_files
 from fairseq_syntax.preprocess.locating import Part, locate
 from fairseq_syntax.preprocess.options import PreprocessOptions
-from fairseq_syntax.preprocess.writing import RAW
 from fairseq_syntax.syntax.files import find_file
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.text.pipeline import RAW_FOLDER, TEXT_SETTINGS
 
 VERSION = 2
 DATA = "data"  # the job's name
@@ -42,7 +41,7 @@ def _steps(experiment: Experiment) -> Iterator[Step]:
 
 def raw(path: Path) -> Path:
     """The lines of one of the corpus's files, as they were before any tokenizer."""
-    return path.parent / RAW / path.name
+    return path.parent / RAW_FOLDER / path.name
 
 
 def preprocess_step(
