@@ -12,6 +12,7 @@ from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import LayerInfo
+from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.saved_parser import check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.storage import fingerprint_files
 
@@ -46,7 +47,7 @@ class DataBin:
     def has_layer(self, name: str) -> bool:
         return name in self.manifest.layers
 
-    def live_parser(self, name: str) -> tuple[LayerInfo, Any]:
+    def live_parser(self, name: str) -> tuple[LayerInfo, Parser]:
         self._check_direction()
         named = name != "states" or name in self.manifest.layers
         fingerprint = self.layer(name, ["states"]).parser if named else self.manifest.parsers.get("dependency")
@@ -54,7 +55,7 @@ class DataBin:
             command = self.prepare_command("--layers", WORDS, "--dependency-parser", "PARSER")
             raise InputError(f"{self.path} holds no dependency parser for --live-parser. Add one with: {command}")
         parser = self.parser(fingerprint)
-        if not hasattr(parser, "encoder"):  # it stays outside the model, and must be the one that cuts its words
+        if parser.torch_encoder is None:  # it stays outside the model, and must be the one that cuts its words
             parser = self.shared_parser(fingerprint)
         check_gives(parser, "states", f"the dependency parser of {self.path}")
         words: dict[str, Any] = {
@@ -63,7 +64,7 @@ class DataBin:
         }
         return LayerInfo(WORDS, str(self.path), fingerprint, dim=parser.state_dim, **words), parser
 
-    def parser(self, fingerprint: str) -> Any:
+    def parser(self, fingerprint: str) -> Parser:
         parser = load_parser(folder := self.path / Manifest.parser_folder(fingerprint))
         if fingerprint_parser(folder) != fingerprint:
             raise InputError(f"{folder} is no longer the parser that made the layers. Copy that one there again.")

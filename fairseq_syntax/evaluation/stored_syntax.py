@@ -95,7 +95,8 @@ class StoredSplit:
             for chunk in chunks(progress(self.sentences, "parsing the source")):
                 words = [line.words for line in cutter.cut(chunk)]
                 trees += [] if found.dependencies else parser.parse(words)
-                probabilities += parser.head_probabilities(words) if needs_probabilities else []
+                if needs_probabilities and isinstance(parser, DependencyParser):
+                    probabilities += parser.head_probabilities(words)
             found.dependencies = found.dependencies or Parses(origin, trees)
             if needs_probabilities:
                 found.uncertainty = uncertainty_measure(f"{HEAD_UNCERTAINTY}, as given by {origin}.", probabilities)

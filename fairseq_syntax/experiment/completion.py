@@ -85,7 +85,7 @@ def _check(options: ExperimentOptions) -> None:
         raise InputError(f"{options.user_dir}: no such folder. Check --user-dir.")
     for model in (model for model in options.subword_model or () if not model.is_file()):
         raise InputError(f"{model}: no such file. Check --subword-model.")
-    scores = {"metrics": options.metrics, "tokenize": options.bleu_tokenizer} | options.compare
+    scores: dict[str, Any] = {"metrics": options.metrics, "tokenize": options.bleu_tokenizer} | options.compare
     make_metrics(scores["metrics"], [["a reference"]], scores["tokenize"], lowercase=False, multi_bleu=False)
     check_path(options.work, "--work")
     for corpus in (options.data, *(more.path for more in options.more_data)):

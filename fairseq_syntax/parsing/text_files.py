@@ -12,7 +12,6 @@ from fairseq_syntax.syntax.words import Sentence, read_sentences
 from fairseq_syntax.text.pipeline import RAW_FOLDER, TEXT_SETTINGS, Pipeline, load_pipelines
 
 
-
 @dataclass(frozen=True)
 class Origin:
     """Where a text's tokens came from. Nothing is known of a text that `preprocess` did not write."""

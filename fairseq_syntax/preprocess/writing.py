@@ -4,9 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from fairseq_syntax.text.pipeline import RAW_FOLDER
 from fairseq_syntax.syntax.formats import WRITERS, Annotation
-
+from fairseq_syntax.text.pipeline import RAW_FOLDER
 
 
 class Line(NamedTuple):

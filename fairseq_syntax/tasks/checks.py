@@ -86,7 +86,10 @@ def check_shard(shard: DataBin, first: DataBin, layer: str) -> None:
             f"the {layer} layer of {shard.path} has another parser or other labels than that of {first.path}. "
             f"Prepare this shard with --like {first.path}"
         )
-    cutting = [(data.manifest.tags.pattern, data.manifest.tokenizers.get(ours.parser or "")) for data in (shard, first)]
+    cutting = [
+        (manifest.tags.pattern, manifest.tokenizers.get(ours.parser or ""), manifest.raw_lines)
+        for manifest in (shard.manifest, first.manifest)
+    ]
     if cutting[0] != cutting[1]:
         raise InputError(
             f"{shard.path} has other tags or tokenizers than {first.path}. Prepare this shard with --like {first.path}"

@@ -25,7 +25,7 @@ class Scoring:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, options = corpus, corpus.options
-        given = {"tokenize": options.bleu_tokenizer} if options.bleu_tokenizer else {}
+        given: CompareValues = {"tokenize": options.bleu_tokenizer} if options.bleu_tokenizer else {}
         given |= {name: options.compare[name] for name in DECIDE_BLEU if name in options.compare}
         if not given.keys() & {"tokenize", "multi_bleu"}:
             comes_in_pieces = options.subword_model == () and corpus.subwords == "sentencepiece"
