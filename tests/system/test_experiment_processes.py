@@ -92,7 +92,7 @@ def test_a_recipe_that_is_killed_leaves_no_process_and_finishes_as_an_unbroken_o
     again, log = start(*command).communicate()
     assert again == table and not steps(log, "running")
     syntax("export", runs.parent / "bin", "--path", runs / "sawr/seed1/checkpoint_best.pt", "--out", tmp_path / "model")
-    assert json.loads((tmp_path / "model/text.json").read_text())["source"]["tokenizer"] == "moses"
+    assert json.loads((tmp_path / "model/text.json").read_text())["source"]["sentencepiece_model"]
 
 
 def test_a_dry_runs_script_gives_the_same_translations(options, unbroken, tmp_path, scripts_on_path):

@@ -9,6 +9,7 @@ import torch
 from experiments import OWN, experiment, own_corpus, start, steps, tiny
 from helpers import lines_of, read_layer, syntax, weights, write_lines
 from outside_models import raw, write_spacy
+from spacy import load as load_spacy
 
 from fairseq_syntax.data.manifest import Manifest
 from fairseq_syntax.errors import DIVERGED_STATUS
@@ -92,7 +93,12 @@ def test_an_edited_method_trains_again(options, tmp_path):
 def test_a_layer_has_the_same_words_whatever_other_runs_did(options, tmp_path, corpus, constituency_parser, forked):
     for path in (tmp_path / "corpus").glob("*.en"):
         write_lines(path, map(raw, lines_of(path)))
-    spacy = ["--dependency-parser", f"spacy:{write_spacy(tmp_path / 'spacy', corpus / 'treebank.en.conllu')}"]
+    # The pipeline cuts the first word in two, so its words are not those of any other tokenizer.
+    pipeline = load_spacy(write_spacy(tmp_path / "spacy", corpus / "treebank.en.conllu"))
+    first, *rest = lines_of(tmp_path / "corpus/train.en")[0].split()
+    pipeline.tokenizer.add_special_case(first, [{"ORTH": first[0]}, {"ORTH": first[1:]}])
+    pipeline.to_disk(tmp_path / "cutting")
+    spacy = ["--dependency-parser", f"spacy:{tmp_path / 'cutting'}"]
     options += [
         "--preprocess=--source-tokenizer=none",
         "--constituency-parser",
@@ -109,8 +115,8 @@ def test_a_layer_has_the_same_words_whatever_other_runs_did(options, tmp_path, c
         return list(read_layer(data_bin, "train", layer)[0].words)
 
     alone, with_spacy = words("first"), words("second", *spacy)
-    assert alone == lines_of(tmp_path / "corpus/train.en")[0].split() != with_spacy
-    assert words("first", "--prepare", "--tokenizer=moses") != alone == words("first")
+    assert alone[0] == first and with_spacy == [first[0], first[1:], *alone[1:]]
+    assert words("first", "--prepare", "--tokenizer=none") == [first, *rest] != alone == words("first")
     assert words("second", *spacy, "--methods", "tree_gru,forest_soa-1best") == with_spacy
     assert words("first", *spacy, "--methods", "tree_gru,forest_soa-1best") == with_spacy and words("second") == alone
 

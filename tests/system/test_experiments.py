@@ -10,6 +10,7 @@ from helpers import lines_of, rows, syntax, write_lines
 from outside_models import raw, write_spacy
 
 from fairseq_syntax.data.manifest import Manifest
+from fairseq_syntax.text.subwords import join_subwords
 
 pytestmark = pytest.mark.usefixtures("forked")
 BRIEFLY = [*OWN, "--updates", 4, *tiny()]
@@ -39,12 +40,12 @@ def test_corpora_that_differ_only_in_their_tests_share_models_and_decode_their_o
 
     experiment(*options, "--data", first)
     assert sources(folder / "lstm/sawr/seed1/test.out") == of_second[::-1] != of_second
-    assert of_second[0].split()[-1] == lines_of(second / "test.en")[0].split()[-1]
+    assert join_subwords(of_second[0], "sentencepiece") == lines_of(second / "test.en")[0]
     assert not any(step.startswith("generate") for step in steps(experiment(*options, "--data", second)[1], "running"))
 
 
 def test_a_grafted_model_trains_on_more_pairs_and_can_be_exported(tmp_path):
-    options = [*BRIEFLY, "--data", own_corpus(tmp_path / "corpus", annotated=True), "--preprocess", "--tokenized"]
+    options = [*BRIEFLY, "--data", own_corpus(tmp_path / "corpus", annotated=True), "--tokenized"]
     assert "grafted" in experiment(*options, "--methods", "grafted", "--work", tmp_path / "work")[0]
     run = tmp_path / "work/en-xx/own-small/lstm/grafted/seed1"
     position = torch.load(run / "checkpoint_last.pt")["extra_state"]["train_iterator"]
@@ -75,7 +76,7 @@ def test_a_sweep_chooses_on_dev_and_only_then_decodes_test(tmp_path):
     options = [*OWN, *tiny(), "--updates", 30, "--data", own_corpus(tmp_path / "corpus", annotated=True)]
     options += ["--methods", "baseline,syntax_gcn", "--controls", "--seeds", "1,2", "--work", tmp_path / "work"]
     # At the second rate the logits pass float32's range. With less, some processors saturate the gates and train on.
-    options += ["--sweep", "optimization.lr=1e-9,1e37,0.1", "--batch-size", 40]
+    options += ["--sweep", "optimization.lr=1e-9,1e37,0.1", "--batch-size", 40, "--tokenized"]
     ran = steps(experiment(*options)[1], "running")
     folder = tmp_path / "work/en-xx/own-small/lstm"
 
@@ -111,7 +112,7 @@ def test_codes_beside_a_base_model_cut_the_sides_that_it_reads_in_subwords(check
     (tmp_path / "bpecodes").write_text("t h\n")
     options = [*OWN, "--data", own_corpus(tmp_path / "corpus"), "--methods", "baseline", "--base-model", base]
     script = syntax("experiment", *options, "--work", tmp_path / "work", "--dry-run")
-    assert f"--source-subword-model {tmp_path}/bpecodes --local" in script and "--subwords none" not in script
+    assert f"--source-subword-model {tmp_path}/bpecodes --out" in script and "--subwords none" not in script
     assert f"--srcdict {data_bin}/dict.en.txt --tgtdict {data_bin}/dict.xx.txt" in script
     assert "has the backbone lstm" in experiment(*options, "--backbone", "transformer", status=1)[1]
 
@@ -132,8 +133,8 @@ def test_raw_text_and_spacy_give_a_stock_model_that_syntax_is_then_added_to(tmp_
     for path in data.glob("*.en"):
         write_lines(path, map(raw, lines_of(path)))
     options = [*OWN, "--data", data, "--updates", 4, "--work", tmp_path / "work", "--set=generation.max_len_b=15"]
-    stock = ["--methods", "stock", "--backbone", "transformer", "--subwords", "sentencepiece", *tiny("transformer")]
-    experiment(*options, *stock, "--preprocess", "--target-merges=80")
+    stock = ["--methods", "stock", "--backbone", "transformer", *tiny("transformer")]
+    experiment(*options, *stock, "--vocabulary-size", 80)
     folder = tmp_path / "work/en-xx/own-small"
     base_bin, before = (folder / "bin").resolve(), rows((folder / "transformer/stock/seed1/test.out").read_text(), "H")
 

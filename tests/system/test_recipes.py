@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+from experiments import OWN, empty_corpus
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import exit_code, fairseq, fork
 
@@ -57,9 +58,11 @@ def test_the_stock_model_has_the_sizes_of_our_baseline_and_its_own_best_settings
 @pytest.mark.parametrize("recipe", PAPER)
 def test_paper_size_has_the_papers_settings_and_takes_an_update(recorded, data_bin, recipe, backbone):
     corpus, length, method = PAPER[recipe]
-    languages = ["--source", "en", "--target", "xx"] * (recipe == "own")
+    languages = [*OWN[1:], "--tokenized", "--data", empty_corpus(recorded.folder / "data")] * (recipe == "own")
     recorded.run(recipe, "--size", "paper", "--backbone", backbone, "--methods", method, *languages)
-    assert recorded.having(f"preprocess {corpus} ", f"--max-length {length} --target-merges 32000")
+    assert recorded.having(
+        f"preprocess {corpus} ", f"--max-length {length} ", "--subwords bpe --target-vocabulary-size 32000"
+    )
     assert recorded.having("--nwordssrc 50000 --nwordstgt 32000") and recorded.having("compare", "--multi-bleu")
     assert recorded.having("--beam 5") and (method == "baseline" or recorded.having("train-parser", "--size paper"))
 
