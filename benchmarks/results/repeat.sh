@@ -7,7 +7,7 @@ set -euo pipefail
 gum=$(realpath --canonicalize-existing "${1:?name the folder of the GUM treebank}")
 cd "$(dirname "$0")/../.."
 
-flags=(--treebanks "ewt,$gum" "${@:2}" --work work --until generate)
+flags=(--treebanks "ewt,$gum" --bleu-tokenizer none "${@:2}" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
 distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 --name distilbert)
 # A run's own flags come last, so that they win over the script's arguments.

@@ -12,10 +12,14 @@ import numpy as np
 import torch
 
 from benchmarks.speed.instruments import hardware
+from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
 from fairseq_syntax.evaluation.outputs import read_output, read_text
+from fairseq_syntax.evaluation.plain_text import subwords_of
+from fairseq_syntax.experiment.running.steps import DONE
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.storage import replace_file
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 
 ROWS = Path(__file__).with_name("rows")
 SETTINGS = {
@@ -102,13 +106,19 @@ def _without_folder(value: Any) -> Any:
 
 
 def _scores(output: Path, source_path: Path, is_trial: bool) -> Row:
-    source = read_text(source_path, "bpe")
-    references = [read_text(path, "bpe") for path in sorted(source_path.parent.glob(f"{source_path.stem}.ref*"))]
-    metrics = make_metrics(["ribes", "exact"], references, "none", lowercase=False, multi_bleu=False)
-    translations = read_output(output, source, source_path, "bpe").translations
+    """A row is scored on the target's words, or as plain text if no tokenizer has cut that."""
+    target = load_pipelines(source_path.with_name(TEXT_SETTINGS))[1]
+    subwords, is_uncut = subwords_of(target), target.tokenizer == "none" and target.sentencepiece_model
+    source = read_text(source_path, subwords)
+    references = [read_text(path, subwords) for path in sorted(source_path.parent.glob(f"{source_path.stem}.ref*"))]
+    tokenizer = bleu_tokenizer(target.language) if is_uncut else "none"
+    metrics = make_metrics(["ribes", "exact"], references, tokenizer, lowercase=False, multi_bleu=False)
+    translations = read_output(output, source, source_path, subwords).translations
     measured: list[tuple[str, Metric, Sequence[str]]] = [(metric.name, metric, translations) for metric in metrics]
     if (control := output.with_name("control.out")).exists():
-        measured.append((WITHOUT_SYNTAX, metrics[0], read_output(control, source, source_path, "bpe").translations))
+        if json.loads(control.resolve().with_name(DONE).read_bytes()).get("text") and not is_uncut:
+            raise SystemExit(f"{control} is detokenized. Repeat the experiment with --bleu-tokenizer none.")
+        measured.append((WITHOUT_SYNTAX, metrics[0], read_output(control, source, source_path, subwords).translations))
     scores: Row = {"signature": metrics[0].signature}
     sentences = {WORDS: np.array([[len(line.split())] for line in source])}
     for name, metric, lines in measured:

@@ -77,10 +77,13 @@ def _check(options: ExperimentOptions) -> None:
     if options.corpus == OWN and not (options.data or "local" in options.preprocess):
         fetched = ", ".join(name for name in PAIRS if name != OWN)
         raise InputError(f"name your corpus with --data. One is fetched only for {fetched}.")
-    if not options.seeds:
-        raise InputError("--seeds is empty. Give at least one.")
+    for name in (name for name in ("seeds", "metrics") if not getattr(options, name)):
+        raise InputError(f"--{name} is empty. Give at least one.")
     if options.data and options.corpus != OWN and not options.data.is_dir():
-        raise InputError(f"{options.data}: no such folder. --data is your copy of {options.corpus} here.")
+        raise InputError(
+            f"{options.data} is no folder. --data is your copy of {options.corpus} here. "
+            "For a corpus of your own, give --corpus own."
+        )
     if options.user_dir and not options.user_dir.is_dir():
         raise InputError(f"{options.user_dir}: no such folder. Check --user-dir.")
     for model in (model for model in options.subword_model or () if not model.is_file()):

@@ -10,7 +10,7 @@ from typing import Any
 
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.bleu_tokenizers import is_unspaced
+from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer
 from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.outputs import joined
 from fairseq_syntax.forest_to_string import stages
@@ -52,7 +52,7 @@ def train(options: TrainingOptions) -> Description:
         list(compress(joined(dev.read_parallel(path), data_bin.manifest.subwords, path), has_words))
         for path in options.dev_references
     ]
-    tokenize = options.tokenize or ("char" if is_unspaced(references[0]) else "13a")
+    tokenize = options.tokenize or choose_tokenizer(None, references[0])
     make_metrics(["bleu"], references, tokenize, False, False)  # a missing tokenizer must not end a long run
     settings = [options.syntax_layer, forests.fingerprint, dev.fingerprint, tokenize, options.tuning_rounds]
     inputs = fingerprint_values([*settings, options.seed, targets, references])

@@ -1,9 +1,15 @@
 """How an experiment takes a pair, a corpus and other systems' translations, with programs that record their calls."""
 
+import shlex
+import subprocess
+from pathlib import Path
+
 import pytest
 from experiments import empty_corpus
+from helpers import syntax, write_lines
 
 from fairseq_syntax.cli.main import argument_parser
+from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
 
 BASELINE = ["--methods", "baseline"]
 
@@ -84,6 +90,49 @@ def test_an_outside_system_comes_last_and_its_length_is_checked_before_training(
     assert f"/translations.out theirs={tmp_path}/theirs " in recorded.having(" compare ")[0]
 
 
+def test_a_table_that_is_renamed_to_say_its_order_is_read_again(recorded, tmp_path):
+    for name in ("corpus.tsv", "corpus.sw-en.tsv"):
+        (tmp_path / name).write_text("mbwa\tdog\n")
+        assert recorded.run("en-sw", "--data", tmp_path / name, *BASELINE, "--until", "data") == ["data"]
+
+
+def test_text_that_no_tokenizer_has_cut_is_scored_as_plain_text_at_any_size(recorded, tmp_path):
+    paper = ["en-ja", "--size", "paper", "--data", empty_corpus(tmp_path / "aspec"), *BASELINE, "--dev-only"]
+    recorded.run(*paper, "--subwords", "sentencepiece")
+    assert recorded.having(" compare ", "/raw/valid.ref0", "--target-lang ja") and not recorded.having("--multi-bleu")
+
+
+def test_a_chosen_vocabulary_is_not_cut_back_by_the_dictionary(recorded, opus):
+    recorded.run(*opus, "--size", "paper", "--subwords", "bpe", "--vocabulary-size", 60000, "--until", "prepare")
+    assert recorded.having(" prepare ") and not recorded.having("--nwords")
+
+
+def test_what_could_not_be_scored_fairly_is_refused_before_training(recorded, opus, tmp_path):
+    data = empty_corpus(tmp_path / "data")
+    options = ["en-de", "--data", data, *BASELINE, "--dev-only", "--tokenized", "--lowercase"]
+    (data / "valid").write_text("der hund läuft .")
+    (tmp_path / "theirs").write_text("Der Hund läuft.")
+    assert "is plain text, but this corpus came tokenized" in recorded.run(*options, "--outside=a=theirs", status=1)
+    (tmp_path / "theirs").write_text("Der Hund läuft .")
+    recorded.run(*options, "--outside=a=theirs")
+    assert recorded.having(" compare ", "--tokenize none --lowercase")
+    (data / "valid").write_text("wort " * 320)
+    assert "valid.ref0:1: this line" in recorded.run(*options, "--metrics", "bleu,ter", status=1)
+    assert len(recorded.calls) == 1
+
+
+def test_the_statistical_systems_words_are_detokenized_like_any_models(opus, tmp_path):
+    options = [*opus, "--methods", "forest_to_string", "--treebanks", "ewt", "--subwords", "bpe", "--dev-only"]
+    lines = syntax("experiment", *options, "--dry-run").splitlines()
+    marking, plain = (next(line for line in lines if line.startswith(word)) for word in ("awk", "fairseq-syntax plain"))
+    words, output = Path(shlex.split(marking)[2]), Path(shlex.split(plain)[2])
+    words.parent.mkdir(parents=True)
+    write_lines(words, ["Ndiyo , bwana .", ""])
+    subprocess.run(["sh", "-c", marking], check=True)
+    save_pipelines(tmp_path / "text.json", Pipeline("en", "moses"), Pipeline("sw", "moses"))
+    assert syntax("plain", output, "--text", tmp_path / "text.json") == "Ndiyo, bwana.\n\n"
+
+
 def test_the_test_sets_of_a_fetched_corpus_are_counted_once_it_is_there(recorded, opus):
     options = ["en-vi", *BASELINE, "--outside"]
     assert "for each of valid, test-a, test-b" in recorded.run(*options, "theirs=theirs,theirs", status=1)
@@ -101,6 +150,8 @@ def test_the_test_sets_of_a_fetched_corpus_are_counted_once_it_is_there(recorded
         (["--corpus", "tanakka"], 'there is no corpus "tanakka"'),
         (["--corpus", "tanaka"], "--data is your copy of tanaka"),
         (["--target", "en"], "give two different languages"),
+        (["--metrics="], "--metrics is empty"),
+        (["--bleu-tokenizer", "intl", "--compare", "--multi-bleu"], "Leave out --bleu-tokenizer"),
         (["--bleu-tokenizer", "moses"], '"moses" is no tokenizer'),
         (["--compare", "--metrics=comet"], '"comet" is no metric'),
         (["--subword-model", "theirs"], "this is no pair of subwords"),

@@ -414,7 +414,7 @@ def test_logs_in_a_package_that_one_works_in_do_not_count(finished, no_import):
 @pytest.mark.parametrize(
     ("version", "step"),
     [
-        ("stages.data.VERSION", "data"),
+        ("stages.corpus.VERSION", "data"),
         ("stages.parsers.VERSION", "dependency parser"),
         ("stages.data_bin.TEXT_VERSION", "prepare text"),
         ("stages.data_bin.LAYER_VERSION", "prepare states"),

@@ -73,10 +73,12 @@ def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
 
 
 def test_a_sweep_chooses_on_dev_and_only_then_decodes_test(tmp_path):
-    options = [*OWN, *tiny(), "--updates", 30, "--data", own_corpus(tmp_path / "corpus", annotated=True)]
+    # The good rate must learn enough to win by its BLEU, and not by the rounding of two scores near zero.
+    data = own_corpus(tmp_path / "corpus", annotated=True, train=2400, valid=30)
+    options = [*OWN, *tiny(dim=32), "--updates", 100, "--data", data]
     options += ["--methods", "baseline,syntax_gcn", "--controls", "--seeds", "1,2", "--work", tmp_path / "work"]
     # At the second rate the logits pass float32's range. With less, some processors saturate the gates and train on.
-    options += ["--sweep", "optimization.lr=1e-9,1e37,0.1", "--batch-size", 40, "--tokenized"]
+    options += ["--sweep", "optimization.lr=1e-9,1e37,0.03", "--batch-size", 40, "--tokenized"]
     ran = steps(experiment(*options)[1], "running")
     folder = tmp_path / "work/en-xx/own-small/lstm"
 
@@ -86,11 +88,11 @@ def test_a_sweep_chooses_on_dev_and_only_then_decodes_test(tmp_path):
     assert not list(folder.glob("*/trial[12]/outputs/test*"))
     for system in ("baseline", "syntax_gcn"):
         slow, diverged, best = json.loads((folder / system / "sweep/trials.json").read_text())
-        assert best["chosen"] and best["settings"] == ["optimization.lr=0.1"] and diverged["dev"] is None
+        assert best["chosen"] and best["settings"] == ["optimization.lr=0.03"] and diverged["dev"] is None
         assert best["dev"] > slow["dev"]
         assert (folder / system / "seed1").samefile(folder / system / "trial3")
     for run in ("baseline/seed2", "syntax_gcn-random/seed1"):
-        assert torch.load(folder / run / "checkpoint_best.pt")["cfg"]["optimization"]["lr"] == [0.1]
+        assert torch.load(folder / run / "checkpoint_best.pt")["cfg"]["optimization"]["lr"] == [0.03]
     assert "optimization.lr=1e+37" in (folder / "report/test.md").read_text()
     assert not steps(experiment(*options)[1], "running")
 

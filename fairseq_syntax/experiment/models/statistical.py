@@ -13,6 +13,8 @@ from fairseq_syntax.modules.option import MAIN_LAYER
 from fairseq_syntax.training.machine import code_version, processor_name
 
 PROGRAM = ["fairseq-syntax", "forest-to-string"]
+# A file of bare lines would pass for plain text. As H- lines, these are detokenized like any other model's.
+AS_FAIRSEQ_WRITES = r'{ print "H-" NR - 1 "\t0\t" $0 }'
 MACHINE = "machine"  # a file in the model's folder
 
 
@@ -48,16 +50,12 @@ class StatisticalModel(Model):
         return {}
 
     def decoding_inputs(self) -> Inputs:
-        return {"the model": self.identity, "--text": self._text}
-
-    @property
-    def _text(self) -> Path | None:
-        """Its output has no marks that tell `compare` to undo the tokenizer, so it does that itself."""
-        return Scoring(self.bin.corpus).values.get("text")
+        return {"the model": self.identity}
 
     def decode(self, name: str, file: Path) -> Iterator[Action]:
         values = {"model": self.folder, "split": self.bin.corpus.splits[name], "threads": self.experiment.threads}
-        yield Command([*PROGRAM, "translate", self.bin.folder, *as_flags(values | {"text": self._text})], stdout=file)
+        yield Command([*PROGRAM, "translate", self.bin.folder, *as_flags(values)], stdout=file.with_name("words"))
+        yield Command(["awk", AS_FAIRSEQ_WRITES, file.with_name("words")], stdout=file)
 
     def seconds(self) -> float | None:
         attempts = self.folder / SECONDS

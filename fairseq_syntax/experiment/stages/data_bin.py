@@ -14,7 +14,7 @@ from fairseq_syntax.experiment.pairs import DICTIONARY_SIZE
 from fairseq_syntax.experiment.running.actions import Action, Command, Copy, Share
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import Step, stamps_beside
-from fairseq_syntax.experiment.stages.data import Corpus
+from fairseq_syntax.experiment.stages.corpus import Corpus
 from fairseq_syntax.experiment.stages.origins import ANNOTATION_FORMAT, possible_layers
 from fairseq_syntax.experiment.stages.parsers import Parser, given_parsers, parser_of
 from fairseq_syntax.experiment.systems.kinds import LayerChoice
@@ -73,7 +73,9 @@ class Bin:
         self.first_parsers = {parser.kind: parser for parser in (*self.lenders, self.live_parser) if parser}
 
         # The usual sizes leave rare source words unknown, but every piece of a SentencePiece model is needed.
-        has_sizes = "prepare" not in options.without_defaults and corpus.source_subwords != "sentencepiece"
+        # So is every subword of a vocabulary whose size the user has chosen.
+        needs_all = corpus.source_subwords == "sentencepiece" or options.vocabulary_size
+        has_sizes = "prepare" not in options.without_defaults and not needs_all
         usual_sizes = DICTIONARY_SIZE[options.size] if has_sizes else {}
         if experiment.base:
             self._choose_dictionaries_of(experiment.base, usual_sizes)

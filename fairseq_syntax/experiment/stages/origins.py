@@ -8,7 +8,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.names import ParserName
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.stages.data import Corpus
+from fairseq_syntax.experiment.stages.corpus import Corpus
 from fairseq_syntax.experiment.systems.kinds import OPTIONAL_LAYER, UNTRAINED, LayerChoice, System
 
 ANNOTATION_FORMAT = {"dependency": "conllu", "constituency": "ptb", "forest": "forest"}

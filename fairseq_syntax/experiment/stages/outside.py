@@ -6,6 +6,8 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.texts import filled_length, lines_of
 from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.parsing.tokenizing import looks_untokenized
+from fairseq_syntax.syntax.words import split_sentence
 
 
 def outside_files(options: ExperimentOptions, sets: Sequence[str], name: str) -> dict[str, Path]:
@@ -27,4 +29,14 @@ def check_length(translations: Path, source: Path) -> None:
         raise InputError(
             f"{translations} has {len(theirs)} lines, but {source} has {len(ours)}. "
             "Give --outside one plain translation for each of its lines."
+        )
+
+
+def check_tokenized(translations: Path, references: Path) -> None:
+    """Plain text would lose much of its score against references that came tokenized."""
+    theirs, ours = ([split_sentence(line, "none") for line in lines_of(path)] for path in (translations, references))
+    if looks_untokenized(theirs) and not looks_untokenized(ours):
+        raise InputError(
+            f"{translations} is plain text, but this corpus came tokenized. "
+            f"Tokenize it as {references} is, or run the experiment on raw text."
         )

@@ -13,7 +13,7 @@ from fairseq_syntax.experiment.identity import Inputs, option_inputs
 from fairseq_syntax.experiment.running.actions import Action, Command, Move, Remove, unfinished
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Job, Step, stamps_beside
-from fairseq_syntax.experiment.stages.data import DATA, Corpus
+from fairseq_syntax.experiment.stages.corpus import DATA, Corpus
 from fairseq_syntax.experiment.stages.origins import (
     ANNOTATION_FORMAT,
     Origin,

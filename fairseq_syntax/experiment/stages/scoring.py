@@ -9,7 +9,7 @@ from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer
 from fairseq_syntax.evaluation.options import CompareOptions
 from fairseq_syntax.experiment.identity import option_inputs
 from fairseq_syntax.experiment.pairs import OWN
-from fairseq_syntax.experiment.stages.data import Corpus, raw
+from fairseq_syntax.experiment.stages.corpus import Corpus, raw
 from fairseq_syntax.flags import as_flags
 
 VERSION = 2  # of `compare`'s figures and files
@@ -27,17 +27,24 @@ class Scoring:
         self.corpus, options = corpus, corpus.options
         given: CompareValues = {"tokenize": options.bleu_tokenizer} if options.bleu_tokenizer else {}
         given |= {name: options.compare[name] for name in DECIDE_BLEU if name in options.compare}
-        if not given.keys() & {"tokenize", "multi_bleu"}:
-            comes_in_pieces = options.subword_model == () and corpus.subwords == "sentencepiece"
+        if given.get("multi_bleu") and options.bleu_tokenizer:
+            raise InputError("--compare --multi-bleu scores the tokens as they are. Leave out --bleu-tokenizer.")
+        # Whether the references are as they were written, because no tokenizer has cut them.
+        comes_in_pieces = options.subword_model == () and corpus.subwords == "sentencepiece"
+        self._is_uncut = comes_in_pieces or (corpus.has_raw_target and corpus.pipelines[1].tokenizer == "none")
+        if not (self._is_uncut or given.keys() & {"tokenize", "multi_bleu"}):
             if options.size == "paper" and (options.corpus != OWN or not corpus.has_raw_target):
                 given["multi_bleu"] = True
-            elif not (corpus.has_raw_target or comes_in_pieces):
+            elif not corpus.has_raw_target:
                 given["tokenize"] = "none"
+        if options.outside and corpus.pipelines[1].lowercase and not corpus.has_raw_target:
+            given["lowercase"] = True  # as the references are, and as `compare --text` does by itself
+        self.usual_tokenizer = bleu_tokenizer(options.target)
         self.is_plain = corpus.has_raw_target and not given.get("multi_bleu") and given.get("tokenize") != "none"
         self.values = (corpus.plain_text_values if self.is_plain else corpus.joining_values) | given
         if options.outside and corpus.has_raw_target and not self.is_plain:
-            usual = bleu_tokenizer(options.target)
-            raise InputError(f"--outside is plain text, but tokens are scored here. Give --bleu-tokenizer {usual}.")
+            fix = f"Give --bleu-tokenizer {self.usual_tokenizer}"
+            raise InputError(f"--outside is plain text, but tokens are scored here. {fix}.")
 
     def references(self, name: str) -> list[Path]:
         return [raw(path) if self.is_plain else path for path in self.corpus.references(name)]
@@ -54,8 +61,7 @@ class Scoring:
     @property
     def tuning_tokenizer(self) -> str:
         """For tuning on a model's own words, which are a raw line's if no tokenizer has cut the target."""
-        is_uncut = self.corpus.has_raw_target and self.corpus.pipelines[1].tokenizer == "none"
-        return self.values.get("tokenize") or (bleu_tokenizer(self.corpus.options.target) if is_uncut else "none")
+        return self.values.get("tokenize") or (self.usual_tokenizer if self._is_uncut else "none")
 
 
 def compare_inputs(values: CompareValues) -> dict[str, Any]:

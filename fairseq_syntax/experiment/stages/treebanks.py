@@ -5,7 +5,7 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.running.steps import Step
-from fairseq_syntax.experiment.stages.data import FILES, preprocess_step
+from fairseq_syntax.experiment.stages.corpus import FILES, preprocess_step
 
 WITH_BRACKETS = ("ptb", "ctb")
 CONLL, BRACKETS = ("conllu", "conllx", "conll"), ("ptb",)
