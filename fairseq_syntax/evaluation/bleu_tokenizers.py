@@ -3,17 +3,13 @@
 from collections.abc import Sequence
 
 import langcodes
-import regex
+
+from fairseq_syntax.text.scripts import ALPHABETS, IDEOGRAPHS, is_unspaced, share_of
 
 USUAL, CHINESE, CHARACTERS = "13a", "zh", "char"
 # By the script's code in ISO 15924. Korean is absent, because it has spaces between its words.
 BY_SCRIPT = dict.fromkeys(("Hani", "Hans", "Hant"), CHINESE)
 BY_SCRIPT |= dict.fromkeys(("Jpan", "Hira", "Kana", "Hrkt", "Thai", "Laoo", "Khmr", "Mymr", "Tibt"), CHARACTERS)
-
-IDEOGRAPHS, KANA = r"\p{scx=Han}\uff00-\uff60", r"\p{scx=Hiragana}\p{scx=Katakana}"  # with their punctuation
-ALPHABETS = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-UNSPACED = f"[{IDEOGRAPHS}{KANA}{ALPHABETS}]+"
-LONGER_THAN_A_WORD = f"[{IDEOGRAPHS}{KANA}]{{5,}}|[{ALPHABETS}]{{8,}}"
 
 
 def bleu_tokenizer(language: str) -> str:
@@ -30,25 +26,9 @@ def choose_tokenizer(language: str | None, reference: Sequence[str]) -> str:
         return chosen
     if not is_unspaced(reference):
         return USUAL
-    text = " ".join(reference)
-    return CHINESE if _count(f"[{IDEOGRAPHS}]+", text) > 0.9 * _count(UNSPACED, text) else CHARACTERS
-
-
-def is_unspaced(lines: Sequence[str]) -> bool:
-    """Tell whether much of the text is in a script without spaces, and has not been cut into words.
-
-    A quarter is much, because a few Latin names outnumber the ideographs of a Chinese sentence.
-    """
-    text = " ".join(lines)
-    unspaced = _count(UNSPACED, text)
-    return unspaced > _count(r"\S+", text) / 4 and _count(LONGER_THAN_A_WORD, text) > unspaced / 2
+    return CHINESE if share_of(IDEOGRAPHS, reference) > 0.9 else CHARACTERS
 
 
 def is_alphabetic(lines: Sequence[str]) -> bool:
     """Tell Thai, Lao, Khmer, Burmese and Tibetan from Chinese and Japanese."""
-    text = " ".join(lines)
-    return _count(f"[{ALPHABETS}]+", text) > _count(UNSPACED, text) / 2
-
-
-def _count(pattern: str, text: str) -> int:
-    return sum(map(len, regex.findall(pattern, text)))
+    return share_of(ALPHABETS, lines) > 0.5

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.cutting import Tokenize
 from fairseq_syntax.syntax.words import Sentence
+from fairseq_syntax.text.scripts import is_unspaced
 from fairseq_syntax.text.tokenizers import (
     TOKENIZERS,
     Fugashi,
@@ -16,7 +17,6 @@ from fairseq_syntax.text.tokenizers import (
     MendedMoses,
     Moses,
     SpacyRules,
-    lacks_spaces,
     usual_tokenizer,
 )
 
@@ -43,7 +43,7 @@ UNTOKENIZED_SHARE = 0.25  # text looks untokenized if over this share of its lin
 def looks_untokenized(sample: Sequence[Sentence]) -> bool:
     lines = [" ".join(sentence.words) for sentence in sample if sentence.words]
     found = sum(bool(UNTOKENIZED.search(line)) for line in lines)
-    return found > UNTOKENIZED_SHARE * len(lines) or lacks_spaces(lines)
+    return found > UNTOKENIZED_SHARE * len(lines) or is_unspaced(lines)
 
 
 def named_tokenizer(name: str, language: str, first_rules: bool = False) -> Tokenize:

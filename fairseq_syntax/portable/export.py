@@ -113,10 +113,20 @@ def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pip
     segmented = any(s.removesuffix(BPE_MARKER) not in ("", s) or s.startswith(SENTENCEPIECE_MARKER) for s in symbols)
     if segmented and task.data_bin.manifest.subwords != "none" and not (source.bpe_codes or source.sentencepiece_model):
         logger.warning("the source has subwords, which input will need too. Give --bpe-codes or --sentencepiece-model.")
-    takes_raw_text = source.sentencepiece_model or task.data_bin.manifest.tokenizers
-    if source.tokenizer == "none" and not takes_raw_text:
-        logger.warning("input will have to be tokenized. For raw text, give --source-tokenizer or --text.")
+    _warn_of_missing_treatment(source, task.data_bin.manifest)
     return source, replace(target, tokenizer=options.target_tokenizer or target.tokenizer)
+
+
+def _warn_of_missing_treatment(source: Pipeline, manifest: Manifest) -> None:
+    if source.language != manifest.source_lang:  # all that it says is about the other side
+        manifest = Manifest(manifest.target_lang, manifest.source_lang)
+    # With raw lines, a parser has a tokenizer whatever the translator's text was.
+    known = manifest.raw_lines
+    was_raw = known.tokenizer == "none" if known else source.sentencepiece_model or manifest.tokenizers
+    if source.tokenizer == "none" and not was_raw:
+        logger.warning("input will have to be tokenized. For raw text, give --source-tokenizer or --text.")
+    if known and known.lowercase and not source.lowercase:
+        logger.warning("input will have to be lowercased. For raw text, give --lowercase or --text.")
 
 
 def _copy_without_text(data_bin: DataBin, feeds: Sequence[Feed], folder: Path) -> list[str]:

@@ -25,7 +25,7 @@ from fairseq_syntax.preprocess.treatment import Treatment
 from fairseq_syntax.preprocess.writing import Pair, SplitWriter
 from fairseq_syntax.progress import progress
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, save_pipelines
-from fairseq_syntax.text.tokenizers import lacks_spaces
+from fairseq_syntax.text.scripts import is_unspaced
 
 logger = logging.getLogger(__name__)
 
@@ -168,7 +168,7 @@ class Builder:
     def _check_tokenized(self, text: Text, rows: list[Row]) -> None:
         """Each line of such text would count as one word, and most pairs would be dropped."""
         for side, language in zip((self.source, self.target), self.languages, strict=True):
-            if side.comes_tokenized and lacks_spaces([row[language][0] for row in rows]):
+            if side.comes_tokenized and is_unspaced([row[language][0] for row in rows]):
                 problem = f"the {language} of {text.name} has no spaces between its words"
                 if self.is_published and not self.options.tokenized:
                     raise InputError(

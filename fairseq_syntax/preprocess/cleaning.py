@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 
 from fairseq_syntax.syntax import limits
-from fairseq_syntax.text.tokenizers import UNSPACED
+from fairseq_syntax.text.scripts import ALPHABETS, IDEOGRAPHS, KANA, UNSPACED
 
-OTHER_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff]"  # Thai, Lao, Tibetan, Burmese and Khmer
-ANY_UNSPACED = re.compile(UNSPACED[:-1] + OTHER_UNSPACED[1:])
-UNSPACED_WORD = re.compile(f"({UNSPACED}{{1,2}}|{OTHER_UNSPACED}{{1,5}})")
+ANY_UNSPACED = re.compile(f"[{UNSPACED}]")
+UNSPACED_WORD = re.compile(f"([{IDEOGRAPHS}{KANA}]{{1,2}}|[{ALPHABETS}]{{1,5}})")
 
 
 def estimated_words(words: list[str]) -> list[str]:

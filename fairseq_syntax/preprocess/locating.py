@@ -3,14 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Languages, Row, read_parallel
 from fairseq_syntax.preprocess.formats import opus, reader_of
-from fairseq_syntax.preprocess.formats.names import listed, names_both, naming, stem_and_ending
+from fairseq_syntax.preprocess.formats.names import corpus_order, listed, names_both, naming, stem_and_ending
 from fairseq_syntax.syntax.files import find_file
 
 SPLIT_NAMES = {"train": ("train", "training"), "valid": ("valid", "validation", "dev", "val"), "test": ("test",)}
@@ -26,6 +26,7 @@ class Part:
     text: Path  # annotation lies beside this name
     shards: list[Path] = field(default_factory=list)
     sides: dict[str, list[Path]] = field(default_factory=dict)  # the target may have further references
+    order: Languages | None = None  # of the shards' sides that do not say their language
 
     @property
     def files(self) -> list[Path]:
@@ -36,11 +37,19 @@ class Part:
             yield from read_parallel(self.sides, encoding)
         for shard in self.shards:
             if reader := reader_of(shard):
-                yield from reader(shard, languages, encoding)
+                yield from reader(shard, self.order or languages, encoding)
 
 
 def locate(path: Path, languages: Languages) -> dict[str, Part]:
     """Return train, and those of valid and the test sets that there are, in this order."""
+    parts = _parts(path, languages)
+    if shards := [shard for part in parts.values() for shard in part.shards]:
+        order = corpus_order(shards, languages)
+        return {split: replace(part, order=order) for split, part in parts.items()}
+    return parts
+
+
+def _parts(path: Path, languages: Languages) -> dict[str, Part]:
     if path.is_dir():
         return _in_folder(_pairs_folder(path, languages), languages)
     stem, ending = stem_and_ending(path.name)

@@ -11,12 +11,9 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
 from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.moses_repairs import join_words, mend_cuts
+from fairseq_syntax.text.scripts import IDEOGRAPHS, KANA, is_unspaced
 
-# Kana, ideographs, their punctuation and the full-width forms, among which no spaces are written.
-UNSPACED = "[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]"
-OTHER_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u200b]"  # Thai, Lao, Tibetan, Burmese, Khmer, and their unseen space
-LONGER_THAN_A_WORD = re.compile(f"{UNSPACED}{{5,}}|{OTHER_UNSPACED}{{12,}}")
-NEEDLESS_SPACE = re.compile(f"(?<={UNSPACED}) | (?={UNSPACED})")
+NEEDLESS_SPACE = re.compile(f"(?<=[{IDEOGRAPHS}{KANA}]) | (?=[{IDEOGRAPHS}{KANA}])")
 
 
 class Tokenizer:
@@ -129,7 +126,4 @@ def usual_tokenizer(language: str) -> str:
     return {"zh": "jieba", "ja": "fugashi"}.get(base_language(language), "moses")
 
 
-def lacks_spaces(lines: list[str]) -> bool:
-    """Tell whether this text is in a script without spaces, such as Chinese or Thai, and not cut into words."""
-    text = " ".join(lines)
-    return sum(map(len, LONGER_THAN_A_WORD.findall(text))) > len(text) / 2
+lacks_spaces = is_unspaced  # the name that notebook.py imports

@@ -29,10 +29,11 @@ from fairseq_syntax.data.manifest import Manifest
 from fairseq_syntax.parsing.dependency import DependencyParser
 from fairseq_syntax.parsing.encoder import ParserEncoder
 from fairseq_syntax.parsing.outside.stanza_parser import stanza_language
+from fairseq_syntax.portable import export
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.tags import USUAL_TAGS
 from fairseq_syntax.text.pieces import learn_model
-from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.text.pipeline import Pipeline, load_pipelines, save_pipelines
 
 RAW = ["I don't get it.", '>>fr<< <BT> She can\'t say "R&D".', "", "[news] Ann won’t go", "<BT>"]
 WORDS = [line.split() for line in ("I do n't get it .", 'She ca n\'t say " R&D " .', "", "Ann wo n’t go", "")]
@@ -124,7 +125,7 @@ def test_new_text_gets_the_words_of_training(lowercased, tmp_path):
 
     data = lowercased / "bin"
     model = train(data, "lstm_sawr_small", tmp_path)
-    syntax("export", data, "--path", model, "--text", lowercased / "text.json", "--out", tmp_path / "model")
+    syntax("export", data, "--path", model, "--out", tmp_path / "model")
     translate = fairseq_syntax.load(tmp_path / "model").translate
     assert shown(translate, RAW, max_len_b=2) == WORDS
     assert shown(translate, ["<BT> I don &apos;t get it ."], max_len_b=2, tokenized=True) == WORDS[:1]
@@ -137,6 +138,35 @@ def test_new_text_gets_the_words_of_training(lowercased, tmp_path):
     replace(Manifest.load(tmp_path / "model"), raw_lines=None, tokenizers={}).save(tmp_path / "model")
     found = shown(fairseq_syntax.load(tmp_path / "model").translate, RAW[:1], max_len_b=2)
     assert found == [["i", "don", "'t", "get", "it", "."]]
+
+
+def test_export_takes_the_treatment_from_the_data_bin_or_warns(lowercased, tmp_path):
+    data = shutil.copytree(lowercased / "bin", tmp_path / "bin")
+    command = ["export", data, "--path", train(data, "lstm_sawr_small", tmp_path), "--out"]
+    with mock.patch.object(export.logger, "warning") as warning:
+        syntax(*command, tmp_path / "whole")
+        assert load_pipelines(tmp_path / "whole/text.json") == load_pipelines(lowercased / "text.json")
+        assert not warning.called
+        (data / "text.json").unlink()
+        syntax(*command, tmp_path / "bare")
+    assert all(f"have to be {what}" in str(warning.call_args_list) for what in ("tokenized", "lowercased"))
+
+
+def test_a_data_bin_keeps_its_settings_and_refuses_a_new_tag(tmp_path):
+    data, text = tmp_path / "bin", write_text(tmp_path / "first", RAW[:2], tokenizer="moses")
+    for _ in range(2):
+        syntax("prepare", *text, "--layers", "words", "--destdir", data)
+    other = write_text(tmp_path / "other", RAW[:2], lowercase=True)
+    assert "text.json exists and differs" in syntax_error("prepare", *other, "--destdir", data)
+    syntax("prepare", "--testpref", other[-1], "--destdir", data)
+    assert (data / "text.json").read_bytes() == (tmp_path / "first/text.json").read_bytes()
+
+    tagged = write_text(tmp_path / "tagged", [RAW[0], "<web> Hello"])[-1]
+    save_pipelines(tagged.with_name("text.json"), Pipeline("en").with_tags(["<web>"]), Pipeline("xx"))
+    for flags in (["--destdir", data], ["--like", data, "--destdir", tmp_path / "like"]):
+        assert f"train.en:2: {data} does not know the tag <web>" in syntax_error(
+            "prepare", "--validpref", tagged, *flags
+        )
 
 
 def test_raw_lines_count_only_beside_their_settings_and_must_be_as_many(tmp_path, dependency_parser):

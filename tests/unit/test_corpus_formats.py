@@ -22,6 +22,9 @@ PAIRS = [
     *((f"Sentence {n} is here.", f"Satz {n} ist hier.") for n in range(40)),
 ]
 TWO = [("Good day, Ann.", "Guten Tag, Ann."), ("It rains.", "Es regnet.")]
+SWAPPED = [pair[::-1] for pair in TWO]
+STATING = ("source_lang", "target_lang", "source_text", "target_text")
+STATED = [dict(zip(STATING, row, strict=True)) for row in (("de", "en", *SWAPPED[0]), ("en", "de", *TWO[1]))]
 
 
 def table(pairs, **dialect):
@@ -152,6 +155,13 @@ def test_splits_may_be_named_inside_longer_names(place):
         ("a.tsv", table(TWO, delimiter="\t", quoting=csv.QUOTE_ALL)),
         ("a.tsv", '"Good day, Ann."\t"Guten Tag, Ann."\nIt rains.\tEs regnet.\n'),
         ("news.de-en.tsv", tsv(pair[::-1] for pair in TWO)),
+        *((name, tsv(SWAPPED)) for name in ("de-en (1).tsv", "corpus de-en.tsv", "de2en.tsv", "de-en/data/a.tsv")),
+        ("en-de/news.de-en.tsv", tsv(SWAPPED)),
+        ("a.tsv", tsv([("translation.de", "translation.en"), *SWAPPED])),
+        ("a.jsonl", jsonl({"translation.de": de, "translation.en": en} for en, de in TWO)),
+        ("a.csv", table([STATING, *(row.values() for row in STATED)])),
+        ("a.jsonl", jsonl(STATED)),
+        ("a.parquet", parquet(STATED)),
         ("a.csv", table([("Exported", "2024"), (), ("target", "source"), *(pair[::-1] for pair in TWO), ("", "")])),
         ("a.csv", 'en, de\n"Good day, Ann.", "Guten Tag, Ann."\nIt rains., Es regnet.'),
         ("a.csv", table([("My corpus", ""), *TWO])),
@@ -167,6 +177,7 @@ def test_splits_may_be_named_inside_longer_names(place):
             ).encode("utf-16"),
         ),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_files_as_people_save_them(place, name, text):
     assert read(write(place, {name: text})) == {"train": TWO}
@@ -177,6 +188,7 @@ def test_files_as_people_save_them(place, name, text):
     [
         [('"Go on', '"Weiter'), ("and on", "und weiter"), ('to the end."', 'bis zum Ende."')],
         [('"Go on."', '"Weiter."'), ("And on.", "Und weiter.")],
+        [('"Yes, sir."', "„Ja, Herr.“"), *PAIRS[3:8]],
     ],
 )
 def test_quotes_between_tabs_are_text(place, pairs):
@@ -220,6 +232,11 @@ def test_another_encoding_is_read_only_when_it_is_named(place, encoding):
         ("a.tsv", "Français\tEnglish (US)\n" + tsv(TWO), "does not say where en and de are"),
         ("a.tsv", "Title\t\nGerman\tEnglish\n" + tsv(TWO), "a.tsv:2: this row has 'German', 'English'"),
         ("a.tsv", "German text\tEnglish text\n" + tsv(TWO), "does not say where en and de are"),
+        ("a.tsv", "German text\tEnglish translation\n" + tsv(TWO), "a.tsv:1: .* does not say where en and de are"),
+        ("a.tsv", "german sentence\tenglish sentence\n" + tsv(TWO), "does not say where en and de are"),
+        ("a.tsv", "German (de-DE)\tEnglish (en-US)\n" + tsv(TWO), "does not say where en and de are"),
+        ("a.csv", table([tuple("abcd"), *(EN_DE + pair for pair in TWO)]), "a.csv:2: .* next row has the .* codes too"),
+        ("a.jsonl", jsonl([STATED[0] | {"source_lang": "fr"}]), "a.jsonl:1: there is no text in de, only 'fr', 'en'"),
         ("a.tsv", "en\tfr\n" + tsv(TWO), "does not say where en and de are"),
         ("a.tsv", "1\tA cat.\tEine Katze.\n", "does not say where en and de are"),
         ("a.tsv", "en\tde\tde\n", "a.tsv:1: de may be any of 'de', 'de'. Keep only one"),
@@ -287,3 +304,26 @@ def test_a_folder_with_two_corpora_is_refused(place):
     write(place, {"a.tsv": tsv(TWO), "b.csv": table(TWO)})
     with pytest.raises(InputError, match="train may be any of 'a.tsv', 'b.csv'. Name one of them"):
         inputs.corpus_files(place.local, EN_DE)
+
+
+@pytest.mark.parametrize(("column", "code"), [("indonesian", "ind"), ("ind", "id")])
+def test_row_numbers_are_not_indonesian(place, column, code):
+    rows = [{"id": str(n), "en": en, column: other} for n, (en, other) in enumerate(TWO)]
+    for name, text in (("a.tsv", tsv([rows[0], *(row.values() for row in rows)])), ("a.jsonl", jsonl(rows))):
+        with pytest.raises(InputError, match=f"'id' is taken for {code}, but its first rows are all numbers"):
+            read(write(place, {name: text}), ("en", code))
+
+
+def test_a_corpus_has_one_order(place):
+    write(place, dict.fromkeys(("train.de-en.tsv", "dev.tsv", "test.tsv"), tsv(SWAPPED)))
+    assert read(place.local) == {"train": TWO, "valid": TWO, "test": TWO}
+    (place.local / "test.tsv").rename(place.local / "test.en-de.tsv")
+    with pytest.raises(InputError, match="train.de-en.tsv and test.en-de.tsv name the languages in different orders"):
+        read(place.local)
+
+
+def test_a_pairs_folder_says_which_language_the_source_is(place):
+    place.write("de-en/train.jsonl", jsonl({"source": de, "target": en} for en, de in PAIRS))
+    assert read(place.local) == {"train": PAIRS}
+    place.run("own", "-s", "en", "-t", "de", "--tokenized")
+    assert "'source' is read as de and 'target' is read as en" in place.log

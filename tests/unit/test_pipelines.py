@@ -16,7 +16,8 @@ from fairseq_syntax.syntax.tags import USUAL_TAGS
 from fairseq_syntax.text.languages import base_language, lowercase
 from fairseq_syntax.text.pieces import learn_model, load_model, read_model
 from fairseq_syntax.text.pipeline import Pipeline, load_pipelines, load_pipelines_for, save_pipelines
-from fairseq_syntax.text.tokenizers import TOKENIZERS, SpacyRules, lacks_spaces, usual_tokenizer
+from fairseq_syntax.text.scripts import is_unspaced
+from fairseq_syntax.text.tokenizers import TOKENIZERS, SpacyRules, usual_tokenizer
 
 SPECIAL = ["<unk>", "<s>", "</s>", "<pad>"]
 TRAPS = [*SPECIAL, "▁", "▅", "@@", "@@ ", "<0x41>", "<0xE2><0x96><0x81>", "<BT> ", ">>fr<< ", "&amp;", "@-@", "the"]
@@ -124,8 +125,9 @@ def test_turkic_capitals_keep_their_dots(code):
 
 def test_scripts_without_spaces_are_told_from_their_words():
     raw = [MARKED["th"], MARKED["km"], MARKED["my"], "ເຮືອນຫຼັງນີ້ໃຫຍ່ຫຼາຍ", "ཁང་པ་འདི་ཆེན་པོ་འདུག", "这栋房子很大。"]
+    raw += ["บ้าน\u200bหลัง\u200bนี้\u200bใหญ่", "Microsoft发布了新的操作系统Windows"]
     cut = ["บ้าน หลัง นี้ ใหญ่ มาก", "ประเทศ ภาษา โรงเรียน", "这 栋 房子 很 大", MARKED["hi"], "Donaudampfschifffahrt"]
-    assert [line for line in raw + cut if lacks_spaces([line])] == raw
+    assert [line for line in raw + cut if is_unspaced([line])] == raw
 
 
 @pytest.mark.parametrize("tokenizer", TOKENIZERS)

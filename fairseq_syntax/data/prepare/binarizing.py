@@ -17,6 +17,7 @@ from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.text_files import Origin, read_with_raw_lines
 from fairseq_syntax.syntax.files import find_file, read_lines
+from fairseq_syntax.syntax.tags import Tags
 from fairseq_syntax.syntax.words import Sentence, check_subwords, read_sentences
 
 SAMPLE_LINES = 1000
@@ -34,18 +35,25 @@ def read_source(prefix: str, manifest: Manifest) -> Iterator[Sentence]:
     return read_with_raw_lines(path, Origin.of(path).raw if manifest.raw_lines else None, *manifest.splitting)
 
 
-def survey(prefix: str, manifest: Manifest, only_source: bool) -> Split:
+def survey(prefix: str, manifest: Manifest, options: PrepareOptions) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
     source = text_file(prefix, manifest.source_lang)
     split = Split(str(Path(prefix).absolute()), sentences=0, words=0)
     check_subwords(list(islice(read_source(prefix, manifest), SAMPLE_LINES)), manifest.subwords, source)
+    own_tags = Tags(Origin.of(source).tag_pattern if options.tag_pattern is None else "")
     for sentence in read_source(prefix, manifest):
+        if unknown := own_tags.of(sentence.words)[len(manifest.tags.of(sentence.words)) :]:
+            raise InputError(
+                f"{source}:{split.sentences + 1}: {options.like or options.destdir} does not know the tag "
+                f"{unknown[0]}, so a parser would read it as words. Leave it out, or prepare a new data-bin "
+                "from this text without --like."
+            )
         manifest.tags.note(sentence)
         split.sentences += 1
         split.words += len(sentence.words)
     if not split.sentences:
         raise InputError(f"{source} is empty. Leave this split out, or check the path.")
-    if not only_source:
+    if not options.only_source:
         target = text_file(prefix, manifest.target_lang)
         if (lines := sum(1 for _ in read_sentences(target, "none"))) != split.sentences:
             raise InputError(

@@ -15,10 +15,12 @@ from fairseq_syntax.data.prepare.layers import LayerMaker
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan, first_origin, make_plan
 from fairseq_syntax.data.prepare.staging import UNFINISHED, commit, staging_folder
+from fairseq_syntax.data.prepare.text_settings import settings_to_copy
 from fairseq_syntax.data.prepare.tokenizers import choose_tokenizers
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.saved_parser import copy_parser
 from fairseq_syntax.syntax.tags import Tags
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +36,11 @@ def prepare(options: PrepareOptions) -> list[str]:
         plan = _surveyed_plan(options)
         manifest, maker = plan.manifest, LayerMaker(options, plan)
         languages = (manifest.source_lang, manifest.target_lang)
+        settings = settings_to_copy(options, manifest)
         _announce_disk_space(plan, destination)
         stock_files = binarize(options, manifest, staging) if options.prefixes() else []
+        if settings:
+            stock_files.append(shutil.copyfile(settings, staging / TEXT_SETTINGS))
         for name in options.prefixes():
             split = manifest.splits[name]
             split.binarized = fingerprint_split(staging, *languages, name)
@@ -71,7 +76,7 @@ def _surveyed_plan(options: PrepareOptions) -> Plan:
         else:
             del manifest.splits[name]
     for name, prefix in prefixes.items():
-        split = survey(prefix, manifest, options.only_source)
+        split = survey(prefix, manifest, options)
         before = manifest.splits.get(name, split)
         if (before.sentences, before.words) == (split.sentences, split.words):  # `add_words` compares the words
             split.layers = before.layers

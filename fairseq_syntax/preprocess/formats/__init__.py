@@ -7,7 +7,8 @@ from fairseq_syntax.preprocess.corpus import Languages, Row
 from fairseq_syntax.preprocess.formats import csv, jsonl, opus, parquet, tmx, tsv
 from fairseq_syntax.preprocess.formats.names import stem_and_ending
 
-Reader = Callable[[Path, Languages, str], Iterator[Row]]  # the last argument is the encoding
+# The languages come in the order of sides that do not say their own. The last argument is the encoding.
+Reader = Callable[[Path, Languages, str], Iterator[Row]]
 
 # The formats that hold both languages in one file, by their endings.
 READERS: dict[str, Reader] = {

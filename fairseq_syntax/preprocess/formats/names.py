@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Languages
 from fairseq_syntax.text.languages import base_language
 
-ROLES = (("source", "src"), ("target", "tgt", "trg"))
+ROLES = ("source|src", "target|tgt|trg")
+TEXT, LANGUAGE = "(-text|-sentence)?", "-lang(uage)?"  # what follows a role, as in source_text and source_lang
 LONGEST_CODE = 35  # as BCP 47 advises. A cell of text is no code, and is not looked up.
 LISTED = 8  # names in a message
 
@@ -28,7 +30,8 @@ def naming(language: str, names: Iterable[str], languages: Languages) -> list[st
 
 
 def spelling(code: str) -> str:
-    return code.strip().lower().replace("_", "-")
+    """Hugging Face's `flatten` puts "translation." in front of a column's code."""
+    return code.strip().lower().replace("_", "-").removeprefix("translation.")
 
 
 def the_name(language: str, names: Sequence[str], languages: Languages, place: object) -> str:
@@ -53,23 +56,40 @@ def both_names(names: Sequence[str], languages: Languages, place: object) -> dic
     return found
 
 
-def field_names(names: Sequence[str], languages: Languages, file_name: str, place: object) -> dict[str, str]:
-    """Return each language's column or key, which may also be called source and target."""
+def field_names(names: Sequence[str], order: Languages, place: object) -> tuple[dict[str, str], list[str]]:
+    """Return each language's column or key, which may also be called source and target.
+
+    The list names the two fields in which each record says the languages of its source and target, if there are any.
+    """
     by_role = _by_role(names)
-    if by_role and not _by_code(names, languages):
-        return dict(zip(file_order(file_name, languages), by_role, strict=True))
-    return both_names(names, languages, place)
+    if by_role and not _by_code(names, order):
+        return dict(zip(order, by_role, strict=True)), _by_role(names, LANGUAGE)
+    return both_names(names, order, place), []
 
 
 def names_both(names: Sequence[str], languages: Languages) -> bool:
     return _by_code(names, languages) or bool(_by_role(names))
 
 
-def file_order(file_name: str, languages: Languages) -> Languages:
-    """The order of two sides that do not say their language: that of a name like news.de-en.tsv, or source first."""
-    words = re.split(r"[._-]", stem_and_ending(file_name)[0])
+def corpus_order(files: Sequence[Path], languages: Languages) -> Languages:
+    """The order of sides that do not say their language: that of the files' names, their folder's, or source first."""
+    stated = {order: file.name for file in files if (order := _order_in(stem_and_ending(file.name)[0], languages))}
+    if len(stated) > 1:
+        raise InputError(
+            f"{files[0].parent}: {' and '.join(stated.values())} name the languages in different orders. "
+            "Give all files of a corpus one order, in their names and in columns that have no codes."
+        )
+    folder = files[0].parent.resolve()
+    folder = folder.parent if folder.name == "data" else folder
+    return next(iter(stated), None) or _order_in(folder.name, languages) or languages
+
+
+def _order_in(name: str, languages: Languages) -> Languages | None:
+    words = re.findall(r"[^\W\d_]+", name)
     places = [[words.index(word) for word in naming(language, words, languages)] for language in languages]
-    return (languages[1], languages[0]) if all(places) and places[1][-1] < places[0][-1] else languages
+    if not all(places) or places[0] == places[1]:
+        return None
+    return (languages[1], languages[0]) if places[1][-1] < places[0][-1] else languages
 
 
 def listed(names: Sequence[str]) -> str:
@@ -80,6 +100,6 @@ def _by_code(names: Sequence[str], languages: Languages) -> bool:
     return all(naming(language, names, languages) for language in languages)
 
 
-def _by_role(names: Sequence[str]) -> list[str]:
-    found = [[name for name in names if spelling(name) in role] for role in ROLES]
+def _by_role(names: Sequence[str], ending: str = TEXT) -> list[str]:
+    found = [[name for name in names if re.fullmatch(f"({role}){ending}", spelling(name))] for role in ROLES]
     return [side[0] for side in found] if all(len(side) == 1 for side in found) else []

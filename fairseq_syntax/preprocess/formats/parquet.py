@@ -34,7 +34,10 @@ def _records(path: Path, languages: Languages) -> Iterator[tuple[str, dict[str, 
             file = pyarrow.parquet.ParquetFile(stream, buffer_size=BUFFER, pre_buffer=False)
             names = file.schema_arrow.names
             is_nested = TRANSLATION in names and pyarrow.types.is_struct(file.schema_arrow.field(TRANSLATION).type)
-            columns = [TRANSLATION] if is_nested else list(field_names(names, languages, path.name, path).values())
+            columns = [TRANSLATION]
+            if not is_nested:
+                texts, stating = field_names(names, languages, path)
+                columns = [*texts.values(), *stating]
             batches = file.iter_batches(BATCH, columns=columns, use_threads=False)
             for number, record in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 yield f"{path}, row {number}", record

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Languages, Row
-from fairseq_syntax.preprocess.formats.names import field_names, file_order, listed, names_both
+from fairseq_syntax.preprocess.formats.names import field_names, listed, names_both
+from fairseq_syntax.preprocess.formats.records import read_records
 
 logger = logging.getLogger(__name__)
 
 Record = tuple[int, list[str]]  # a row's first line, and its fields
 TOP = 20  # the header is among this many rows, since titles and notes may stand above it
-# A column's title, such as "English", "text_de", "日本語" or "German (Swiss)". Two titles may also end in one word.
-TITLE = re.compile(r"[^\W\d][\w-]*( \([\w ]+\))?")
+# A column's title, such as "English", "text_de", "日本語", "German text" or "German (de-CH)".
+# Two titles may also end in one word.
+TITLE = re.compile(r"[^\W\d][\w-]*( (text|sentence|segment|translation)s?)?( \([\w -]+\))?", re.IGNORECASE)
 SHARED_WORD = re.compile(r"[A-Z][a-z]+ ([A-Za-z]{4,})\n[A-Z][a-z]+ \1")
 
 
@@ -29,21 +31,36 @@ def read_table(path: Path, records: Iterator[Record], languages: Languages, rule
     if at is None:
         at = next((index for index, (_, fields) in enumerate(top) if not _is_padded_title(fields)), 0)
         line, top = top[at][0], top[at:]
-        header, columns, width = None, _unnamed_columns(path, top[0], languages, rule), len(languages)
+        _check_unnamed(path, top[0], languages, rule)
+        header, names = None, list(languages)
     else:
         (line, header), top = top[at], top[at + 1 :]
-        names = field_names(header, languages, path.name, f"{path}:{line}")
-        columns, width = {language: header.index(name) for language, name in names.items()}, _width(header)
+        _check_header(f"{path}:{line}", header, [fields for _, fields in top], languages)
+        names = header[: _width(header)]
     if at:
         logger.info("%s: the lines before line %d are taken for titles, and are not read", path, line)
-    for line, fields in chain(top, records):
-        if len(fields) != width and (len(fields) < width or _width(fields) > width):
-            raise _wrong_width(path, (line, fields), width, rule)
-        if fields != header:  # files that were joined repeat it
-            yield {language: [fields[column]] for language, column in columns.items()}
+
+    def named_rows() -> Iterator[tuple[str, dict[str, str]]]:
+        width = len(names)
+        for line, fields in chain(top, records):
+            if len(fields) != width and (len(fields) < width or _width(fields) > width):
+                raise _wrong_width(path, (line, fields), width, rule)
+            if fields != header:  # files that were joined repeat it
+                yield f"{path}:{line}", dict(zip(names, fields, strict=False))
+
+    yield from read_records(path, named_rows(), languages)
 
 
-def _unnamed_columns(path: Path, first: Record, languages: Languages, rule: str) -> dict[str, int]:
+def _check_header(place: str, header: list[str], below: list[list[str]], languages: Languages) -> None:
+    _, stating = field_names(header, languages, place)  # a record could not show that two columns have one name
+    if below and not stating and below[0] != header and names_both(below[0], languages):
+        raise InputError(
+            f"{place}: this looks like a header, but the next row has the languages' codes too. "
+            "Call the columns with the codes source_lang and target_lang, and those with the text source and target."
+        )
+
+
+def _check_unnamed(path: Path, first: Record, languages: Languages, rule: str) -> None:
     line, fields = first
     if len(fields) < len(languages):
         raise _wrong_width(path, first, len(languages), rule)
@@ -53,9 +70,7 @@ def _unnamed_columns(path: Path, first: Record, languages: Languages, rule: str)
             f"{path}:{line}: this row has {listed(fields)}, which does not say where {' and '.join(languages)} are. "
             "Begin the file with a row that has those two codes above their columns."
         )
-    order = file_order(path.name, languages)
-    logger.info("%s has no header, so its first column is read as %s and its second as %s", path, *order)
-    return {language: column for column, language in enumerate(order)}
+    logger.info("%s has no header, so its first column is read as %s and its second as %s", path, *languages)
 
 
 def _is_padded_title(fields: list[str]) -> bool:

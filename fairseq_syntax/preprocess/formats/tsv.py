@@ -13,7 +13,6 @@ logger = logging.getLogger(__name__)
 
 RULE = "Put one tab between its fields, and no tab or line break inside one. A file with commas must be named .csv."
 QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-NEEDS_QUOTES = re.compile('[",]')  # Excel quotes a comma even between tabs
 LETTER = re.compile(r"[^\W\d]")
 
 
@@ -27,18 +26,24 @@ def read(path: Path, languages: Languages, encoding: str) -> Iterator[Row]:
 
 def _quotes_its_fields(path: Path, encoding: str) -> bool:
     """In most corpora a quote is text. A program that quotes leaves none bare, and quotes by need or always."""
-    needed = needless = bare = 0
+    doubled = commas = needless = bare = bare_commas = 0
     for _, line in read_rows(path, encoding):
         for field in line.split("\t"):
             if '"' not in field:
                 bare += bool(LETTER.search(field))
+                bare_commas += "," in field
             elif not QUOTED.fullmatch(field):
                 return False
-            elif NEEDS_QUOTES.search(field[1:-1]):
-                needed += 1
+            elif '"' in field[1:-1]:
+                doubled += 1
+            elif "," in field:  # Excel quotes a comma even between tabs
+                commas += 1
             else:
                 needless += 1
-    return needed + needless > bare if needless else needed > 0
+    quoted = doubled + commas + needless
+    if not quoted or (needless and quoted <= bare):
+        return False
+    return bool(doubled or not bare or (commas and not bare_commas))
 
 
 def _unquoted(field: str) -> str:

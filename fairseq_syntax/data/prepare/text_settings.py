@@ -1,0 +1,28 @@
+"""A data-bin keeps the text.json of its text, so that an exported model treats new text alike."""
+
+import logging
+from pathlib import Path
+
+from fairseq_syntax.data.manifest import Manifest
+from fairseq_syntax.data.prepare.options import PrepareOptions
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines, load_pipelines_for
+
+logger = logging.getLogger(__name__)
+
+
+def settings_to_copy(options: PrepareOptions, manifest: Manifest) -> Path | None:
+    """Return the text.json beside the first text, unless the data-bin has one or has its main text from elsewhere."""
+    if not (prefixes := options.prefixes()):
+        return None
+    languages, kept = (manifest.source_lang, manifest.target_lang), Path(options.destdir, TEXT_SETTINGS)
+    found = Path(f"{next(iter(prefixes.values()))}.{manifest.source_lang}").with_name(TEXT_SETTINGS)
+    if not found.is_file() or {side.language for side in load_pipelines(found)} != set(languages):
+        return None
+    if not kept.exists():
+        return found if options.trainpref or manifest.splits.keys() == prefixes.keys() else None
+    if load_pipelines_for(kept, languages) != load_pipelines_for(found, languages):
+        if options.trainpref:
+            raise InputError(f"{kept} exists and differs from {found}. Use another --destdir, or delete it first.")
+        logger.warning("%s differs from %s, which stays. Treat new text with `preprocess --like`.", found, kept)
+    return None
