@@ -19,7 +19,7 @@ from fairseq_syntax.syntax.forest import Forest
 from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS, Pruning
 from fairseq_syntax.syntax.tags import USUAL_TAGS, Tags
 from fairseq_syntax.syntax.words import checked_sentence
-from fairseq_syntax.text.tokenizers import lacks_spaces
+from fairseq_syntax.text.scripts import is_unspaced
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class TextParser:
         ]
         cut = iter(self._cutter.cut(texts) if texts else [])
         words = [next(cut).words if isinstance(sentence, str) else list(sentence) for sentence in given]
-        if lacks_spaces([" ".join(sentence) for sentence in words]):
+        if is_unspaced([" ".join(sentence) for sentence in words]):
             logger.warning("this text has not been cut into words. Give load_parser its language, zh or ja.")
         return words
 

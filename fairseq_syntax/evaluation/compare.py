@@ -8,7 +8,7 @@ import numpy as np
 import sacrebleu
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer, is_unspaced
+from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer
 from fairseq_syntax.evaluation.breakdowns import Measure, break_down
 from fairseq_syntax.evaluation.details import Details, read_details
 from fairseq_syntax.evaluation.failures import FailureCheck
@@ -28,6 +28,7 @@ from fairseq_syntax.evaluation.spelling import needs_tokenizer, scoring_notes, s
 from fairseq_syntax.evaluation.training_text import count_in_training
 from fairseq_syntax.evaluation.trees import read_syntax
 from fairseq_syntax.progress import progress
+from fairseq_syntax.text.scripts import is_unspaced
 
 logger = logging.getLogger(__name__)
 

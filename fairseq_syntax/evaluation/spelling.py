@@ -3,13 +3,14 @@
 import re
 import unicodedata
 
-from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer, is_alphabetic, is_unspaced
+from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer, is_alphabetic
 from fairseq_syntax.evaluation.metrics import has_gaps
 from fairseq_syntax.evaluation.options import CompareOptions
 from fairseq_syntax.evaluation.outputs import Output
 from fairseq_syntax.evaluation.scored_set import ScoredSet
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 from fairseq_syntax.text.languages import lowercase
+from fairseq_syntax.text.scripts import is_unspaced
 
 SUBWORD_MARKER = re.compile(rf"\w@@ |{SENTENCEPIECE_MARKER}\w")
 MARKED_SHARE = 0.1  # of the lines; real text has a marker only by accident

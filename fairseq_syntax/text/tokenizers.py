@@ -11,7 +11,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
 from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.moses_repairs import join_words, mend_cuts
-from fairseq_syntax.text.scripts import IDEOGRAPHS, KANA, is_unspaced
+from fairseq_syntax.text.scripts import IDEOGRAPHS, KANA
 
 NEEDLESS_SPACE = re.compile(f"(?<=[{IDEOGRAPHS}{KANA}]) | (?=[{IDEOGRAPHS}{KANA}])")
 
@@ -124,6 +124,3 @@ FIRST_TOKENIZERS = TOKENIZERS | {"moses": Moses, "moses-escaped": EscapingMoses}
 
 def usual_tokenizer(language: str) -> str:
     return {"zh": "jieba", "ja": "fugashi"}.get(base_language(language), "moses")
-
-
-lacks_spaces = is_unspaced  # the name that notebook.py imports

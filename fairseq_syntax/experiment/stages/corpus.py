@@ -15,7 +15,6 @@ from fairseq_syntax.experiment.stages.outside import outside_files
 from fairseq_syntax.flags import as_flags
 from fairseq_syntax.preprocess.annotation import annotation_files
 from fairseq_syntax.preprocess.corpora import CORPORA
-from fairseq_syntax.preprocess.formats.names import file_order
 from fairseq_syntax.preprocess.inputs import corpus_files
 from fairseq_syntax.preprocess.locating import Part, locate
 from fairseq_syntax.preprocess.options import PreprocessOptions
@@ -81,9 +80,11 @@ class Corpus:
 
     def _read_for(self, given: Path) -> Any:
         """One of OPUS's files brings the other, and any file its annotation. Names can say which column is which."""
-        orders = [file_order(name, self.languages) for name in (given.name, given.parent.name)]
+        if given == self.given and self.options.corpus != OWN:
+            return given
+        order = locate(given, self.languages)["train"].order
         files = given if given.is_dir() else [(path.name, path) for path in corpus_files(given, self.languages)]
-        return [files, orders]
+        return [files, order]
 
     def _given_parts(self) -> dict[str, Part]:
         """The user's files of each split. A known corpus in its owner's layout has none that can be told apart."""
