@@ -37,6 +37,8 @@ class Candidates:
 
     def cut(self, splits: list[str], size: int | None, taken: Iterable[int]) -> dict[int, str]:
         """Return the split of each row that is cut off. None has a side of another, or one of the sides `taken`."""
+        if not self._usable:
+            raise InputError("every pair of the corpus has an empty side, or the same text on both. Check its columns.")
         size = size or max(1, min(USUAL_MOST, len(self._usable) // ONE_IN))
         wanted, sides, chosen = size * len(splits), set(taken), list[int]()
         for index in self._by_lot():

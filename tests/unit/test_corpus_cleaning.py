@@ -72,6 +72,8 @@ def test_only_the_missing_set_is_cut_off_and_from_sound_pairs(place):
 def test_a_corpus_that_is_too_small_to_cut_is_refused(place):
     write(place, "train", [])
     assert "local has no pairs to train on" in place.error(*WORDS)
+    write(place, "train", [(source, "") for source, _ in PAIRS])
+    assert "every pair of the corpus has an empty side" in place.error(*WORDS)
     write(place, "train", PAIRS)
     assert "has 100 different pairs, too few to cut off 50 for valid and for test" in place.error(
         *WORDS, "--held-out", 50
