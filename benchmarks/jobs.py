@@ -1,6 +1,6 @@
 """How much --jobs 2 speeds up an experiment, and whether it gives the same translations.
 
-python -m benchmarks.jobs en-ja --corpus tanaka --data tanaka --methods baseline --seeds 1,2,3,4 --updates 200 --dev-only
+python -m benchmarks.jobs en-ja --corpus tanaka --data tanaka --methods baseline --seeds 1,2,3,4 --updates 200
 
 The arguments are those of `fairseq-syntax experiment`. The data-bin is made first, and is not timed.
 """
