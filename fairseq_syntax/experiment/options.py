@@ -221,7 +221,8 @@ class ExperimentOptions:
     beam: int | None = report_flag(None, f"the size of the beam (default: {BEAM})", type=at_least(1), metavar="N")
     lenpen: float | None = report_flag(
         None,
-        f"the length penalty; over 1 favours longer translations (default: {LENGTH_PENALTY})",
+        "the length penalty; over 1 favours longer translations "
+        f"(default: chosen on dev, and {LENGTH_PENALTY:g} at size paper)",
         type=float,
         metavar="X",
     )
@@ -245,6 +246,7 @@ class ExperimentOptions:
     )
     until: str = running_flag(STAGES[-1], "stop after this stage (default: compare)", choices=STAGES)
     dry_run: bool = running_flag(False, "print the plain commands as a script, and run nothing")
+    tensorboard: bool = running_flag(False, "write each training's curves for TensorBoard")
     jobs: int = running_flag(
         1,
         "run up to N independent steps at once, on separate GPUs or cores (default: 1)",

@@ -8,7 +8,8 @@ run_recipe() {
     local values=(studies backbone seeds base_model user_dir data sample subwords dependency_parser
         constituency_parser parser_epochs parser_encoder updates batch_size beam lenpen devices work name until
         vocabulary_size held_out encoding max_ratio metrics bleu_tokenizer)
-    local switches=(controls live_parser reliance dev_only keep_repeats tokenized lowercase) size=small before='' word
+    local switches=(controls live_parser reliance dev_only keep_repeats tokenized lowercase tensorboard)
+    local size=small before='' word
     local flags=(--without-defaults pair)
     # A copy of this folder has a link that leads nowhere, and then the installed package's configs are used.
     [[ ! -d $recipes/configs ]] || flags+=(--configs "$recipes/configs")

@@ -126,6 +126,7 @@ WITHOUT_EFFECT = {
     "name": ["--name", "other"],
     "until": ["--until", "generate"],
     "dry_run": ["--dry-run"],
+    "tensorboard": ["--tensorboard"],
     "devices": ["--devices", "0,1"],
     "jobs": ["--jobs", 2],
     "threads": ["--threads", 3],
