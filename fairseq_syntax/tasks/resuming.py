@@ -13,11 +13,13 @@ from fairseq_syntax.models.options import (
     as_flag,
     options_with_role,
     setting,
+    update,
 )
 from fairseq_syntax.models.start.base_model import backbone_settings
 from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import Method
 from fairseq_syntax.modules.option import Role
+from fairseq_syntax.modules.revision import opt_outs
 
 RESUME_FIX = "Give the same options to go on with it, or another --save-dir to start anew."
 FINETUNE_FIX = (
@@ -37,6 +39,8 @@ def check_checkpoint(
     model.provenance.checkpoint_name = path
     if _same_method(saved, model):
         model.provenance.check(weights, "provenance.")
+    for settings in (saved, config):  # the run goes on without the revisions that its checkpoint lacks
+        update(settings, opt_outs(model, weights))
     misfit = _misfit(model, weights)
     # Without its base, the model also loses settings that have no weights, such as the activation.
     lost_its_base = _lost_its_base(config, saved)

@@ -49,7 +49,7 @@ def naive_recurrent(model, inputs, weights, previous, keep=None):
             states[index] = cell(kind, layer, "" if decoder.feeding else "_l0", x, states[index])
             x = states[index][0]
         logits = torch.stack([w * (x @ encoder.to_keys.weight @ h_k) for h_k, w in zip(h, weights, strict=True)])
-        context = logits.softmax(0) @ h
+        context = (logits / math.sqrt(len(x))).softmax(0) @ h
         outputs.append(model.decoder.output_projection(decoder.output[0](torch.cat([x, context])).tanh()))
     return torch.stack(outputs).log_softmax(-1)
 

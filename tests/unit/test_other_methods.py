@@ -193,7 +193,8 @@ def test_tree_coverage(any_bin):
     covered, features = dict.fromkeys(nodes, torch.zeros(3).double()), []
     for y in model.decoder.embed_tokens(net_input["prev_output_tokens"][0]):
         s, cell = decoder.layers[0](torch.cat([y, context]), (s, cell))
-        logits = memory["keys"][0] @ s + torch.stack([coverage.to_query(s) @ covered[node] for node in nodes])
+        logits = model.encoder.backbone.to_keys(states) @ s
+        logits = (logits + torch.stack([coverage.to_query(s) @ covered[node] for node in nodes])) / len(s) ** 0.5
         context, attention = logits.softmax(0) @ states, dict(zip(nodes, logits.softmax(0)[:, None], strict=True))
         features.append(decoder.output(torch.cat([s, context])))
         old = dict(covered)

@@ -27,6 +27,7 @@ from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.modules.method import Method
 from fairseq_syntax.modules.option import Role
+from fairseq_syntax.modules.revision import opt_outs
 
 
 @dataclass
@@ -79,7 +80,9 @@ class BaseModel:
         method_and_provenance = {
             name: weight for name, weight in model.state_dict().items() if not SyntaxModel.is_base_weight(name)
         }
-        model.load_state_dict(self.weights | method_and_provenance)
+        weights = self.weights | method_and_provenance
+        model.load_state_dict(weights)
+        model.resolved |= opt_outs(model, weights)
 
 
 def backbone_settings(config: ModelConfig, backbone: Backbone) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from fairseq_syntax.kernels.recurrent import (
 from fairseq_syntax.modules.backbones.base import Backbone, BackboneConfig, Decoder, DecoderState, Encoder, Memory
 from fairseq_syntax.modules.method import EncoderInput, Method
 from fairseq_syntax.modules.option import Role, option
+from fairseq_syntax.modules.revision import Revision
 from fairseq_syntax.modules.sequences import BidirectionalRNN, attention_bias, run_rnn
 
 CELLS = {"lstm": (nn.LSTMCell, nn.LSTM), "gru": (nn.GRUCell, nn.GRU)}
@@ -39,6 +40,9 @@ class RecurrentConfig(BackboneConfig):
     decoder_layers: int = option(1, "stack this many layers in the decoder")
     decoder_out_embed_dim: int = option(512, "set the hidden size of the output network")
     no_input_feeding: bool = option(False, "do not feed the last context to the decoder, which then runs in one call")
+    no_attention_scale: bool = option(
+        False, "do not divide the attention's logits by the root of the decoder's size; alignment may then fail"
+    )
     dropout: float = option(
         0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states", role=Role.TRAINING
     )
@@ -55,6 +59,7 @@ class RecurrentEncoder(Encoder):
         self.dropout = Dropout(config.dropout, owner="LSTMEncoder")
         self.to_keys = PackableLinear(method.state_dim, config.decoder_hidden_size, bias=False)
         self.to_initial_state = PackableLinear(method.state_dim, config.decoder_layers * config.decoder_hidden_size)
+        self.scales_logits = Revision(config, "no_attention_scale")
 
     @staticmethod
     def state_dim(config: RecurrentConfig) -> int:
@@ -71,6 +76,8 @@ class RecurrentEncoder(Encoder):
     def memorize(self, states: Tensor, mask: Tensor, weights: Tensor | None) -> Memory:
         states = self.dropout(states)
         keys = self.to_keys(states)
+        if self.scales_logits:  # a softmax that saturates before the model can align gets no gradient to learn it from
+            keys = keys * keys.size(2) ** -0.5
         shares = (mask / mask.sum(1, keepdim=True)).to(states.dtype)
         return {
             "keys": keys if weights is None else keys * weights[..., None],  # [batch, positions, decoder dim]
@@ -92,7 +99,7 @@ class _ForEachHypothesis(dict[str, Tensor]):
 
 
 class RecurrentDecoder(Decoder):
-    """Each step computes s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}), and attends with the logits s_j' W h_k.
+    """Each step computes s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}), and attends with the logits s_j' W h_k / sqrt(dim).
 
     The result of the attention is the context c_j. The output network reads both s_j and c_j.
     """
@@ -103,6 +110,7 @@ class RecurrentDecoder(Decoder):
         self.is_lstm = config.rnn_cell == "lstm"
         self.context_dim, hidden = method.state_dim, config.decoder_hidden_size
         self.coverage = method.make_coverage(hidden)
+        self.scales_coverage = Revision(config, "no_attention_scale") if self.coverage else None
         if self.coverage and not self.feeding:
             raise InputError("coverage needs a decoder that goes step by step. Leave out --no-input-feeding.")
         inputs = [config.decoder_embed_dim + self.feeding * self.context_dim] + [hidden] * (config.decoder_layers - 1)
@@ -199,7 +207,8 @@ class RecurrentDecoder(Decoder):
             return None
 
         def weigh(query: Tensor, logits: Tensor) -> Tensor:
-            attention = softmax(logits + coverage.logits(query, state))
+            scale = query.size(1) ** -0.5 if self.scales_coverage else 1
+            attention = softmax(logits + coverage.logits(query, state) * scale)
             coverage.update(query, attention, memory, state)
             return attention
 
