@@ -99,9 +99,9 @@ class _ForEachHypothesis(dict[str, Tensor]):
 
 
 class RecurrentDecoder(Decoder):
-    """Each step computes s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}), and attends with the logits s_j' W h_k / sqrt(dim).
+    """Each step computes s_j = cell([emb(y_{j-1}); c_{j-1}], s_{j-1}), and attends to get the context c_j.
 
-    The result of the attention is the context c_j. The output network reads both s_j and c_j.
+    The attention's logits are s_j' W h_k / sqrt(dim). The output network reads both s_j and c_j.
     """
 
     def __init__(self, config: RecurrentConfig, method: Method) -> None:
