@@ -15,6 +15,13 @@ small() {
     # methods=baseline,sawr-added controls=yes parser_encoder=distilbert/distilbert-base-uncased parser_epochs=1
 }
 
+# --size strong, for a GPU
+strong() {
+    corpus=auto   # all of tanaka_full, which is fetched, or your own with --data
+    treebanks=ewt # UD English EWT, which is fetched
+    methods=baseline,tree_targets
+}
+
 # --size paper, as Ma et al. 2018
 paper() {
     corpus=aspec  # 100,000 pairs; name your copy with --data

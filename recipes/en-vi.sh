@@ -13,6 +13,13 @@ small() {
     treebanks=ewt # UD English EWT, which is fetched
 }
 
+# --size strong, for a GPU
+strong() {
+    corpus=auto   # iwslt, which is fetched, or your own with --data
+    treebanks=ewt # UD English EWT, which is fetched
+    methods=baseline,tree_targets
+}
+
 # --size paper, as Zhang et al. 2019
 paper() {
     corpus=iwslt

@@ -13,6 +13,13 @@ small() {
     treebanks=ewt # UD English EWT, which is fetched
 }
 
+# --size strong, for a GPU
+strong() {
+    corpus=auto   # coursera, which is fetched, or your own with --data
+    treebanks=ewt # UD English EWT, which is fetched
+    methods=baseline,tree_targets
+}
+
 # --size paper, as Ma et al. 2018
 paper() {
     corpus=ldc    # LDC's text and NIST's tests; name your copy with --data

@@ -8,6 +8,7 @@ recipe=own
 corpus=own
 
 small() { :; }
+strong() { methods=baseline,tree_targets; }
 paper() { :; }
 
 run_recipe "$@"

@@ -13,6 +13,13 @@ small() {
     treebanks=gsd # UD Chinese GSD, which is fetched
 }
 
+# --size strong, for a GPU
+strong() {
+    corpus=auto   # coursera, which is fetched, or your own with --data
+    treebanks=gsd # UD Chinese GSD, which is fetched
+    methods=baseline,tree_targets
+}
+
 # --size paper, as Zhang et al. 2019
 paper() {
     corpus=ldc    # LDC's text and NIST's tests; name your copy with --data

@@ -19,8 +19,10 @@ PAIR_OF_CODES = re.compile(r"(\w+)-(\w+)", re.ASCII)
 
 def completed(options: ExperimentOptions) -> ExperimentOptions:
     """The options with the pair's defaults for all that was left out, and with absolute paths."""
-    options = _with_languages(options)
-    known = PAIRS[options.pair][options.size] if options.pair in PAIRS else Pair()
+    options = _with_languages(replace(options, size=options.size or "small"))
+    if options.size == "strong" and not options.base_model:
+        options = _with_strong_backbone(options)
+    known = PAIRS.get(options.pair, PAIRS[OWN])[options.size]
     pair = Pair() if "pair" in options.without_defaults else known
     names = ("source", "target", "max_length", "methods")
     options = replace(options, **{name: getattr(pair, name) for name in names if not getattr(options, name)})
@@ -36,11 +38,11 @@ def completed(options: ExperimentOptions) -> ExperimentOptions:
 
 
 def _with_languages(options: ExperimentOptions) -> ExperimentOptions:
-    """A pair without a config file of its own only names the languages."""
-    if (options.configs / "pair" / f"{options.pair}_{options.size}.yaml").is_file():
-        languages = PAIR_OF_CODES.fullmatch(options.pair) if options.pair not in PAIRS else None
-    elif options.pair in PAIRS:
-        raise InputError(f"{options.configs}/pair has no {options.pair}_{options.size}.yaml. Check --configs.")
+    """An unknown pair without a config file of its own only names the languages."""
+    if options.pair in PAIRS:
+        languages = None
+    elif _pair_config(options).is_file():
+        languages = PAIR_OF_CODES.fullmatch(options.pair)
     elif languages := PAIR_OF_CODES.fullmatch(options.pair):
         options = replace(options, pair=OWN)
     else:
@@ -50,6 +52,18 @@ def _with_languages(options: ExperimentOptions) -> ExperimentOptions:
         )
     source, target = languages.groups() if languages else ("", "")
     return replace(options, source=options.source or source, target=options.target or target)
+
+
+def _pair_config(options: ExperimentOptions) -> Path:
+    return options.configs / "pair" / f"{options.pair}_{options.size}.yaml"
+
+
+def _with_strong_backbone(options: ExperimentOptions) -> ExperimentOptions:
+    if options.backbone == "lstm":
+        raise InputError(
+            "--size strong is a recipe for the Transformer. For --backbone lstm, give --size small or --size paper."
+        )
+    return replace(options, backbone="transformer")
 
 
 def _with_usual_corpus(options: ExperimentOptions, pair: Pair) -> ExperimentOptions:
@@ -72,6 +86,12 @@ def _with_absolute_paths(value: Any) -> Any:
 def _check(options: ExperimentOptions) -> None:
     if not (options.source and options.target):
         raise InputError("name the languages, as a pair such as en-sw or with --source and --target.")
+    if not options.configs.is_dir():
+        raise InputError(f"{options.configs}: no such folder. Check --configs.")
+    if options.size == "paper" and not _pair_config(options).is_file():  # which has its number of updates
+        raise InputError(f"{options.configs}/pair has no {_pair_config(options).name}. Check --configs.")
+    if options.batch_size and options.batch_tokens:
+        raise InputError("an update is filled by sentences or by tokens. Give --batch-size or --batch-tokens.")
     if options.corpus not in CORPORA:
         raise InputError(f'there is no corpus "{options.corpus}". Give --corpus one of {", ".join(CORPORA)}.')
     if options.corpus == OWN and not (options.data or "local" in options.preprocess):

@@ -54,8 +54,7 @@ def _subword_values(options: ExperimentOptions, base: Base | None) -> dict[str, 
 
 
 def _size_values(options: ExperimentOptions) -> dict[str, int]:
-    """The usual size is given for the target alone. SentencePiece takes it for the source too, and BPE does not."""
-    usual = {} if "preprocess" in options.without_defaults else {"target": VOCABULARY_SIZE[options.size]}
+    usual = {} if "preprocess" in options.without_defaults else VOCABULARY_SIZE[options.size]
     sizes = dict.fromkeys(SIDES, options.vocabulary_size) if options.vocabulary_size else usual
     return {f"{side}_vocabulary_size": n for side, n in sizes.items() if f"{side}_merges" not in options.preprocess}
 

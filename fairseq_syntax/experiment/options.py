@@ -19,7 +19,7 @@ from fairseq_syntax.experiment.names import (
     subword_models,
     treebank_name,
 )
-from fairseq_syntax.experiment.pairs import CONFIGS, OWN, PAIRS, SIZES, Pair
+from fairseq_syntax.experiment.pairs import CONFIGS, OWN, PAIRS, SIZES, STRONG_METHODS, Pair
 from fairseq_syntax.flags import at_least, flag
 from fairseq_syntax.preprocess.cleaning import Cleaning
 from fairseq_syntax.preprocess.inputs import MoreData, encoding, more_data
@@ -80,7 +80,7 @@ class ExperimentOptions:
     methods: tuple[str, ...] = main_flag(
         (),
         "the systems to train, of which the first is the baseline "
-        f"(default: the pair's, mostly {','.join(Pair.methods)})",
+        f"(default: the pair's, mostly {','.join(Pair.methods)}; at size strong, {','.join(STRONG_METHODS)})",
         type=several(str),
         metavar="A,B",
     )
@@ -91,10 +91,19 @@ class ExperimentOptions:
         type=several(matching("[1-9][0-9]*", "whole numbers from 1, with commas between them", int)),
         metavar="1,2,3",
     )
-    size: str = main_flag("small", "the size of the corpus, the models and the parsers (default: small)", choices=SIZES)
-    backbone: str = main_flag("", "the kind of encoder and decoder (default: lstm)", choices=BACKBONES)
+    size: str = main_flag(
+        "",
+        "the recipe: small for a CPU, strong for the best Transformer on a GPU, or the papers' (default: small)",
+        choices=SIZES,
+    )
+    backbone: str = main_flag(
+        "", "the kind of encoder and decoder (default: lstm; size strong has only the transformer)", choices=BACKBONES
+    )
     updates: int | None = main_flag(
-        None, "train every system for N updates (default: the pair's)", type=at_least(1), metavar="N"
+        None,
+        "train every system for N updates (default: 8 epochs, 30 at size strong, and the pair's at size paper)",
+        type=at_least(1),
+        metavar="N",
     )
     devices: str = main_flag(
         "",
@@ -198,7 +207,16 @@ class ExperimentOptions:
     live_parser: bool = parser_flag(False, "store no states, and let SAWR parse as it trains")
 
     batch_size: int | None = training_flag(
-        None, "the sentences in an update, over all devices (default: the configs' 80)", type=at_least(1), metavar="N"
+        None,
+        "the sentences in an update, over all devices (default: 80, except at size strong)",
+        type=at_least(1),
+        metavar="N",
+    )
+    batch_tokens: int | None = training_flag(
+        None,
+        "fill an update with N tokens of the text instead, over all devices (default: 8192 at size strong)",
+        type=at_least(1),
+        metavar="N",
     )
     overrides: list[str] = training_flag(
         [],

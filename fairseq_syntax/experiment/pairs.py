@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CONFIGS = Path(__file__).resolve().with_name("configs")  # for Hydra
-SIZES = ("small", "paper")
+SIZES = ("small", "strong", "paper")
 FOREST_PAPER_METHODS = ("baseline", "forest_soa")
+STRONG_METHODS = ("baseline", "tree_targets")
 OWN = "own"  # as a pair and as a corpus, the user's own
 AUTO = "auto"  # as a corpus, the pair's, or the user's own if --data names one
 
@@ -26,23 +27,29 @@ class Pair:
 PAIRS = {
     "en-ja": {
         "small": Pair("en", "ja", "tanaka_full", ("ewt",), sample=50_000),
+        "strong": Pair("en", "ja", "tanaka_full", ("ewt",), methods=STRONG_METHODS),
         "paper": Pair("en", "ja", "aspec", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "en-vi": {
         "small": Pair("en", "vi", "iwslt", ("ewt",)),
+        "strong": Pair("en", "vi", "iwslt", ("ewt",), methods=STRONG_METHODS),
         "paper": Pair("en", "vi", "iwslt", ("ptb",), max_length=150),
     },
     "en-zh": {
         "small": Pair("en", "zh", "coursera", ("ewt",)),
+        "strong": Pair("en", "zh", "coursera", ("ewt",), methods=STRONG_METHODS),
         "paper": Pair("en", "zh", "ldc", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "zh-en": {
         "small": Pair("zh", "en", "coursera", ("gsd",)),
+        "strong": Pair("zh", "en", "coursera", ("gsd",), methods=STRONG_METHODS),
         "paper": Pair("zh", "en", "ldc", ("ctb",), max_length=50),
     },
-    OWN: {"small": Pair(), "paper": Pair()},
+    OWN: {"small": Pair(), "strong": Pair(methods=STRONG_METHODS), "paper": Pair()},
 }
 
 # By size, what `preprocess` and `prepare` get unless the user passes other values.
-VOCABULARY_SIZE = {"small": 4000, "paper": 32000}
-DICTIONARY_SIZE = {"small": {"thresholdsrc": 2}, "paper": {"nwordssrc": 50000, "nwordstgt": 32000}}
+# Where the target alone has a size, SentencePiece takes it for the source too, and BPE keeps the source's words.
+VOCABULARY_SIZE = {"small": {"target": 4000}, "strong": {"source": 8000, "target": 8000}, "paper": {"target": 32000}}
+DICTIONARY_SIZE = {"small": {"thresholdsrc": 2}, "strong": {}, "paper": {"nwordssrc": 50000, "nwordstgt": 32000}}
+PARSER_SIZE = {"small": "small", "strong": "small", "paper": "paper"}  # for `train-parser`

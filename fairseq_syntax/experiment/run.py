@@ -23,7 +23,9 @@ from fairseq_syntax.experiment.running.cluster_settings import cluster_of
 from fairseq_syntax.experiment.running.local import run_here, slots_of
 from fairseq_syntax.experiment.running.script import as_script
 from fairseq_syntax.experiment.running.steps import Job
+from fairseq_syntax.experiment.settings.schedule import ASSUMED_PAIRS, UPDATES
 from fairseq_syntax.experiment.settings.trials import trials_of
+from fairseq_syntax.experiment.stages.corpus import Corpus
 from fairseq_syntax.experiment.stages.data import data_jobs
 from fairseq_syntax.experiment.stages.generate import generate_jobs
 from fairseq_syntax.experiment.stages.parsers import parser_jobs
@@ -47,9 +49,12 @@ SHARDS_ON_A_CLUSTER = 4
 
 def run_experiment(options: ExperimentOptions) -> None:
     experiment = plan(options)
+    if not options.size and _finds_a_gpu(options):
+        logger.info("There is a GPU, so consider --size strong. It trains a better model than this default, small.")
     options, jobs = experiment.options, jobs_of(experiment)
     slots = slots_of(options)
     if options.dry_run:
+        _warn_of_assumed_size(experiment)
         print(*as_script(jobs, slots[0].environment), sep="\n")
         return
     with _stopping_on_sigterm():
@@ -97,6 +102,22 @@ def jobs_of(experiment: Experiment) -> list[Job]:
     for job in jobs:
         list(job.steps())
     return jobs
+
+
+def _finds_a_gpu(options: ExperimentOptions) -> bool:
+    if options.slurm is not None:
+        return cluster_of(options).gpus > 0
+    return options.devices != "cpu" and torch.cuda.device_count() > 0
+
+
+def _warn_of_assumed_size(experiment: Experiment) -> None:
+    schedules = [trial.schedule for trials in experiment.trials.values() for trial in trials if trial.schedule]
+    if any(UPDATES in schedule.open_keys for schedule in schedules) and not Corpus(experiment).is_made:
+        logger.warning(
+            "the number of updates follows the corpus, which is not made yet, so this script assumes %s pairs. "
+            "For the real number, run the experiment with --until data first.",
+            f"{ASSUMED_PAIRS:,}",
+        )
 
 
 @contextmanager

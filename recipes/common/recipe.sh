@@ -1,13 +1,13 @@
 # Hands a recipe's settings to `fairseq-syntax experiment`. A setting has the name of its flag, with _ for -.
-# A recipe sets `recipe`, `source` and `target`, and its other settings in the functions `small` and `paper`.
+# A recipe sets `recipe`, `source` and `target`, and its other settings in the functions `small`, `strong` and `paper`.
 set -euo pipefail
 recipes=$(CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 root=$(dirname "$recipes")
 
 run_recipe() {
     local values=(studies backbone seeds base_model user_dir data sample subwords dependency_parser
-        constituency_parser parser_epochs parser_encoder updates batch_size beam lenpen devices work name until
-        vocabulary_size held_out encoding max_ratio metrics bleu_tokenizer)
+        constituency_parser parser_epochs parser_encoder updates batch_size batch_tokens beam lenpen devices work name
+        until vocabulary_size held_out encoding max_ratio metrics bleu_tokenizer)
     local switches=(controls live_parser reliance dev_only keep_repeats tokenized lowercase tensorboard)
     local size=small before='' word
     local flags=(--without-defaults pair)
@@ -20,7 +20,10 @@ run_recipe() {
     unset methods max_length treebanks "${values[@]}" "${switches[@]}"
     # A recipe adds to these lists with +=. One that replaces the first two drops the size's vocabulary flags.
     preprocess=(usual) prepare=(usual) overrides=() scoring=() definitions=()
-    [[ $size != small && $size != paper ]] || "$size"
+    if [[ $size =~ ^(small|strong|paper)$ ]]; then
+        declare -F "$size" >/dev/null || { echo "error: $0 has no settings for --size $size. Add a function $size to it." >&2 && exit 1; }
+        "$size"
+    fi
 
     flags+=("--source=${source-}" "--target=${target-}" "--corpus=${corpus-}" "--methods=${methods-}")
     flags+=(${max_length:+"--max-length=$max_length"} "--default-treebanks=${treebanks-}")

@@ -26,7 +26,7 @@ def opus(tmp_path, monkeypatch):
 def test_any_pair_gets_subwords_on_both_sides_and_scores_on_plain_text(recorded, opus):
     recorded.run(*opus)
     assert recorded.having("preprocess own ", "--source-lang en --target-lang sw ", "--subwords sentencepiece")
-    assert recorded.having("pair=own_small") and len(recorded.having("fairseq-syntax plain ", "/text.json")) == 3
+    assert recorded.having("-name lstm_small") and len(recorded.having("fairseq-syntax plain ", "/text.json")) == 3
     (call,) = recorded.having(" compare ", "--split valid")
     assert "/raw/valid.ref0 " in call and "--target-lang sw " in call and "--tokenize" not in call
     assert "--metrics bleu,chrf,ribes,exact " in call
@@ -179,3 +179,10 @@ def test_the_help_starts_with_the_few_flags_that_most_need(capsys):
         argument_parser(["experiment"]).parse_args(["experiment", "--help"])
     first = capsys.readouterr().out.split("\n\n")[3]
     assert first.startswith("what most experiments need:") and first.count("\n  --") == 12
+
+
+@pytest.mark.parametrize("code", ["ja", "jpn_Jpan"])
+def test_a_side_that_comes_tokenized_has_no_raw_references_under_any_of_its_codes(recorded, code):
+    recorded.run("en-ja", "--corpus", "tanaka_full", "--target", code, *BASELINE, "--dev-only")
+    (call,) = recorded.having("fairseq-syntax compare ")
+    assert "--tokenize none" in call and "/raw/valid.ref0" not in call

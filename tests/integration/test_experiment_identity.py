@@ -112,6 +112,7 @@ OTHER_VALUES = {
     "live_parser": (["--live-parser"], TRAIN),
     "updates": (["--updates", 9], TRAIN),
     "batch_size": (["--batch-size", 9], TRAIN),
+    "batch_tokens": (["--batch-tokens", 900], TRAIN),
     "configs": (["--configs", "configs"], TRAIN),
     "overrides": (["--set", "model.dropout=0.45"], TRAIN),
     "sweep": (["--sweep", "model.dropout=0.4,0.45"], "train sawr, trial 2 (model.dropout=0.45)"),
@@ -251,7 +252,7 @@ def test_every_setting_of_fairseq_counts_or_is_declared_not_to(inputs, monkeypat
             experiment,
             system,
             1,
-            replace(trial, overrides=trial.overrides | overrides, resolved=trial.resolved | overrides),
+            replace(trial, overrides=trial.overrides | overrides, resolved=trial.resolved | overrides, schedule=None),
         ).identity.key
 
     settings, usual = trial.resolved, key({})

@@ -340,10 +340,10 @@ def test_a_pair_of_the_users_own_configs_runs(recorded, tmp_path):
     configs = shutil.copytree(RECIPES / "configs", tmp_path / "configs")
     options = ["en-de", "--data", empty_corpus(tmp_path / "data"), "--methods", "baseline"]
     recorded.run(*options)
-    assert recorded.having("pair=own_small")
+    assert recorded.having("hydra-train") and not recorded.having(" pair=")
     (configs / "pair/en-de_small.yaml").write_text("# @package _global_\noptimization:\n  max_update: 9\n")
     recorded.run(*options, "--configs", configs)
-    assert recorded.having(f"--config-dir {configs} ", "pair=en-de_small")
+    assert recorded.having(f"--config-dir {configs} ", "pair=en-de_small") and not recorded.having("max_update")
 
 
 def parser_behind(recorded, layer):

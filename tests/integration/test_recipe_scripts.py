@@ -67,4 +67,6 @@ run_recipe "$@"
     wanted = "--max-length 100 --subwords bpe --target-vocabulary-size 4000 --lowercase --tokenized "
     assert recorded.having("preprocess own ", "--target-lang de ", wanted)
     assert recorded.having("--subwords none --nwordssrc 9 --trainpref") and recorded.having("preprocess gsd")
-    assert len(recorded.having("pair=en-ja_small", "_name=tree_gru_small", "max_update=3")) == 2
+    assert len(recorded.having("_name=tree_gru_small", "max_update=3")) == 2
+    older = subprocess.run(["bash", tmp_path / "en-de.sh", "--size", "strong"], capture_output=True, text=True)
+    assert older.returncode == 1 and "Add a function strong" in older.stderr

@@ -1,5 +1,5 @@
 # @package _global_
-# Further updates for a trained model, which brings its own sizes and dropout. The schedule is a starting point.
+# Further updates for a trained model, which brings its own sizes and dropout. The schedule won on dev for a small base.
 defaults:
   - base
   - pair: null
@@ -9,8 +9,9 @@ criterion:
 optimizer:
   adam_betas: (0.9,0.98)
 optimization:
-  lr: [0.0003]
+  lr: [0.001]
   clip_norm: 5
+  max_update: ??? # an experiment takes a quarter of those that a new model gets
 lr_scheduler:
-  _name: inverse_sqrt
-  warmup_updates: 500
+  _name: polynomial_decay
+  warmup_updates: ??? # an experiment takes 16% of the updates

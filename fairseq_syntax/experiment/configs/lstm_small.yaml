@@ -12,6 +12,7 @@ optimizer:
 optimization:
   lr: [0.008]
   clip_norm: 5
+  max_update: ??? # an experiment takes 8 epochs
 lr_scheduler:
   _name: polynomial_decay
-  warmup_updates: 200
+  warmup_updates: ??? # an experiment takes 4% of the updates

@@ -13,6 +13,7 @@ optimizer:
 optimization:
   lr: [0.002]
   clip_norm: 5
+  max_update: ??? # an experiment takes 8 epochs
 lr_scheduler:
   _name: polynomial_decay
-  warmup_updates: 500
+  warmup_updates: ??? # an experiment takes 10% of the updates

@@ -22,7 +22,7 @@ WITHOUT_EFFECT = {
 # The experiment fills these in. The data-bin and the package count by their content, and not by their paths.
 PLACES = ("task.data", "checkpoint.save_dir", "hydra.run.dir", "common.user_dir")
 DEVICES = "distributed_training.distributed_world_size"
-FOR_EACH_DEVICE = ("dataset.batch_size", "dataset.max_tokens")
+SENTENCES, TOKENS = FOR_EACH_DEVICE = ("dataset.batch_size", "dataset.max_tokens")
 
 
 def with_effect(settings: Settings) -> Settings:

@@ -1,13 +1,13 @@
 """Each system's trials: one set of settings for each combination of the swept values, checked before any work."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.experiment.settings.batches import batch_of_each_device
 from fairseq_syntax.experiment.settings.effects import DEVICES, batches_over_all_devices, with_effect
 from fairseq_syntax.experiment.settings.overrides import Override, as_override, explained
 from fairseq_syntax.experiment.settings.resolving import (
@@ -18,12 +18,11 @@ from fairseq_syntax.experiment.settings.resolving import (
     paths_in,
     with_defaults,
 )
+from fairseq_syntax.experiment.settings.schedule import Schedule, TrainingText, schedule_of
 from fairseq_syntax.experiment.settings.wishes import SEARCH, check_settings, read_wishes
 from fairseq_syntax.experiment.systems.choice import STOCK
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
 from fairseq_syntax.models.registry import tuned_rate
-
-BATCH_SIZE = "dataset.batch_size"
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,14 @@ class Trial:
     for_hydra: tuple[str, ...] = ()  # overrides of Hydra's own settings
     search: dict[str, Any] = field(default_factory=dict)  # for fairseq-generate
     swept: tuple[Override, ...] = ()  # what sets it apart from the system's other trials
+    schedule: Schedule | None = None
+
+    def for_text(self, text: TrainingText) -> "Trial":
+        """The trial with the settings that follow the size of this training text."""
+        if self.schedule is None:
+            return self
+        values = self.schedule.values(self.resolved, text)
+        return replace(self, overrides=self.overrides | values, resolved=self.resolved | values)
 
     def inputs(self, of_model: Settings) -> Settings:
         """Every setting that shapes a model. The model brings its own seed and layers."""
@@ -92,14 +99,16 @@ def _trial(
         check_settings(system, options, configured, chosen | values)
         overrides = _own_values(system, options, base) | {DEVICES: devices} | values
         _check(configured, overrides, values)
-        if BATCH_SIZE not in values:
-            overrides |= _batch_of_each_device(options.batch_size or configured.get(BATCH_SIZE), overrides[DEVICES])
+        overrides |= batch_of_each_device(options, configured, values, overrides[DEVICES])
         overrides |= paths_in(with_effect(with_defaults(configured | overrides)))
         resolved = with_defaults(configured | overrides)
     search = {name: resolved[key] for key, name in SEARCH.items() if key in configured | overrides}
     overrides = {key: value for key, value in overrides.items() if key not in SEARCH}
     changed = tuple(with_effect(chosen | overrides))
-    return Trial(_config_name(options), choices, configured, overrides, resolved, changed, for_hydra, search, swept)
+    name = _config_name(options)
+    schedule = schedule_of(options.size, name, configured | overrides)
+    trial = Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule)
+    return trial.for_text(None)
 
 
 def _users_values(system: NeuralSystem, wished: list[Override], configured: Settings) -> Settings:
@@ -123,27 +132,26 @@ def _check(configured: Settings, overrides: Settings, of_user: Settings) -> None
         check_group(group, settings, [key for key in keys if key.startswith(f"{group}.")])
 
 
-def _batch_of_each_device(sentences: int | None, devices: int) -> Settings:
-    if devices < 1:
-        raise InputError(f"{DEVICES} cannot be {devices}. Give 1 or more.")
-    if sentences and sentences % devices:
-        raise InputError(f"{sentences} sentences do not divide among {devices} devices. Give a --batch-size that does.")
-    return {BATCH_SIZE: sentences // devices} if sentences else {}
-
-
 def _config_name(options: ExperimentOptions) -> str:
     return "from_base_model" if options.base_model else f"{options.backbone}_{options.size}"
 
 
 def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, str]:
     """The config files that make it this system, by the name of their folder."""
-    choices = {"pair": f"pair={options.pair}_{options.size}"}
-    tuned_for_corpus = f"{options.corpus}_{_config_name(options)}"
-    if system.parts.method == STOCK:  # that file gives fairseq's own model the sizes of our baseline
-        is_lstm = options.backbone == "lstm"
-        choices["stock"] = f"stock={options.size}" if is_lstm else f"+stock=transformer_{options.size}"
-    elif (options.configs / "corpus" / f"{tuned_for_corpus}.yaml").is_file():
-        choices["corpus"] = f"+corpus={tuned_for_corpus}"
+    files = {"pair": f"{options.pair}_{options.size}"}
+    if options.base_model:
+        files |= {"+continued": options.size, "+batches": options.size}
+    if system.parts.method != STOCK:
+        files["+corpus"] = f"{options.corpus}_{_config_name(options)}"
+    elif options.backbone == "lstm":  # that file gives fairseq's own model the sizes of our baseline
+        files["stock"] = options.size
+    else:
+        files["+stock"] = f"transformer_{options.size}"
+    choices = {
+        group.lstrip("+"): f"{group}={name}"
+        for group, name in files.items()
+        if (options.configs / group.lstrip("+") / f"{name}.yaml").is_file()
+    }
     # The added form starts as the baseline, so it trains at that one's rate.
     if tuned_rate(system.arch) and not (system.parts.added or options.base_model):
         choices["tuned"] = f"+tuned={system.arch}"

@@ -11,6 +11,7 @@ from fairseq_syntax.experiment.pairs import OWN
 from fairseq_syntax.experiment.running.actions import Action, Command, Note, unfinished
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Step, stamps_beside
+from fairseq_syntax.experiment.settings.schedule import TrainingText
 from fairseq_syntax.experiment.stages.outside import outside_files
 from fairseq_syntax.flags import as_flags
 from fairseq_syntax.preprocess.annotation import annotation_files
@@ -68,9 +69,8 @@ class Corpus:
             self.subwords = given_kind(options, experiment.base) or "bpe"
         elif "like" not in values:
             values["subwords"] = self.subwords  # so a flag that repeats the default changes nothing
-        is_tokenized = values.get("tokenized") or known.tokenized
         self.has_raw_source, self.has_raw_target = (
-            not is_tokenized and language not in known.tokenized_languages for language in self.languages
+            not (values.get("tokenized") or known.comes_tokenized(language)) for language in self.languages
         )
         counted = {"local": self._read_for(self.given) if self.given else None}
         counted["more_data"] = [(self._read_for(more.path), more.tag) for more in values.get("more_data", ())]
@@ -98,6 +98,10 @@ class Corpus:
 
     def target(self, name: str) -> Path:
         return self.folder / f"{name}.{self.options.target}"
+
+    @property
+    def training_text(self) -> TrainingText:
+        return (self.source("train"), self.target("train")) if self.is_made else None
 
     def as_it_came(self, name: str) -> Path:
         """The source as the user gave it, which is what parsers read."""

@@ -10,6 +10,7 @@ from typing import Any
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.identity import Inputs, option_inputs
+from fairseq_syntax.experiment.pairs import PARSER_SIZE
 from fairseq_syntax.experiment.running.actions import Action, Command, Move, Remove, unfinished
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Job, Step, stamps_beside
@@ -126,7 +127,7 @@ def _untrained_copy(experiment: Experiment, layer: LayerChoice) -> Parser:
     flags = list(as_flags({"untrained_like": original.folder, "encoder": encoder}))
     inputs = {"the parser that it copies": original.files, "--encoder": encoder}
     subfolder = OUTSIDE if original.library else ""
-    label = f"{options.size}-{UNTRAINED}"
+    label = f"{PARSER_SIZE[options.size]}-{UNTRAINED}"
     step = _step(experiment, original.kind, label, parser_title(layer), inputs, lambda _: flags, subfolder)
     return Parser(original.kind, step.folder / subfolder, f"{original.name}, untrained", original.library, step)
 
@@ -139,19 +140,19 @@ def _trained_on_treebanks(experiment: Experiment, layer: LayerChoice) -> Parser:
     train, dev = Treebanks(experiment).files(kind)
     inputs = option_inputs(TrainingOptions, values) | {"the training trees": train, "the dev trees": dev}
     flags = [*as_flags(values), "--train", *train, "--dev", *dev]
-    label = f"{options.size}-{layer.parser_variant}".strip("-")
+    label = f"{values['size']}-{layer.parser_variant}".strip("-")
     step = _step(experiment, kind, label, parser_title(layer), inputs, lambda _: flags)
-    return Parser(kind, step.folder, f"{options.parser_encoder or options.size} {parser_title(layer)}", step=step)
+    return Parser(kind, step.folder, f"{options.parser_encoder or values['size']} {parser_title(layer)}", step=step)
 
 
 def _training_values(experiment: Experiment) -> dict[str, Any]:
     options = experiment.options
     return {
-        "size": options.size,
+        "size": PARSER_SIZE[options.size],
         "epochs": options.parser_epochs,
         "encoder": options.parser_encoder or None,
         # A small parser always reads lower case, so that one serves every corpus of its language.
-        "lowercase": options.size == "small" or Corpus(experiment).pipelines[0].lowercase,
+        "lowercase": PARSER_SIZE[options.size] == "small" or Corpus(experiment).pipelines[0].lowercase,
     }
 
 
@@ -179,7 +180,7 @@ def _student(experiment: Experiment) -> Parser:
     def flags(folder: Path) -> list[object]:
         return [*as_flags(values), "--train", folder / f"train.{file_format}", "--dev", folder / f"valid.{file_format}"]
 
-    label = f"{options.size}-student"
+    label = f"{PARSER_SIZE[options.size]}-student"
     step = _step(experiment, "constituency", label, "constituency parser", inputs, flags, first=write_trees)
     return Parser("constituency", step.folder, f"a student of {teacher.name}, against its teacher", step=step)
 

@@ -1,4 +1,0 @@
-# @package _global_
-# Eight epochs of IWSLT.
-optimization:
-  max_update: 13000
