@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -157,8 +158,16 @@ def pretend(program, args):
                 )
     elif program == "fairseq-hydra-train":
         write_checkpoints(dict(re.findall(r"^\+?([\w.]+)='?(.*?)'?$", "\n".join(args), re.MULTILINE)))
+    elif args[0] == "shortlist":
+        for name in ("checkpoint_best_loss.pt", "checkpoint_mean.pt"):
+            shutil.copyfile(Path(args[1], "checkpoint_last.pt"), Path(args[1], name))
+    elif args[0] == "choose":
+        first, penalty = Path(value("--path").split(":")[0]), float(value("--lenpen")) if "--lenpen" in args else 1.4
+        shutil.copyfile(first, Path(value("--out"), "checkpoint_best.pt"))
+        choice = {"checkpoint": first.name, "updates": [1], "search": {"lenpen": penalty}}
+        write(f"{value('--out')}/choice.json", json.dumps(choice))
     elif program == "fairseq-generate":
-        checkpoints = [Path(path).parent.name for path in value("--path").split(":")]
+        checkpoints = [Path(path).parents[2].name for path in value("--path").split(":")]
         text = " ".join([*checkpoints, Path(value("--results-path")).name])
         write(f"{value('--results-path')}/generate-{value('--gen-subset')}.txt", text)
     elif args[0] in ("compare", "summarize"):

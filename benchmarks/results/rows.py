@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from benchmarks.speed.instruments import hardware
+from fairseq_syntax.choosing.files import BEST, CHOICE, read_checkpoint, updates_of
 from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
 from fairseq_syntax.evaluation.outputs import read_output, read_text
@@ -25,7 +25,7 @@ ROWS = Path(__file__).with_name("rows")
 SETTINGS = {
     "model": None,  # all of it
     "task": ["precision"],
-    "dataset": ["batch_size"],
+    "dataset": ["batch_size", "max_tokens"],
     "optimization": ["max_update", "lr", "clip_norm"],
     "optimizer": ["_name", "adam_betas"],
     "lr_scheduler": ["_name", "warmup_updates"],
@@ -53,6 +53,7 @@ def record(run: Path, replace: bool = False) -> Path:
         row["members"] = (run / "members").read_text().split()
     else:
         row |= {"seed": int(seed.removeprefix("seed"))} | _training(run)
+    row |= _choice(run)
     outputs = _outputs(run)
     is_trial = list(outputs) == [DEV]
     text = run.parents[2] / "data" / "files"
@@ -86,18 +87,27 @@ def _training(run: Path) -> Row:
     timed = len(attempts) >= log.count(" - training on ")  # an attempt that was killed leaves no time
     seconds = {"clock": round(attempts[:, 0].sum()), "processor": round(attempts[:, 1:].sum())}
     row: Row = {"seconds": seconds} if timed else {}
-    if not (run / "checkpoint_best.pt").exists():  # the statistical system
+    if not (run / BEST).exists():  # the statistical system
         return row
-    checkpoint = torch.load(run / "checkpoint_best.pt")
+    checkpoint = read_checkpoint(run / BEST)
     config = {group: checkpoint["cfg"][group] for group in SETTINGS}
     config["model"] = {key: _without_folder(value) for key, value in config["model"].items()}
     return row | {
         "config": {
             group: {key: config[group][key] for key in keys or config[group]} for group, keys in SETTINGS.items()
         },
-        "chosen_update": checkpoint["optimizer_history"][-1]["num_updates"],
+        "chosen_update": updates_of(checkpoint),
         "dev_losses": list(map(float, re.findall(r"valid on 'valid' subset \| loss (\S+)", log))),
     }
+
+
+def _choice(run: Path) -> Row:
+    """The checkpoint and the search that the dev set chose, and each candidate's best BLEU there."""
+    if not (run / CHOICE).exists():
+        return {}
+    choice = json.loads((run / CHOICE).read_bytes())
+    scores = {each["checkpoint"]: round(max(each["bleu_by_lenpen"].values()), 2) for each in choice["candidates"]}
+    return {"choice": {name: choice[name] for name in ("checkpoint", "updates", "search")} | {"candidates": scores}}
 
 
 def _without_folder(value: Any) -> Any:

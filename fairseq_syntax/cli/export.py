@@ -36,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sentencepiece-model", type=Path, metavar="FILE", help="cut the input with this SentencePiece model"
     )
     parser.add_argument("--average", action="store_true", help="make one model from the mean of the checkpoints")
+    parser.add_argument(
+        "--lenpen",
+        type=float,
+        metavar="X",
+        help="make this the model's length penalty (default: the one that was chosen for the checkpoint, or else 1)",
+    )
     parser.add_argument("--quantize", choices=["int8"], help="store a byte for each weight, and decode faster on a CPU")
     add_user_dir(parser)
 

@@ -46,6 +46,8 @@ COMMANDS = Commands(
     "graft",
     "linearize",
     "show",
+    "shortlist",
+    "choose",
     "plain",
     "compare",
     "summarize",

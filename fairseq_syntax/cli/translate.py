@@ -45,6 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--graphs", choices=MODES, default="auto", help=f"{GRAPHS_HELP} (default: auto)")
     for name, (kind, lowest, help_text) in OPTIONS.items():
+        if name == "lenpen":
+            help_text = help_text.replace("default: 1", "default: the model's own")
         flag = "--" + name.replace("_", "-")
         if kind is bool:
             parser.add_argument(flag, action="store_true", default=None, help=help_text)

@@ -5,13 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import fairseq.checkpoint_utils  # noqa: F401  # the import hook then lets torch load fairseq's checkpoints
 import torch
 
+from fairseq_syntax.choosing.files import read_checkpoint, updates_of
 from fairseq_syntax.experiment.settings.resolving import Settings, flattened
 from fairseq_syntax.training.machine import Machine
 
-BEST, LAST = "checkpoint_best.pt", "checkpoint_last.pt"
 TABLES = ("embed_tokens.weight", "output_projection.weight")  # the weights that a model can tie to each other
 NO_WEIGHTS = ("version", "_float_tensor")  # how the names of fairseq's own buffers end
 
@@ -39,13 +38,13 @@ def read_training(checkpoint: Path) -> Training | None:
 
 @lru_cache(maxsize=1024)
 def _read(path: Path, written: int) -> Training:
-    checkpoint = torch.load(path, map_location="cpu", mmap=True)
+    checkpoint = read_checkpoint(path)
     loss = checkpoint["extra_state"].get("val_loss")
     return Training(
         dict(flattened(checkpoint["cfg"])),
         checkpoint["task_state"].get("machines", []),
         _count_parameters(checkpoint["model"]),
-        checkpoint["optimizer_history"][-1]["num_updates"],
+        updates_of(checkpoint),
         None if loss is None else float(loss),
         float(checkpoint["extra_state"]["previous_training_time"]),
     )

@@ -2,11 +2,11 @@
 
 import logging
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.model import SyntaxModel
@@ -19,11 +19,27 @@ LEAST_CORRELATION = 0.1
 FIX = "Average checkpoints of one run or fine-tunings of one model, or leave out --average for an ensemble."
 
 
-@torch.no_grad()
 def average(paths: list[Path], members: Iterator[Member]) -> Member:
     """Average the members, which come from `paths`. They are loaded one at a time, so there can be many."""
     first = next(members)
-    sums = {name: weight.double() for name, weight in first.model.named_parameters()}
+    move_to_mean(dict(first.model.named_parameters()), _checked_weights(paths, first, members))
+    return first
+
+
+@torch.no_grad()
+def move_to_mean(weights: Mapping[str, Tensor], others: Iterable[Mapping[str, Tensor]]) -> None:
+    """Overwrite the weights with the mean of them and the others. Tensors of whole numbers stay as they are."""
+    sums = {name: weight.to(torch.float64, copy=True) for name, weight in weights.items() if weight.is_floating_point()}
+    count = 1
+    for other in others:
+        count += 1
+        for name, total in sums.items():
+            total += other[name]
+    for name, total in sums.items():
+        weights[name].copy_(total / count)
+
+
+def _checked_weights(paths: list[Path], first: Member, members: Iterator[Member]) -> Iterator[Mapping[str, Tensor]]:
     for path, member in zip(paths[1:], members, strict=True):
         if _shape(member) != _shape(first):
             raise InputError(
@@ -31,11 +47,7 @@ def average(paths: list[Path], members: Iterator[Member]) -> Member:
                 "have no mean. Leave out --average for an ensemble."
             )
         _check_shared_start(first.model, member.model, f"{paths[0]} and {path}")
-        for name, weight in member.model.named_parameters():
-            sums[name] += weight
-    for name, weight in first.model.named_parameters():
-        weight.copy_(sums[name] / len(paths))
-    return first
+        yield dict(member.model.named_parameters())
 
 
 def _shape(member: Member) -> tuple:

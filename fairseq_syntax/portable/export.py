@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.parsing.saved_parser import copy_parser
 from fairseq_syntax.portable.averaging import average
 from fairseq_syntax.portable.folder import Member, make_task, save_members
+from fairseq_syntax.portable.search_options import CHOSEN_SEARCH, search_config
+from fairseq_syntax.search.limits import USUAL_LIMIT
 from fairseq_syntax.storage import new_folder
 from fairseq_syntax.syntax.files import split_names
 from fairseq_syntax.syntax.words import BPE_MARKER, SENTENCEPIECE_MARKER
@@ -43,6 +46,7 @@ class ExportOptions:
     sentencepiece_model: Path | None = None
     quantize: str | None = None
     average: bool = False
+    lenpen: float | None = None
 
 
 def export(options: ExportOptions) -> str:
@@ -54,14 +58,32 @@ def export(options: ExportOptions) -> str:
     first = [_checkpoint(paths[0])]  # in a list, so that it leaves the memory once its model is built
     task = make_task(options.data_bin, _direction(first[0], prepared), paths, True)
     source, target = _pipelines(options, task)
+    penalties: list[float] = []  # those that the dev set chose for the checkpoints
+
+    def loading() -> Iterator[Member]:
+        for path in paths:
+            state = first.pop() if first else _checkpoint(path)
+            if chosen := state["extra_state"].get(CHOSEN_SEARCH):
+                penalties.append(chosen["lenpen"])
+            yield _member(path, state, task, prepared)
+
     with new_folder(options.out) as folder:
-        loading = (_member(path, first.pop() if first else _checkpoint(path), task, prepared) for path in paths)
-        members = [average(paths, loading)] if options.average else list(loading)
-        save_members(folder, members, options.quantize)
+        members = [average(paths, loading())] if options.average else list(loading())
+        search = _search(options.lenpen, penalties)
+        save_members(folder, members, search, options.quantize)
         save_pipelines(folder / TEXT_SETTINGS, source, target)
         layers = _copy_without_text(task.data_bin, list(task.feeds.values()), folder)
     models = f"{len(members)} model{'s' * (len(members) > 1)}" + f", the mean of {len(paths)}" * options.average
-    return f"{options.out}: {models}, layers: {', '.join(layers) or 'none'}"
+    penalty = f", length penalty: {search['lenpen']:g}" if "lenpen" in search else ""
+    return f"{options.out}: {models}{penalty}, layers: {', '.join(layers) or 'none'}"
+
+
+def _search(given: float | None, chosen: list[float]) -> dict[str, Any]:
+    """Return the export's search options. Several checkpoints get the median of their length penalties."""
+    penalty = statistics.median(chosen) if given is None and chosen else given
+    search = USUAL_LIMIT | ({} if penalty is None else {"lenpen": penalty})
+    search_config(search)  # checks them
+    return search
 
 
 def _checkpoint(path: Path) -> dict[str, Any]:

@@ -66,7 +66,8 @@ def make_task(
     return task
 
 
-def save_members(folder: Path, members: list[Member], quantize: str | None = None) -> None:
+def save_members(folder: Path, members: list[Member], search: dict[str, Any], quantize: str | None = None) -> None:
+    """`search` has the defaults of the search options."""
     described = []
     for index, member in enumerate(members):
         # Copies, because safetensors refuses tied weights.
@@ -79,7 +80,7 @@ def save_members(folder: Path, members: list[Member], quantize: str | None = Non
                 "fingerprint": fingerprint_files(_weights_file(folder, index)),
             }
         )
-    content = {"format_version": FORMAT_VERSION, "members": described, "quantized": quantize}
+    content = {"format_version": FORMAT_VERSION, "members": described, "quantized": quantize, "search": search}
     (folder / DESCRIPTION).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
 
 
@@ -108,6 +109,14 @@ def load_members(
         except (safetensors.SafetensorError, RuntimeError, KeyError):
             raise _damaged_weights(path) from None
     return task, models
+
+
+def stored_search(folder: Path) -> dict[str, Any]:
+    """Return the export's defaults for the search options. Older exports have none."""
+    search = read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION).get("search", {})
+    if not isinstance(search, dict):
+        raise damaged(folder / DESCRIPTION)
+    return search
 
 
 def _checked_bytes(path: Path, fingerprint: str | None) -> bytes:

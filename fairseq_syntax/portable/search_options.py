@@ -8,8 +8,10 @@ from typing import Any
 from fairseq.dataclass.configs import GenerationConfig
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.search.limits import USUAL_LIMIT
 
-# Unless the user sets a limit, a translation may have 200 tokens, or 3 for each of the source's if that is more.
+CHOSEN_SEARCH = "chosen_search"  # in a checkpoint's `extra_state`: the options with which it won on the dev set
+# An export that stores no search options allows 200 tokens, or 3 for each of the batch's longest source.
 LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN = 200, 3
 
 # The options that work: each one's type, its lowest value, and its help.
@@ -21,7 +23,11 @@ OPTIONS: dict[str, tuple[type, float | None, str]] = {
     "unnormalized": (bool, None, "do not divide scores by the length"),
     "unkpen": (float, None, "subtract this from the score of the unknown word"),
     "max_len_a": (float, 0, "allow this many tokens for each source token, besides --max-len-b"),
-    "max_len_b": (int, 0, "allow this many tokens (default: 200, or 3 for each source token if that is more)"),
+    "max_len_b": (
+        int,
+        0,
+        "allow this many tokens (default: {max_len_b}, and {max_len_a} for each source token)".format(**USUAL_LIMIT),
+    ),
     "min_len": (int, 0, "write at least this many tokens (default: 1)"),
     "match_source_len": (bool, None, "write as many tokens as the source has"),
     "no_repeat_ngram_size": (int, 0, "never write a sequence of this many tokens twice"),

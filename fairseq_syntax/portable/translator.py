@@ -14,9 +14,10 @@ from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.new_text import NewText
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.portable.folder import DESCRIPTION, load_members
+from fairseq_syntax.portable.folder import DESCRIPTION, load_members, stored_search
 from fairseq_syntax.portable.hypothesis import Hypothesis
 from fairseq_syntax.portable.search_options import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, check_vocabulary, search_config
+from fairseq_syntax.search.limits import USUAL_LIMIT, limits_of
 from fairseq_syntax.tasks.decoding import batches_of, decode
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 
@@ -34,6 +35,7 @@ class Translator:
             raise InputError(f"{folder / DESCRIPTION}: no such file. Name a folder that `fairseq-syntax export` wrote.")
         self.source, self.target = load_pipelines(folder / TEXT_SETTINGS)
         self.task, self.models = load_members(folder, DataBin.prepared(folder).languages, cpu, precision, graphs)
+        self.search_options = stored_search(folder)  # the defaults of each call
         for model in self.models:
             model.to(self.task.device).prepare_for_inference_(FairseqConfig())
         self._turn = threading.Lock()  # the task, the tokenizers and the parsers each serve one caller at a time
@@ -80,24 +82,32 @@ class Translator:
             raise TypeError("give a list of sentences, not one string")
         if not isinstance(buffer_size, int) or buffer_size < 1:
             raise InputError(f"buffer_size must be a whole number of at least 1, not {buffer_size!r}.")
-        config = search_config({"beam": beam, **generation})
+        config = search_config({"beam": beam, **generation})  # checks them
+        options = self._with_defaults(generation, config.min_len)
+        config = search_config({"beam": beam, **options})
         check_vocabulary(config, len(self.task.target_dictionary))
         files = [annotation_files] if isinstance(annotation_files, str | os.PathLike) else annotation_files
-        limit_follows_source = not generation.keys() & {"max_len_a", "max_len_b"}
+        limit_follows_batch = not options.keys() & USUAL_LIMIT.keys()
         with self._turn:
             new_text = self.task.new_text([Path(file) for file in files], text_name)
 
         def results(remaining: Iterator[str]) -> Iterator[list[Hypothesis]]:  # inner, so that the checks come at once
             while buffer := list(islice(remaining, buffer_size)):
                 with self._turn:
-                    found = self._search_buffer(buffer, new_text, config, limit_follows_source, tokenized)
+                    found = self._search_buffer(buffer, new_text, config, limit_follows_batch, tokenized)
                 yield from found
             new_text.finish()
 
         return results(iter(lines))
 
+    def _with_defaults(self, given: dict[str, Any], min_len: int) -> dict[str, Any]:
+        """A limit that the caller gives replaces both of the export's numbers."""
+        if given.keys() & USUAL_LIMIT.keys() or "max_len_b" not in self.search_options:
+            return {name: value for name, value in self.search_options.items() if name not in USUAL_LIMIT} | given
+        return self.search_options | {"max_len_b": max(self.search_options["max_len_b"], min_len)} | given
+
     def _search_buffer(
-        self, lines: list[str], text: NewText, config: GenerationConfig, limit_follows_source: bool, tokenized: bool
+        self, lines: list[str], text: NewText, config: GenerationConfig, limit_follows_batch: bool, tokenized: bool
     ) -> list[list[Hypothesis]]:
         task, sources = self.task, [self._tokens(line, tokenized) for line in lines]
         raw_lines = [self._raw(line, tokenized) for line in lines] if text.reads_raw_lines else None
@@ -106,19 +116,20 @@ class Translator:
         _keep_attention(self.models, bool(config.print_alignment))
         found = [[Hypothesis("", 0.0, [], [0.0], [], [] if config.print_alignment else None)] for _ in lines]
         for sentences in batches_of(task, self.models, dataset, max_tokens=BATCH_TOKENS):
-            width = int(dataset.dataset.src_sizes[sentences].max())
-            if limit_follows_source:
-                generator.max_len_b = max(LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN * width, config.min_len)
-            limit = min(int(generator.max_len_a * width + generator.max_len_b), generator.max_len - 1)
-            if config.min_len > limit:  # fairseq's own search, which serves sampling and stock models, only asserts it
+            sizes = dataset.dataset.src_sizes[sentences]
+            if limit_follows_batch:
+                generator.max_len_b = max(LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN * int(sizes.max()), config.min_len)
+            limits = limits_of(sizes, generator.max_len_a, generator.max_len_b).clip(max=generator.max_len - 1)
+            if config.min_len > (limit := limits.max()):  # fairseq's own search only asserts it
                 raise InputError(f"min_len {config.min_len} is over the limit of {limit} tokens. Raise max_len_b.")
+            limit_of = dict(zip(sentences, limits, strict=True))
             for index, hypotheses in decode(task, self.models, generator, dataset, sentences)[0].items():
                 if not sources[index]:  # an empty line stays empty
                     continue
                 found[index] = [
                     self._hypothesis(h, sources[index], config, tokenized) for h in hypotheses[: config.nbest]
                 ]
-                if len(found[index][0].tokens) >= limit and not config.match_source_len:
+                if len(found[index][0].tokens) >= (limit := limit_of[index]) and not config.match_source_len:
                     place = f"{text.name}:{text.first_line + index}"
                     logger.warning("%s: its translation is cut at the limit of %d tokens (max_len_b)", place, limit)
         return found

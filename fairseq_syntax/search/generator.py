@@ -1,6 +1,6 @@
 """fairseq's generator with our search inside."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from fairseq_syntax.kernels.dropout import Dropout
 from fairseq_syntax.models.model import SyntaxModel
 from fairseq_syntax.search.beams import Ended
 from fairseq_syntax.search.graphed import GraphedSearch
+from fairseq_syntax.search.limits import ending_at, limits_of
 from fairseq_syntax.search.plain import Search
 from fairseq_syntax.search.step import Rules
 from fairseq_syntax.search.workspace import IN_USE, Workspace
@@ -35,9 +36,10 @@ class Generator(SequenceGenerator):
             again = partial(self._generate, sample, prefix_tokens, constraints, bos_token)
             return Workspace("fp32", None).run(self.model.models, again)
         if prefix_tokens is not None or constraints is not None or not self._has_every_option():
-            if workspace.choice:
+            if workspace.choice and any(isinstance(model, SyntaxModel) for model in self.model.models):
                 workspace.choice.fall_back("the search", "its options or models need fairseq's own search")
-            return super()._generate(sample, prefix_tokens, constraints, bos_token)
+            with self._own_limits(sample) if prefix_tokens is None and constraints is None else nullcontext():
+                return super()._generate(sample, prefix_tokens, constraints, bos_token)
         ended = self._search(sample["net_input"], self.eos if bos_token is None else bos_token, workspace)
         if not all(ended):
             raise InputError("the model's scores are not finite. Its training has diverged, or --fp16 overflows.")
@@ -53,12 +55,27 @@ class Generator(SequenceGenerator):
             and not any(module.rate for module in self.model.modules() if isinstance(module, Dropout))
         )
 
+    def _limits(self, net_input: dict[str, Any]) -> np.ndarray:
+        """The most tokens of each translation."""
+        lengths = net_input["src_lengths"]  # reading them waits for the device, which a fixed limit need not do
+        on_host = lengths.cpu().numpy() if self.max_len_a else np.zeros(len(lengths))
+        limits = limits_of(on_host, self.max_len_a, self.max_len_b).clip(max=self.max_len - 1)
+        if self.min_len > (highest := limits.max()):
+            raise InputError(f"--min-len {self.min_len} is over the limit of {highest} tokens. Raise --max-len-b.")
+        return limits.clip(min=self.min_len)
+
+    def _own_limits(self, sample: dict[str, Any]) -> AbstractContextManager:
+        """fairseq's own search would give every sentence the limit of the longest."""
+        if self.match_source_len or not self.max_len_a:
+            return nullcontext()
+        device = sample["net_input"]["src_tokens"].device
+        limits = torch.from_numpy(self._limits(sample["net_input"])).to(device)
+        ids = sample["id"] if isinstance(sample.get("id"), Tensor) else torch.arange(len(limits), device=device)
+        return ending_at(limits, ids, self.search)
+
     def _search(self, net_input: dict[str, Any], first_token: int, workspace: Workspace) -> list[list[Ended]]:
-        last_step = min(int(self.max_len_a * net_input["src_tokens"].size(1) + self.max_len_b), self.max_len - 1)
-        if self.min_len > last_step:
-            raise InputError(f"--min-len {self.min_len} is over the limit of {last_step} tokens. Raise --max-len-b.")
         rules = Rules(self.beam_size, self.eos, self.pad, self.unk, self.unk_penalty, self.temperature)
-        batch = list(self.model.models), rules, net_input, last_step
+        batch = list(self.model.models), rules, net_input, self._limits(net_input)
         if (replays := workspace.replays) and replays.is_on:
             # What is kept for later batches must not be made in inference mode, since they may come outside it.
             on_its_device = torch.cuda.device(net_input["src_tokens"].device)

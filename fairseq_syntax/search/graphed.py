@@ -37,11 +37,11 @@ class GraphedSearch(Search):
         models: Sequence[SyntaxModel],
         rules: Rules,
         net_input: dict[str, Any],
-        last_step: int,
+        limits: np.ndarray,
         replays: Replays,
         arena: Arena,
     ) -> None:
-        super().__init__(models, rules, net_input, last_step)
+        super().__init__(models, rules, net_input, limits)
         self.replays, self.arena = replays, arena
         self.layout: Layout | None = None
 

@@ -21,12 +21,16 @@ STEPS_BETWEEN_WAITS = 4  # on a GPU, the host looks this rarely for sentences th
 class Search:
     """Runs each step as plain torch, on just the sentences that go on and the steps so far."""
 
-    def __init__(self, models: Sequence[SyntaxModel], rules: Rules, net_input: dict[str, Any], last_step: int) -> None:
+    def __init__(
+        self, models: Sequence[SyntaxModel], rules: Rules, net_input: dict[str, Any], limits: np.ndarray
+    ) -> None:
+        """`limits` has the most tokens of each translation."""
         self.models, self.decoders = models, [model.decoder for model in models]
-        self.rules, self.net_input, self.last_step = rules, net_input, last_step
+        self.rules, self.net_input, self.limits = rules, net_input, limits
+        self.last_step = int(limits.max())
         self.source: Tensor = net_input["src_tokens"]
         self.sentences = np.arange(len(self.source))  # those in the state's first rows
-        self.room = min(EXPECTED_STEPS[0] * self.source.size(1) + EXPECTED_STEPS[1], last_step + 1)  # in steps
+        self.room = min(EXPECTED_STEPS[0] * self.source.size(1) + EXPECTED_STEPS[1], self.last_step + 1)  # in steps
 
     def run(self, first_token: int, min_len: int) -> list[list[Ended]]:
         self.state = self._start(first_token)
@@ -40,8 +44,9 @@ class Search:
         for first in range(0, self.last_step + 1, period):
             steps = range(first, min(first + period, self.last_step + 1))
             self._keep(goes_on, steps.stop)
+            lowest_limit = int(self.limits[self.sentences].min())
             for step in steps:
-                self._step(Turn(step == 0, step >= min_len, step == self.last_step), step)
+                self._step(Turn(step == 0, step >= min_len, step >= lowest_limit), step)
             written = self.state["sentences"]["notes"][: len(self.sentences), : len(steps)]
             if not (goes_on := notes.add(self.sentences, written.cpu().numpy())).any():
                 break
@@ -60,6 +65,7 @@ class Search:
                 "members": members,
                 "tokens": self.source.new_full((count, beam), first_token),
                 "scores": zeros(count, beam, dtype=torch.float32),
+                "limits": self._on_device(self.limits.copy()),
                 "notes": zeros(count, period, (2 * len(FIELDS) + attended) * beam, dtype=torch.float32),
             },
             "position": zeros(1),

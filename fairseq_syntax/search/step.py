@@ -11,6 +11,7 @@ from fairseq_syntax.models.decoder import SyntaxDecoder, on_tokens
 from fairseq_syntax.modules.backbones.base import DecoderState
 from fairseq_syntax.search.beams import choose_survivors
 from fairseq_syntax.search.candidates import best_continuations
+from fairseq_syntax.search.limits import force_ends
 
 
 class Rules(NamedTuple):
@@ -27,7 +28,7 @@ class Turn(NamedTuple):
 
     is_first: bool
     may_end: bool
-    must_end: bool
+    must_end: bool  # for the sentences that have reached their limit
 
 
 class Sentences(TypedDict):
@@ -36,6 +37,7 @@ class Sentences(TypedDict):
     members: list[DecoderState]
     tokens: Tensor  # [sentences, beam]: the last ones
     scores: Tensor  # [sentences, beam]: the sums so far
+    limits: Tensor  # [sentences]: the step at which each must end
     notes: Tensor  # [sentences, a few steps, fields], which the steps overwrite in turn
 
 
@@ -57,6 +59,8 @@ def advance(decoders: Sequence[SyntaxDecoder], state: State, rules: Rules, turn:
     ]
     log_probs, attention = results[0] if len(results) == 1 else _mean(results)
     _restrict(log_probs, rules, turn)
+    if turn.must_end:
+        force_ends(log_probs, sentences["limits"] <= position, rules.eos)
     scores, parents, tokens = best_continuations(log_probs, sentences["scores"][:, :width], 2 * rules.beam)
     survivors, note = choose_survivors(scores, parents, tokens, rules.eos)
     if attention is not None:
@@ -99,8 +103,5 @@ def _restrict(log_probs: Tensor, rules: Rules, turn: Turn) -> None:
     log_probs[..., rules.pad].fill_(-torch.inf)
     if rules.unk_penalty:
         log_probs[..., rules.unk].sub_(rules.unk_penalty)
-    if turn.must_end:
-        log_probs[..., : rules.eos].fill_(-torch.inf)
-        log_probs[..., rules.eos + 1 :].fill_(-torch.inf)
     if not turn.may_end:
         log_probs[..., rules.eos].fill_(-torch.inf)

@@ -15,6 +15,7 @@ criterion:
   _name: fused_label_smoothed_cross_entropy
 optimizer:
   _name: fused_adam
+# The last checkpoints are kept until the training ends, for their mean.
 checkpoint:
-  no_epoch_checkpoints: true
-  keep_interval_updates: 1
+  keep_last_epochs: 4
+  keep_interval_updates: 4

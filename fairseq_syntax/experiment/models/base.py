@@ -47,6 +47,14 @@ class Translating(ABC):
     def shown_by(self) -> list[Showing]:
         return [Mirror(self.view, self.folder), Link(self.link, self.view)]
 
+    def choice_steps(self) -> Iterator[Step]:
+        """Those in which the dev set chooses how it decodes. They come after its training."""
+        return iter(())
+
+    def chosen(self) -> str | None:
+        """What the dev set has chosen, for the report."""
+        return None
+
     @abstractmethod
     def search(self, name: str) -> dict[str, Any]:
         """The settings with which it decodes this set."""

@@ -1,32 +1,50 @@
 """Decoding with fairseq-generate, for one checkpoint or for several."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.choosing.searching import SENTENCES_AT_ONCE
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.base import Translating
+from fairseq_syntax.experiment.models.choice import Choice, CommandWithValues
 from fairseq_syntax.experiment.options import BEAM, LENGTH_PENALTY
-from fairseq_syntax.experiment.running.actions import Action, Command, Move
+from fairseq_syntax.experiment.running.actions import Action, Move
 from fairseq_syntax.experiment.settings.trials import Trial
 from fairseq_syntax.flags import as_flags
+from fairseq_syntax.search.limits import with_usual_limit
 from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax_compat.plugin import PLUGIN
 
-USUAL_LIMIT, TOKENS_PER_SOURCE_TOKEN = 200, 3  # of a translation's length
-SENTENCES_AT_ONCE = 64
+PAPER_LIMIT, TOKENS_PER_SOURCE_TOKEN = 200, 3  # of a translation's length with --size paper
 
 
 class DecodedByFairseq(Translating):
     trial: Trial
-    checkpoints: list[Path]
 
-    def search(self, name: str) -> dict[str, Any]:
+    @property
+    @abstractmethod
+    def choice(self) -> Choice: ...
+
+    @property
+    @abstractmethod
+    def checkpoints(self) -> list[Path]:
+        """Those that it decodes with."""
+
+    def given_search(self, name: str) -> dict[str, Any]:
+        """The settings that the dev set does not choose. Mostly the length penalty is not among them."""
+        if self.experiment.options.size != "paper":
+            return {"beam": BEAM} | with_usual_limit(self.trial.search)
         corpus = self.bin.corpus
         lines = read_rows(corpus.source(name)) if corpus.is_made else ()
-        has_long_source = any(TOKENS_PER_SOURCE_TOKEN * len(line.split()) > USUAL_LIMIT for _, line in lines)
-        limit = {"max_len_a": TOKENS_PER_SOURCE_TOKEN if has_long_source else 0, "max_len_b": USUAL_LIMIT}
+        has_long_source = any(TOKENS_PER_SOURCE_TOKEN * len(line.split()) > PAPER_LIMIT for _, line in lines)
+        limit = {"max_len_a": TOKENS_PER_SOURCE_TOKEN if has_long_source else 0, "max_len_b": PAPER_LIMIT}
         return {"beam": BEAM, "lenpen": LENGTH_PENALTY} | limit | self.trial.search
+
+    def search(self, name: str) -> dict[str, Any]:
+        given = self.given_search(name)
+        return given if "lenpen" in given else {"beam": given["beam"], "lenpen": self.choice.penalty} | given
 
     def decoding_inputs(self) -> Inputs:
         return {"the checkpoint": self.checkpoints, "--user-dir": self.experiment.options.user_dir}
@@ -47,5 +65,5 @@ class DecodedByFairseq(Translating):
             split,
         ]
         words += ["--print-alignment", "soft", "--distributed-world-size", 1, "--results-path", file.parent]
-        yield Command(words, log=file.with_name("generate.log"), shows="Translated")
+        yield CommandWithValues(words, log=file.with_name("generate.log"), shows="Translated")
         yield Move(file.with_name(f"generate-{split}.txt"), file)

@@ -1,14 +1,17 @@
 """A model that fairseq trains."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.experiment.checkpoints import BEST, LAST, read_training
+from fairseq_syntax.choosing.files import BEST, BEST_LOSS, CANDIDATES, LAST, MEAN
+from fairseq_syntax.experiment.checkpoints import read_training
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.base import LOG, SECONDS, Model
+from fairseq_syntax.experiment.models.choice import Choice
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
-from fairseq_syntax.experiment.running.actions import Action, Command, Copy
+from fairseq_syntax.experiment.running.actions import Action, Command, Copy, Remove
 from fairseq_syntax.experiment.running.steps import Step
 from fairseq_syntax.experiment.settings.effects import batches_over_all_devices
 from fairseq_syntax.experiment.settings.overrides import as_override
@@ -24,19 +27,30 @@ ALWAYS_REPORTED = (
     *("optimization.lr", "optimization.max_update", "lr_scheduler._name", "lr_scheduler.warmup_updates"),
     *("criterion.label_smoothing", "model.dropout", "dataset.batch_size", "dataset.max_tokens"),
 )
+# A user who sets one of these wants the numbered checkpoints, so they stay.
+KEEPING = tuple(f"checkpoint.{name}" for name in ("no_epoch_checkpoints", "keep_last_epochs", "keep_interval_updates"))
+DESCRIPTIONS = {
+    LAST: "the last checkpoint at update",
+    BEST_LOSS: "the best loss at update",
+    MEAN: "the mean of updates",
+}
 
 
 class NeuralModel(Model, DecodedByFairseq):
-    version = 1
+    version = 2
     system: NeuralSystem
 
     @property
     def architecture(self) -> str:
         return self.system.arch
 
+    @cached_property
+    def choice(self) -> Choice:
+        return Choice(self, [[self.folder / name] for name in CANDIDATES], self.given_search("valid"))
+
     @property
-    def checkpoints(self) -> list[Path]:  # type: ignore[override]
-        return [self.folder / BEST]
+    def checkpoints(self) -> list[Path]:
+        return [self.choice.folder / BEST]
 
     @property
     def reads_syntax(self) -> bool:
@@ -68,25 +82,48 @@ class NeuralModel(Model, DecodedByFairseq):
         self.identity.also_watch(self.experiment.options.configs)
         return super().train_step()
 
+    def choice_steps(self) -> Iterator[Step]:
+        yield self.choice.step(self._companions)
+
+    @property
+    def _companions(self) -> tuple[Path, ...]:
+        """With these files beside it, a checkpoint serves as a base model wherever its folder goes."""
+        return (*self.bin.dictionaries, self.bin.folder / TEXT_SETTINGS)
+
     def _train(self) -> Iterator[Action]:
-        # With these beside it, the checkpoint serves as a base model wherever its folder goes.
-        for path in (*self.bin.dictionaries, self.bin.folder / TEXT_SETTINGS):
+        for path in self._companions:
             yield Copy(path, self.folder / path.name)
-        if (last := read_training(self.folder / LAST)) and last.has_finished:
-            return  # it was killed at its very end, and fairseq would add an update
+        if not self._has_ended():
+            yield self._training_command()
+        tidy = [] if any(key in self.trial.changed for key in KEEPING) else ["--tidy"]
+        yield Command(["fairseq-syntax", "shortlist", self.folder, *tidy], stdout=self.folder / "shortlist.txt")
+        yield Remove(self.folder / BEST)  # that name is for the one that the dev set chooses
+
+    def _has_ended(self) -> bool:
+        """Whether the step was killed after fairseq's last update. Started again, fairseq would add one."""
+        last = read_training(self.folder / LAST)
+        return bool(last and last.has_finished) or (self.folder / BEST_LOSS).exists() or (self.folder / MEAN).exists()
+
+    def _training_command(self) -> Command:
         options = self.experiment.options
         places = {"task.data": self.training_bin, "checkpoint.save_dir": self.folder}
         places |= {"common.user_dir": options.user_dir or Path(PLUGIN)}
         words = ["fairseq-hydra-train", "--config-dir", options.configs, "--config-name", self.trial.config_name]
         words += [as_override("hydra.run.dir", self.folder), *self.trial.arguments(places | self._own_settings())]
-        yield Command(words, log=self.folder / LOG, shows=PROGRESS_LINES, seconds=self.folder / SECONDS)
+        return Command(words, log=self.folder / LOG, shows=PROGRESS_LINES, seconds=self.folder / SECONDS)
 
     def seconds(self) -> float | None:
         return last.seconds if (last := read_training(self.folder / LAST)) else None
 
+    def chosen(self) -> str | None:
+        if not (record := self.choice.record):
+            return None
+        updates = ", ".join(map(str, record["updates"]))
+        return f"{DESCRIPTIONS[record['checkpoint']]} {updates}, --lenpen {record['search']['lenpen']}"
+
     def details(self) -> dict[str, Any]:
         """All of it is read from the checkpoint, so the report tells what happened and not what was asked for."""
-        if not (training := read_training(self.folder / BEST)):
+        if not (training := read_training(self.folder / MEAN)):
             return {}
         settings = training.settings | batches_over_all_devices(training.settings)
         arch, base = settings.pop("model._name"), settings.pop("model.base_model", None)

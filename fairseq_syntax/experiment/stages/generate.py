@@ -68,6 +68,8 @@ def control_output(model: Translating, name: str) -> ControlOutput | None:
 
 def _steps(experiment: Experiment, entry: Entry) -> Iterator[Step]:
     model = entry.model(experiment)
+    if entry.is_ensemble:
+        yield from model.choice_steps()
     for name in model.bin.corpus.decoded_sets:
         yield Output(model, name).step()
         if control := control_output(model, name):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fairseq_syntax.experiment.models.base import Translating
+from fairseq_syntax.experiment.models.choice import CommandWithValues, ValueIn
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
 from fairseq_syntax.experiment.running.actions import Action, Command
 from fairseq_syntax.experiment.running.showing import Link
@@ -10,7 +11,7 @@ from fairseq_syntax.experiment.running.steps import DONE, Step, stamps_beside
 from fairseq_syntax.experiment.stages.scoring import Scoring
 from fairseq_syntax.flags import as_flags, flag_name
 
-VERSION = 2
+VERSION = 3
 RELIANCE_VERSION = 2
 
 
@@ -20,7 +21,10 @@ class Output:
     def __init__(self, model: Translating, name: str) -> None:
         """`name` is valid or that of a test set."""
         self.model, self.name, self.corpus = model, name, model.bin.corpus
-        search = {flag_name(option): value for option, value in model.search(name).items()}
+        search = {
+            flag_name(option): value.file if isinstance(value, ValueIn) else value
+            for option, value in model.search(name).items()
+        }
         inputs = {"the set": self.corpus.text(name), **search, **model.decoding_inputs()}
         inputs["the way to plain text"] = self.corpus.plain_text_values
         self.identity = model.experiment.identify(VERSION, inputs)
@@ -66,7 +70,7 @@ class ControlOutput:
             f"reliance on {self.name} of {self.model.title}",
             self.identity,
             folder / DONE,
-            [Command(words, stdout=folder / "reliance.txt")],
+            [CommandWithValues(words, stdout=folder / "reliance.txt")],
             [Link(folder.with_name(name), folder / name) for name in (self.file.name, "reliance.txt")],
             others=stamps_beside(self._link),
         )

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.choosing.files import BEST_LOSS, LAST
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.stored_report import read_report
-from fairseq_syntax.experiment.checkpoints import BEST, read_training
+from fairseq_syntax.experiment.checkpoints import read_training
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.models.base import Model
 from fairseq_syntax.experiment.models.kinds import model_of
@@ -97,6 +98,7 @@ def _trial_steps(experiment: Experiment, system: System, index: int) -> Iterator
     if not _has_diverged(model):
         yield replace(model.train_step(), if_diverged=model.folder / DIVERGED)
     if experiment.options.choose_by == "bleu" and not _has_diverged(model):
+        yield from model.choice_steps()
         yield Output(model, "valid").step(is_shown=False)
         yield _scoring_step(model)
 
@@ -120,7 +122,7 @@ def _choice_step(experiment: Experiment, system: System) -> Step:
     choose_by = experiment.options.choose_by
     # The file with each trial's score, or None for a trial that has diverged.
     evidence = [
-        None if _has_diverged(m) else _scoring_step(m).folder / SCORE if choose_by == "bleu" else m.folder / BEST
+        None if _has_diverged(m) else _scoring_step(m).folder / SCORE if choose_by == "bleu" else m.folder / BEST_LOSS
         for m in models
     ]
     inputs = {"--choose-by": choose_by, "--sweep": [model.title for model in models], "a trial's score": evidence}
@@ -149,7 +151,7 @@ def _choose(models: list[Model], evidence: list[Path | None], by_bleu: bool, rec
 
 def _as_trained(model: Model) -> list[str]:
     """The swept settings with the values that the trial's checkpoint has, if it got as far as one."""
-    training = read_training(model.folder / BEST)
+    training = read_training(model.folder / LAST)
     recorded = {key: value for key, value in training.settings.items() if key not in SEARCH} if training else {}
     found = {
         override.key: (override.value, recorded.get(override.key, override.value)) for override in model.trial.swept

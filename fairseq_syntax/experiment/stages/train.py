@@ -1,4 +1,4 @@
-"""The train stage: any sweep, and then every system with every seed."""
+"""The train stage: any sweep, and then every system with every seed, and the choice of its checkpoint."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -32,4 +32,6 @@ def final_model(experiment: Experiment, system: System, seed: int) -> Model:
 
 
 def _steps(experiment: Experiment, system: System, seed: int) -> Iterator[Step]:
-    yield final_model(experiment, system, seed).train_step()
+    model = final_model(experiment, system, seed)
+    yield model.train_step()
+    yield from model.choice_steps()
