@@ -21,12 +21,15 @@ if TYPE_CHECKING:
     from fairseq_syntax.modules.method import EncoderInput as EncoderInput
     from fairseq_syntax.modules.method import Feed as Feed
     from fairseq_syntax.modules.method import Method as Method
+    from fairseq_syntax.modules.method import Objective as Objective
+    from fairseq_syntax.modules.method import Scores as Scores
     from fairseq_syntax.modules.methods.combined import combine as combine
     from fairseq_syntax.modules.methods.sawr import Sawr as Sawr
     from fairseq_syntax.modules.option import Role as Role
     from fairseq_syntax.modules.option import option as option
     from fairseq_syntax.modules.records import pad_rows as pad_rows
     from fairseq_syntax.modules.records import token_words as token_words
+    from fairseq_syntax.modules.sequences import length_mask as length_mask
     from fairseq_syntax.notebook import TextParser as TextParser
     from fairseq_syntax.notebook import load_parser as load_parser
     from fairseq_syntax.portable.hypothesis import Hypothesis as Hypothesis
@@ -40,12 +43,15 @@ _MODULE_OF = {
     "Hypothesis": "portable.hypothesis",
     "LabelEmbedding": "modules.labels",
     "Method": "modules.method",
+    "Objective": "modules.method",
     "Role": "modules.option",
     "Sawr": "modules.methods.sawr",
+    "Scores": "modules.method",
     "TextParser": "notebook",
     "Translator": "portable.translator",
     "combine": "modules.methods.combined",
     "compare": "evaluation.api",
+    "length_mask": "modules.sequences",
     "load": "portable.translator",
     "load_parser": "notebook",
     "option": "modules.option",

@@ -36,7 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--control",
         choices=CONTROLS,
-        help="replace the trees and forests by stand-ins of the same size that hold no syntax",
+        help="replace the trees and forests by stand-ins of the same size that hold no syntax; surface is the "
+        "control of tree targets",
+    )
+    parser.add_argument(
+        "--train-only", action="store_true", help="make the layers for the training text alone, as tree targets allow"
     )
     parser.add_argument(
         "--like", type=Path, metavar="BIN", help="take the dictionaries, parsers and options from this data-bin"

@@ -20,7 +20,7 @@ from fairseq_syntax.reliance.decoding import decode_with_controls, joined_target
 from fairseq_syntax.reliance.scores import METRICS, reliance_tables
 from fairseq_syntax.reliance.stand_ins import CONTROL
 from fairseq_syntax.storage import replace_file
-from fairseq_syntax.syntax.controls import CONTROLS
+from fairseq_syntax.syntax.controls import INPUT_CONTROLS
 from fairseq_syntax.tasks import SyntaxTranslationTask
 from fairseq_syntax.text.pipeline import Pipeline
 
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--path", type=Path, required=True, metavar="FILE", help="the checkpoint of one model")
     parser.add_argument("--split", default="valid", help="the split of BIN to decode (default: valid)")
     parser.add_argument(
-        "--control", choices=CONTROLS, default="random", help="what replaces a tree or a forest (default: random)"
+        "--control", choices=INPUT_CONTROLS, default="random", help="what replaces a tree or a forest (default: random)"
     )
     parser.add_argument(
         "--reference",

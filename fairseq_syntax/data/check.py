@@ -27,7 +27,7 @@ def check_data_bin(path: Path) -> Iterator[str]:
     for fingerprint in sorted(data_bin.manifest.parsers_in_use()):
         data_bin.parser(fingerprint)
     for split, entry in data_bin.manifest.splits.items():
-        names = [WORDS, *data_bin.manifest.layers]
+        names = [WORDS, *data_bin.manifest.layers_of(split)]
         data_bin.check_text(split)
         data_bin.check_pair(split)
         for name in names:
@@ -63,7 +63,7 @@ def _check_target(data_bin: DataBin, split: str) -> None:
 def _check_sentences(data_bin: DataBin, split: str) -> None:
     manifest = data_bin.manifest
     text, dictionary = _open(data_bin, source_files(*data_bin.languages, split))
-    layers = {name: LAYERS[kind_of(name)](spec) for name, spec in manifest.layers.items()}
+    layers = {name: LAYERS[kind_of(name)](spec) for name, spec in manifest.layers_of(split).items()}
     stores = {name: data_bin.store(split, name) for name in (WORDS, *layers)}
     with_multiwords = {
         name

@@ -9,7 +9,7 @@ from typing import Any
 from fairseq_syntax.data.binarized import count_sentences, source_files, target_files
 from fairseq_syntax.data.layer_files import Store, store_files
 from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, kind_of
+from fairseq_syntax.data.manifest import WORDS, LayerSpec, Manifest, StoredLayer, kind_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.method import LayerInfo
 from fairseq_syntax.parsing.interface import Parser
@@ -132,13 +132,19 @@ class DataBin:
         if fingerprint_files(*store_files(folder, stored.fields)) != stored.fingerprint:
             raise InputError(f"{folder} changed after it was written. {self._repair(split, name)}")
 
+    def stored(self, split: str, name: str) -> StoredLayer:
+        if name not in (layers := self.manifest.splits[split].layers):
+            raise InputError(
+                f"{self.path} has the {name} layer for training alone, and this model reads it in {split} too. "
+                f"Add it there with: {self.prepare_command('--layers', name)}"
+            )
+        return layers[name]
+
     def store(self, split: str, name: str) -> Store:
         """Open one layer of a split. Call `check_text` first."""
-        entry = self.manifest.splits[split]
+        fields, sentences = self.stored(split, name).fields, self.manifest.splits[split].sentences
         try:
-            return Store(
-                self.path / self.manifest.layer_folder(split, name), entry.layers[name].fields, entry.sentences
-            )
+            return Store(self.path / self.manifest.layer_folder(split, name), fields, sentences)
         except InputError as error:
             raise InputError(f"{error} {self._repair(split, name)}") from None
 

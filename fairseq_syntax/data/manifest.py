@@ -36,6 +36,7 @@ class LayerSpec:
     margin: float | None = None
     max_symbols: int | None = None
     control: str | None = None  # what stands in for each tree or forest
+    train_only: bool = field(default=False, compare=False)  # the other splits go without it
     # The rest is found while the layer is made.
     dim: int = field(default=0, compare=False)
     labels: list[str] = field(default_factory=list, compare=False)
@@ -91,6 +92,10 @@ class Manifest:
         """The arguments that `split_sentence` needs to find this data-bin's words."""
         return self.subwords, self.respells
 
+    def layers_of(self, split: str) -> dict[str, LayerSpec]:
+        """Return the layers that a split has, or is to have."""
+        return {name: spec for name, spec in self.layers.items() if split.startswith("train") or not spec.train_only}
+
     @staticmethod
     def path(data_bin: Path) -> Path:
         return data_bin / FOLDER / "manifest.json"
@@ -128,7 +133,7 @@ class Manifest:
             and (self.raw_lines is None or self.raw_lines.tokenizer in TOKENIZERS)
             and all(LAYER_NAME.fullmatch(name) for name in self.layers)
             and all(spec.control in (None, *CONTROLS) for spec in self.layers.values())
-            and all(set(split.layers) == {WORDS, *self.layers} for split in self.splits.values())
+            and all(set(split.layers) == {WORDS, *self.layers_of(name)} for name, split in self.splits.items())
             and all(dtype in DTYPES for layer in stored for dtype, *_ in layer.fields.values())
         )
 

@@ -15,8 +15,10 @@ from fairseq_syntax.modules.methods.sawr import Sawr
 from fairseq_syntax.modules.methods.tree_gru import TreeGru
 from fairseq_syntax.modules.methods.tree_linear import TreeLinear
 from fairseq_syntax.modules.methods.tree_to_sequence import TreeToSequence
+from fairseq_syntax.modules.tree_targets import USUAL_WEIGHT
 
 register_method(Method, "lstm_baseline", "transformer_baseline")
+register_method(Method, "tree_targets", "transformer_tree_targets", targets_weight=USUAL_WEIGHT)
 register_method(Sawr, "lstm_sawr", "transformer_sawr")
 register_method(TreeGru, "tree_gru", "transformer_tree_gru")
 register_method(TreeLinear, "tree_linear", "transformer_tree_linear")

@@ -33,15 +33,18 @@ class SyntaxEncoder(FairseqEncoder):
         src_lengths: Tensor,
         syntax: dict[str, LayerBatch] | None = None,
         room: Callable[[int], int] | None = None,
+        with_token_states: bool = False,
     ) -> Memory:
         """`src_tokens` [batch, tokens] may be padded on either side. `syntax` has a batch for each feed.
 
-        `room` maps a number of positions to the number that the memory is padded to.
+        `room` maps a number of positions to the number that the memory is padded to. `with_token_states` adds what
+        objectives read: the backbone's top state of each token, before the method refines it.
         """
         embeddings = self.embed_tokens(pad_on_the_right(src_tokens, self.dictionary.pad()))
         batches = [(syntax or {})[feed.key] for feed in self.method.feeds]
         source = self.method(embeddings * self.backbone.embedding_scale, src_lengths, *batches)
-        encoded = self.method.refine(self.backbone(source, src_lengths), *batches)
+        top = self.backbone(source, src_lengths)
+        encoded = self.method.refine(top, *batches)
         if room:
             encoded = _widened(encoded, room(encoded.vectors.size(1)))
         mask = length_mask(encoded.lengths, encoded.vectors.size(1))
@@ -51,6 +54,8 @@ class SyntaxEncoder(FairseqEncoder):
         if self.need_attention and encoded.spans is not None:
             covered = span_mask(encoded.spans, room(src_tokens.size(1)) if room else src_tokens.size(1))
             memory["token_shares"] = covered / covered.sum(-1, keepdim=True).clamp(min=1)  # [batch, positions, tokens]
+        if with_token_states:
+            memory["token_states"] = _token_states(top, src_tokens.size(1))
         return memory
 
     def reorder_encoder_out(self, encoder_out: Memory, new_order: Tensor) -> Memory:
@@ -65,6 +70,17 @@ def reorder_memory(memory: Memory, new_order: Tensor) -> Memory:
     if torch.equal(memory["sentence"][new_order], memory["sentence"]):
         return memory
     return {name: tensor.index_select(0, new_order) for name, tensor in memory.items()}
+
+
+def _token_states(encoded: EncoderInput, tokens: int) -> Tensor:
+    """Return [batch, tokens, dim]. If positions are spans, a token gets the mean of the narrowest that hold it."""
+    if encoded.spans is None:
+        return encoded.vectors
+    is_symbol = length_mask(encoded.lengths, encoded.vectors.size(1))
+    holds = span_mask(encoded.spans, tokens) & is_symbol[..., None]  # [batch, positions, tokens]
+    widths = encoded.spans.diff().where(holds, tokens + 1)
+    narrowest = (holds & (widths == widths.amin(1, keepdim=True))).to(encoded.vectors.dtype)
+    return (narrowest / narrowest.sum(1, keepdim=True).clamp(min=1)).mT @ encoded.vectors
 
 
 def _widened(encoded: EncoderInput, positions: int) -> EncoderInput:

@@ -1,5 +1,6 @@
 """The fairseq model behind every architecture, which joins one method to one backbone."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, cast
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.decoder import SyntaxDecoder
 from fairseq_syntax.models.encoder import SyntaxEncoder
+from fairseq_syntax.models.objectives import Objectives
 from fairseq_syntax.models.options import (
     EMBEDDING_FILES,
     FORMS,
@@ -21,7 +23,9 @@ from fairseq_syntax.models.options import (
 from fairseq_syntax.models.provenance import Provenance
 from fairseq_syntax.modules.added.form import AddedForm
 from fairseq_syntax.modules.backbones.base import Backbone
-from fairseq_syntax.modules.method import Feed, LayerBatch, Method, SyntaxSource
+from fairseq_syntax.modules.method import Feed, LayerBatch, Method, Scores, SyntaxSource
+
+OBJECTIVES = "objectives."  # the start of their weights' names
 
 
 class SyntaxModel(FairseqEncoderDecoderModel):
@@ -34,6 +38,8 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         super().__init__(encoder, decoder)
         self.provenance = Provenance([encoder.dictionary, decoder.dictionary], [feed.layer for feed in self.feeds])
         self.resolved: dict[str, Any] = {}  # settings that were settled while it was built, for the checkpoint to keep
+        self.objectives = Objectives()
+        self.lacks_targets = False  # its config asks for tree targets, and no task has added them
 
     @property
     def feeds(self) -> list[Feed]:
@@ -42,7 +48,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
     @staticmethod
     def is_base_weight(name: str) -> bool:
         """Tell whether the model without syntax has this weight too."""
-        return not name.startswith(("encoder.method.", "provenance."))
+        return not name.startswith(("encoder.method.", "provenance.", OBJECTIVES))
 
     @classmethod
     def build_model(cls, cfg: Any, task: FairseqTask) -> "SyntaxModel":
@@ -61,7 +67,17 @@ class SyntaxModel(FairseqEncoderDecoderModel):
             encoder.start_method()
         model = cls(encoder, decoder)
         model.resolved = resolved | encoder.method.resolved
+        model.lacks_targets = setting(cfg, "targets_weight") > 0
         return model
+
+    def add_objectives(self, cfg: Any, source: SyntaxSource) -> None:
+        """Add the losses that only training has. They come last, so that they change no other first weight."""
+        self.objectives.build(self.encoder.method, cfg, self.backbone.encoder.state_dim(cfg), source)
+        self.lacks_targets = False
+
+    def upgrade_state_dict_named(self, state_dict: dict[str, Tensor], name: str) -> None:
+        super().upgrade_state_dict_named(state_dict, name)
+        self.objectives.fit(state_dict, OBJECTIVES)
 
     @classmethod
     def _check_stock_task(cls, cfg: ModelConfig) -> None:
@@ -81,6 +97,8 @@ class SyntaxModel(FairseqEncoderDecoderModel):
             raise InputError(f"--syntax-form {form} is unknown. Choose {' or '.join(FORMS)}.")
         if not 0 <= (rate := setting(cfg, "addition_dropout")) < 1:
             raise InputError(f"--addition-dropout {rate} is no share. Give a number from 0 to below 1.")
+        if not 0 <= (weight := setting(cfg, "targets_weight")) < math.inf:
+            raise InputError(f"--targets-weight {weight} is no weight. Give 0 for no tree targets, or more.")
         resolved = {}
         for side, language in (("encoder", "source"), ("decoder", "target")):
             if not getattr(cfg, f"{side}_learned_pos", False):
@@ -117,15 +135,24 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         prev_output_tokens: Tensor,
         syntax: dict[str, LayerBatch] | None = None,
         loss: Callable[[Tensor, nn.Linear], Any] | None = None,
-    ) -> Any:
-        """Return logits as any fairseq model does, or else the result of `loss` on the features and the output layer.
+        tally: Callable[[str, float, Scores], None] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        """Return logits and further outputs, as any fairseq model does.
 
-        The loss runs in here so that distributed training sees the output layer being used.
+        The result of `loss` on the features and the output layer takes the logits' place. `tally` is told each
+        objective's name, weight and scores. Both run in here so that distributed training sees the weights being used.
         """
-        memory = self.encoder(src_tokens, src_lengths, syntax)
-        if loss is None:
-            return self.decoder(prev_output_tokens, memory)
-        return loss(self.decoder.extract_features(prev_output_tokens, memory)[0], self.decoder.output_projection)
+        if self.training and self.lacks_targets:
+            raise InputError("only one task loads the trees for --targets-weight. Add --task syntax_translation.")
+        memory = self.encoder(src_tokens, src_lengths, syntax, with_token_states=tally is not None)
+        states = memory.pop("token_states", None)
+        features, extra = self.decoder.extract_features(prev_output_tokens, memory)
+        if tally:
+            for name, objective in self.objectives.by_name.items():
+                scores = objective(states, src_lengths, *((syntax or {})[feed.key] for feed in objective.feeds))
+                tally(name, objective.weight, scores)
+                extra[f"{name}_scores"] = scores
+        return loss(features, self.decoder.output_projection) if loss else self.decoder.output_layer(features), extra
 
 
 def our_model_class(config: ModelConfig) -> type[SyntaxModel] | None:

@@ -24,6 +24,12 @@ class ModelOptions:
         "choose paper for the method as published, or added to start as the plain model and add the method to it",
     )
     addition_dropout: float = option(0.3, "apply this much dropout to what the added form adds", role=Role.TRAINING)
+    targets_weight: float = option(
+        0.0, "also train the encoder to name each token's head and relation, with this weight on that loss"
+    )
+    targets_layer: str = option(
+        "dependency", "read the trees for --targets-weight from this layer of the training split", role=Role.LAYER
+    )
     base_model: Optional[str] = option(
         None,
         "take the backbone, its sizes and its weights from this trained baseline or stock Transformer",

@@ -21,19 +21,20 @@ ARCHITECTURES: dict[str, list[str]] = {"lstm": [], "transformer": []}  # at full
 _TUNED_RATES: dict[str, float | None] = {}
 
 
-def register_method(method: type[Method], recurrent: str | None, transformer: str | None) -> None:
+def register_method(method: type[Method], recurrent: str | None, transformer: str | None, **defaults: Any) -> None:
     """Make a method available to --arch on both backbones.
 
     `recurrent` and `transformer` are the architectures' names. Give None for a backbone that the method cannot use.
+    Further arguments give options other defaults in these architectures.
     """
     _check_names(method, [backbone for name, backbone in ((recurrent, RECURRENT), (transformer, TRANSFORMER)) if name])
     tuned = small_recurrent_defaults(method)
     for name, kind, backbone in ((recurrent, "lstm", RECURRENT), (transformer, "transformer", TRANSFORMER)):
         if name:
             ARCHITECTURES[kind].append(name)
-            form = {"syntax_form": "added"} if method.default_form == "added" else {}
-            _register(name, method, backbone, form)
-            _register(f"{name}_small", method, backbone, form | backbone.small | (tuned if kind == "lstm" else {}))
+            own = ({"syntax_form": "added"} if method.default_form == "added" else {}) | defaults
+            _register(name, method, backbone, own)
+            _register(f"{name}_small", method, backbone, backbone.small | (tuned if kind == "lstm" else {}) | own)
     if recurrent:
         rate = _TUNED_RATES[f"{recurrent}_small"] = method.small_recurrent_rate
         node = {"optimization": {"lr": [rate]}} if rate else {}

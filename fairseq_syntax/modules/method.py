@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 import numpy as np
 from torch import Tensor, nn
@@ -105,6 +105,29 @@ class Coverage(nn.Module, ABC):
         """Update the coverage in `state` with a step's attention, [batch, 1, positions]."""
 
 
+class Scores(NamedTuple):
+    """What an objective finds in a batch. The tensors have one shape, [batch, ...], such as [batch, tokens]."""
+
+    losses: Tensor
+    counted: Tensor  # false for padding
+    correct: Tensor | None = None  # for the accuracy in the log
+
+
+class Objective(nn.Module, ABC, Generic[*Batches]):
+    """A loss beside the translation's. It exists only in training, so only the training split needs its layers.
+
+    Its counted losses are summed, multiplied by `weight`, and divided by what the translation's loss is divided by.
+    """
+
+    def __init__(self, feeds: Sequence[Feed], weight: float) -> None:
+        super().__init__()
+        self.feeds, self.weight = list(feeds), weight
+
+    @abstractmethod
+    def forward(self, states: Tensor, lengths: Tensor, *batches: *Batches) -> Scores:
+        """Score the encoder's top states [batch, tokens, state_dim], given one batch for each feed."""
+
+
 class Method(nn.Module, Generic[*Batches]):
     """The base class uses no syntax. A subclass sets `feeds`, and overrides the steps at which it acts."""
 
@@ -148,3 +171,7 @@ class Method(nn.Module, Generic[*Batches]):
 
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return None
+
+    def make_objectives(self, config: Any, state_dim: int, source: SyntaxSource) -> list[tuple[str, Objective]]:
+        """Return the method's own losses, each with its name in the log. This is called only for training."""
+        return []

@@ -1,6 +1,6 @@
 """Trees and forests that are as large as real ones and hold no syntax, to tell syntax from capacity.
 
-They have one label throughout, since random labels would be noise that weakens the control.
+Those that a model reads have one label throughout, since random labels would be noise that weakens the control.
 A sentence's words are the seed, so it gets the same control in a data-bin and as new input.
 """
 
@@ -9,12 +9,17 @@ import random
 from fairseq_syntax.syntax.dependency import DependencyTree, dependents
 from fairseq_syntax.syntax.forest import Forest, Hyperedge, flat_tree, in_visiting_order
 from fairseq_syntax.syntax.pruning import best_tree
+from fairseq_syntax.syntax.surface import surface_tree
 
-CONTROLS = ("random", "chain")
+INPUT_CONTROLS = ("random", "chain")
+SURFACE = "surface"  # the control of tree targets
+CONTROLS = (*INPUT_CONTROLS, SURFACE)
 RELATION, PHRASE = "dep", "XP"
 
 
 def control_for(real: DependencyTree | Forest, control: str) -> DependencyTree | Forest:
+    if control == SURFACE:
+        return surface_tree(real.words)
     generator = random.Random(" ".join(real.words))
     if isinstance(real, Forest):
         return _forest(real, generator, control == "chain") if real.edges else real

@@ -58,6 +58,7 @@ from fairseq_syntax.tasks.stock_models import hide_syntax_from
 from fairseq_syntax.training.graphed.obstacles import obstacle
 from fairseq_syntax.training.graphed.updates import GraphedUpdates
 from fairseq_syntax.training.machine import Machine, this_machine
+from fairseq_syntax.training.objectives import add_objectives, log_objectives
 from fairseq_syntax.training.precision import decoding_precision, precision_name, training_setting, uses_bfloat16
 from fairseq_syntax.training.process import tune_process
 
@@ -115,6 +116,8 @@ class SyntaxTranslationTask(TranslationTask):
         for shard in self.shards[1:]:
             check_dictionaries(shard, self.data_bin)
         self.feeds: dict[str, Feed] = {}
+        self.training_feeds: dict[str, Feed] = {}  # those of objectives, which only the training split gets
+        self._has_objectives = False
         self._checkpoints = map(str, checkpoints or (utils.split_paths(cfg.path) if cfg.path else []))
         self._model_limits: list[Any] = []
         self.device = best_device(cfg.cpu)
@@ -146,7 +149,13 @@ class SyntaxTranslationTask(TranslationTask):
 
     def build_model(self, cfg: ModelConfig, from_checkpoint: bool = False) -> BaseFairseqModel:
         build, ours = partial(super().build_model, cfg, from_checkpoint), our_model_class(cfg)
-        model = start_model(cfg, ours, self, build) if ours and not from_checkpoint else build()
+
+        def build_for_training() -> SyntaxModel:
+            model = build()
+            model.add_objectives(cfg, self.data_bin)
+            return model
+
+        model = start_model(cfg, ours, self, build_for_training) if ours and not from_checkpoint else build()
         self._model_limits.append(model.max_positions())
         checkpoint = next(self._checkpoints, None)
         if not isinstance(model, SyntaxModel):
@@ -154,11 +163,23 @@ class SyntaxTranslationTask(TranslationTask):
             return model
         model.provenance.checkpoint_name = checkpoint or model.provenance.checkpoint_name
         update(cfg, model.resolved)  # this is the config that fairseq saves
-        for feed in model.feeds:
-            self.feeds.setdefault(feed.key, feed).needs_scores |= feed.needs_scores
-            for shard in self.shards[1:]:
-                check_shard(shard, self.data_bin, feed.layer.name)
+        self._has_objectives |= bool(model.objectives.by_name)
+        for known, feeds in ((self.feeds, model.feeds), (self.training_feeds, model.objectives.feeds)):
+            for feed in feeds:
+                known.setdefault(feed.key, feed).needs_scores |= feed.needs_scores
+                for shard in self.shards[1:]:
+                    check_shard(shard, self.data_bin, feed.layer.name)
         return model
+
+    def build_criterion(self, cfg: Any) -> FairseqCriterion:
+        criterion = super().build_criterion(cfg)
+        if self._has_objectives:
+            add_objectives(criterion)
+        return criterion
+
+    def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: FairseqCriterion) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        log_objectives(logging_outputs)
 
     def check_checkpoint(self, trainer: Trainer, path: str, reset_optimizer: bool) -> None:
         """Check a checkpoint before the trainer loads it. The workaround `let_tasks_check_checkpoints` calls this.
@@ -167,6 +188,7 @@ class SyntaxTranslationTask(TranslationTask):
         """
         checkpoint = checkpoint_utils.load_checkpoint_to_cpu(path)
         if isinstance(model := trainer.get_model(), SyntaxModel):
+            model.upgrade_state_dict(checkpoint["model"])
             check_checkpoint(model, trainer.cfg.model, checkpoint, path, resumes=not reset_optimizer)
         if not reset_optimizer:
             self._machines = checkpoint.get("task_state", {}).get("machines", [])
@@ -178,22 +200,24 @@ class SyntaxTranslationTask(TranslationTask):
         return {"machines": self._machines, "dictionaries": fingerprint_dictionaries([self.src_dict, self.tgt_dict])}
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
-        shard = self.shards[(epoch - 1) % len(self.shards) if split == self.cfg.train_subset else 0]
-        check_options(self.cfg, has_layers=bool(self.feeds))
+        is_training = split == self.cfg.train_subset
+        shard = self.shards[(epoch - 1) % len(self.shards) if is_training else 0]
+        feeds = list((self.training_feeds | self.feeds if is_training else self.feeds).values())
+        check_options(self.cfg, has_layers=bool(feeds))
         parts = [split]  # fairseq combines train, train1 and so on
         while combine and (shard.path / source_files(*shard.languages, f"{split}{len(parts)}")[0]).exists():
             parts.append(f"{split}{len(parts)}")
         for part in parts:
             shard.check_pair(part)
-            if self.feeds:
+            if feeds:
                 shard.check_text(part)
         super().load_dataset(split, epoch, combine, **kwargs)
-        pairs, feeds = self.datasets[split], list(self.feeds.values())
+        pairs = self.datasets[split]
         repeats = pairs.src.sample_ratios if isinstance(pairs.src, ConcatDataset) else [1]
         stores = {}
         for name in {feed.layer.name for feed in feeds}:
             for part in parts if name != WORDS else ():
-                scored = shard.manifest.splits[part].layers[name].scored
+                scored = shard.stored(part, name).scored
                 check_scores(feeds, name, scored, f"the {name} layer of {shard.path}")
             stores[name] = Concatenation([shard.store(part, name) for part in parts], repeats)
         self.datasets[split] = SyntaxDataset(pairs, feeds, stores)

@@ -57,7 +57,7 @@ class FusedCriterion(LabelSmoothedCrossEntropyCriterion):
             present = features.flatten(0, 1).index_select(0, rows)
             return self.kernel(present, output.weight, output.bias, targets, targets.ne(self.padding_idx), self.eps)
 
-        loss, cross_entropy = model(**sample["net_input"], loss=score)
+        (loss, cross_entropy), _ = model(**sample["net_input"], loss=score)
         size = len(target) if self.sentence_avg else tokens
         counts = {"ntokens": tokens, "nsentences": len(target), "sample_size": size}
         return loss, size, {"loss": loss.detach(), "nll_loss": cross_entropy.detach(), **counts}

@@ -74,7 +74,7 @@ class LayerMaker:
         for split, entry in self.manifest.splits.items():
             annotators = {
                 name: ParserAnnotator(LAYERS[kind_of(name)](spec), self.parser(spec.parser), self.cutter(spec.parser))
-                for name, spec in self.manifest.layers.items()
+                for name, spec in self.manifest.layers_of(split).items()
                 if spec.parser and name not in entry.layers
             }
             text = self._text(split) if split in self.options.prefixes() else self._stored_words(split)
@@ -96,7 +96,8 @@ class LayerMaker:
         learners = {name for name in names if self._restart_labels(name, first)}
         report: dict[str, list[str]] = {name: [] for name in names}
         for split in sorted(splits, key=lambda split: split != first):
-            missing = [name for name in names if name not in splits[split].layers]
+            lacking = self.manifest.layers_of(split).keys() - splits[split].layers.keys()
+            missing = [name for name in names if name in lacking]
             annotators = {name: self._annotator(split, name, name in learners and split == first) for name in missing}
             self._fill(split, annotators)
             for name, annotator in annotators.items():

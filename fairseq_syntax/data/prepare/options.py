@@ -37,6 +37,7 @@ class PrepareOptions:
     forest_margin: float | None = None
     max_symbols: int | None = None
     control: str | None = None
+    train_only: bool = False
     num_shards: int | None = None
     shard_id: int | None = None
     cpu: bool = False

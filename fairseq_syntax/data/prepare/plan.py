@@ -14,6 +14,7 @@ from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.parsing.text_files import Origin
+from fairseq_syntax.syntax.controls import SURFACE
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.formats import SUFFIXES
@@ -57,23 +58,24 @@ class Plan:
         for suffix in (suffix for name in kind.formats for suffix in SUFFIXES if SUFFIXES[suffix] == name):
             if path := find_file(Path(stem + suffix)):
                 return path
+        hint = "" if split.startswith("train") else " Tree targets need it only for training: add --train-only."
         raise InputError(
             f"{stem}.{kind.formats[0]}: no such file. The {layer} layer needs this annotation, "
-            f"or --{kind.parser_kind}-parser."
+            f"or --{kind.parser_kind}-parser.{hint}"
         )
 
     def bytes_needed(self) -> int:
         total = sum(path.stat().st_size for folder in self.parser_folders.values() for path in folder.rglob("*"))
-        for split in self.manifest.splits.values():
+        for split_name, split in self.manifest.splits.items():
             total += split.words * TEXT_BYTES_PER_WORD * (WORDS not in split.layers)
-            for name in self.manifest.layers.keys() - split.layers.keys():
+            for name in self.manifest.layers_of(split_name).keys() - split.layers.keys():
                 spec = self.manifest.layers[name]
                 words = round(split.words * self.word_growth.get(spec.parser or "", 1))
                 total += (words + split.sentences) * (LAYERS[kind_of(name)].bytes_per_word + 2 * spec.dim)
         return total
 
     def forget(self, layer: str, splits: list[str] | None = None) -> None:
-        for split in splits or self.manifest.splits:
+        for split in self.manifest.splits if splits is None else splits:
             if split in self.manifest.splits:
                 self.manifest.splits[split].layers.pop(layer, None)
 
@@ -111,7 +113,10 @@ def make_plan(options: PrepareOptions) -> Plan:
             manifest.layers[name] = spec
             plan.forget(name)
         elif spec.parser is None:  # the files may have changed
-            plan.forget(name, list(options.prefixes()))
+            plan.forget(name, list(options.prefixes()) or None)
+        if options.train_only or options.layers is not None:  # a layer that is named without the flag is made whole
+            manifest.layers[name].train_only = options.train_only
+        plan.forget(name, [split for split in manifest.splits if name not in manifest.layers_of(split)])
     return plan
 
 
@@ -147,6 +152,8 @@ def _requested_layers(
             "--control is for layers of trees or forests with a name of their own, such as --layers "
             f"dependency:{options.control}. The control of states is a parser from `train-parser --untrained-like`."
         )
+    if options.control == SURFACE and {*map(kind_of, names)} != {"dependency"}:
+        raise InputError(f"--control {SURFACE} makes dependency trees. Give it only such layers.")
     return names
 
 

@@ -28,7 +28,7 @@ TAGS_NAMED = 20
 
 
 def prepare(options: PrepareOptions) -> list[str]:
-    """Write or extend a data-bin, so that every split has every layer. Returns a line of report for each one made."""
+    """Write or extend a data-bin, so that each split has its layers. Returns a line of report for each one made."""
     if options.num_shards is not None or options.shard_id is not None:
         return _parse_shard(options)
     destination, report = Path(options.destdir), []
@@ -98,7 +98,7 @@ def _surveyed_plan(options: PrepareOptions) -> Plan:
                 if layer == WORDS and name not in prefixes:
                     raise
                 del split.layers[layer]
-        for layer, spec in manifest.layers.items():
+        for layer, spec in manifest.layers_of(name).items():
             if layer not in split.layers and spec.parser is None:
                 plan.annotation_file(name, layer)
     choose_tokenizers(plan, options)

@@ -9,6 +9,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.systems.kinds import (
     OPTIONAL_LAYER,
+    TARGETS_LAYER,
     UNTRAINED,
     GraftedSystem,
     LayerChoice,
@@ -18,8 +19,9 @@ from fairseq_syntax.experiment.systems.kinds import (
     SystemName,
 )
 from fairseq_syntax.models import registry
-from fairseq_syntax.models.options import options_with_role
+from fairseq_syntax.models.options import defaults_of, options_with_role
 from fairseq_syntax.modules.option import MAIN_LAYER, Role
+from fairseq_syntax.syntax.controls import CONTROLS, SURFACE
 
 STOCK, FOREST_TO_STRING, GRAFTED = "stock", "forest_to_string", "grafted"
 HYBRID = ("sawr", "tree_gru", "tree_linear")
@@ -53,7 +55,7 @@ def choose_systems(options: ExperimentOptions) -> list[System]:
 
 
 def system_named(name: str, options: ExperimentOptions) -> System:
-    """A system is named METHOD[-added][-VARIANT]."""
+    """A system is named METHOD[-added][-targets][-VARIANT]."""
     method = name.partition("-")[0]
     if method == FOREST_TO_STRING:
         return StatisticalSystem(*_variant(name, {MAIN_LAYER: "forest"}, has_added_form=False))
@@ -66,7 +68,25 @@ def system_named(name: str, options: ExperimentOptions) -> System:
         return NeuralSystem(*_variant(name, {}, has_added_form=False), options.backbone)
     arch = _architecture(method, options)
     kinds = _kinds_of_layers(method, arch, options)
+    if defaults_of(arch, None)["targets_weight"]:  # the architecture has tree targets without being asked
+        return _with_targets(name, kinds, arch, by_name=False)
+    if match := re.fullmatch(r"(\w+(?:-added)?)-targets(-.*)?", name):
+        if method == "baseline":
+            raise InputError(f"the baseline with tree targets is named tree_targets, not {name}.")
+        return _with_targets(match[1] + (match[2] or ""), kinds, arch, by_name=True)
     return NeuralSystem(*_variant(name, kinds, has_added_form=bool(kinds)), arch)
+
+
+def _with_targets(name: str, kinds: dict[str, str], arch: str, by_name: bool) -> NeuralSystem:
+    """Make a system with tree targets. Its control replaces those alone, and keeps any syntax that it reads."""
+    start, _, last = name.rpartition("-")
+    control = last if last in CONTROLS else None
+    parts, layers, _ = _variant(start if control else name, kinds, has_added_form=bool(kinds))
+    if parts.control:
+        raise InputError(f"a system with tree targets has the controls {', '.join(CONTROLS)}, and one at a time.")
+    layers[TARGETS_LAYER] = LayerChoice("dependency", parts.share, control)
+    parts = replace(parts, targets=by_name, control=control)
+    return NeuralSystem(parts, layers, None if control else str(replace(parts, control=SURFACE)), arch)
 
 
 def _variant(
@@ -81,7 +101,7 @@ def _variant(
     found = match.groupdict()
     share = int(found["share"]) if found.get("share") else None
     parts = SystemName(
-        method, is_added, bool(found.get("finetuned")), share, found.get("best_tree"), found.get("control")
+        method, is_added, False, bool(found.get("finetuned")), share, found.get("best_tree"), found.get("control")
     )
     if parts.best_tree == "constituency" and method not in READ_EITHER_TREE:
         raise InputError(f"{method} reads dependency trees only.")
@@ -118,6 +138,7 @@ def _architecture(method: str, options: ExperimentOptions) -> str:
 def _kinds_of_layers(method: str, arch: str, options: ExperimentOptions) -> dict[str, str]:
     """Those that the method's options name, the main one first."""
     named = {option: kind_of(str(default)) for option, default in options_with_role(arch, Role.LAYER).items()}
+    del named[TARGETS_LAYER]
     if named.get(OPTIONAL_LAYER) == "auto":
         named[OPTIONAL_LAYER] = "constituency"
     if defined := dict(options.define).get(method):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fairseq_syntax.data.layers import LAYERS
 
 OPTIONAL_LAYER = "tag_layer"  # the option for a layer that its method can do without
+TARGETS_LAYER = "targets_layer"  # the option for the layer of tree targets, which only training reads
 UNTRAINED = "untrained"  # the control of states; trees have those of `prepare --control`
 
 
@@ -41,6 +42,7 @@ class SystemName:
 
     method: str
     added: bool = False
+    targets: bool = False  # another method than `tree_targets` has the tree targets too
     finetuned: bool = False
     share: int | None = None
     best_tree: str | None = None  # `1best` or `constituency`, both for the constituency parser's best tree
@@ -48,7 +50,7 @@ class SystemName:
 
     def __str__(self) -> str:
         share = self.share and f"share{self.share}"
-        form = (self.added and "added", self.finetuned and "finetuned")
+        form = (self.added and "added", self.targets and "targets", self.finetuned and "finetuned")
         return _hyphenated(self.method, *form, share, self.best_tree, self.control)
 
 

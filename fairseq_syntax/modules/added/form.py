@@ -10,7 +10,7 @@ from fairseq_syntax.modules.added.attention import SpanAttention
 from fairseq_syntax.modules.added.gates import Addition, FactorGate, change, normalize
 from fairseq_syntax.modules.added.pace import equalize_pace
 from fairseq_syntax.modules.backbones.base import Backbone
-from fairseq_syntax.modules.method import EncoderInput, LayerBatch, Method, SyntaxSource
+from fairseq_syntax.modules.method import EncoderInput, LayerBatch, Method, Objective, SyntaxSource
 from fairseq_syntax.modules.methods.combined import Combined, lower_config
 from fairseq_syntax.modules.width import ToWidth
 
@@ -98,6 +98,10 @@ class AddedForm(Method):
         else:
             syntax = refined.vectors if encoded.beside else change(refined.vectors, normalized)
         return replace(encoded, vectors=self.to_states(encoded.vectors, syntax), beside=None)
+
+    def make_objectives(self, config: Any, state_dim: int, source: SyntaxSource) -> list[tuple[str, Objective]]:
+        below = self.lower.make_objectives(lower_config(config), state_dim, source) if self.lower else []
+        return below + self.inner.make_objectives(config, state_dim, source)
 
     def _own(self, batches: tuple[LayerBatch, ...]) -> tuple[LayerBatch, ...]:
         """Return the inner method's batches, which come after those of a lower method."""

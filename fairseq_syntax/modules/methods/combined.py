@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, SyntaxSource
+from fairseq_syntax.modules.method import Coverage, EncoderInput, LayerBatch, Method, Objective, SyntaxSource
 from fairseq_syntax.modules.option import MAIN_LAYER, Role, declared_again
 from fairseq_syntax.modules.width import ToWidth
 
@@ -37,6 +37,10 @@ class Combined(Method):
 
     def make_coverage(self, query_dim: int) -> Coverage | None:
         return self.upper.make_coverage(query_dim)
+
+    def make_objectives(self, config: Any, state_dim: int, source: SyntaxSource) -> list[tuple[str, Objective]]:
+        below = self.lower.make_objectives(lower_config(config), state_dim, source)
+        return below + self.upper.make_objectives(config, state_dim, source)
 
 
 def lower_config(config: Any) -> Any:

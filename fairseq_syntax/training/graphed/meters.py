@@ -8,7 +8,7 @@ from fairseq.logging import metrics
 from fairseq.trainer import Trainer
 
 from fairseq_syntax.training.graphed.step import Outcome
-from fairseq_syntax.training.graphed.totals import Counts
+from fairseq_syntax.training.objectives import log_objectives
 
 
 def log_speeds(updates: int = 0, tokens: float = 0) -> None:
@@ -19,15 +19,16 @@ def log_speeds(updates: int = 0, tokens: float = 0) -> None:
 
 def log_outcomes(outcomes: Sequence[Outcome], trainer: Trainer) -> None:
     updates, norms = len(outcomes), np.array([outcome.norm for outcome in outcomes])
-    total = Counts(*np.sum([outcome.counts for outcome in outcomes], 0).tolist())
+    total = {name: sum(outcome.counts[name] for outcome in outcomes) for name in outcomes[0].counts}
     with metrics.aggregate("train"), metrics.aggregate("train_inner"):
-        log_speeds(updates, total.ntokens)
-        metrics.log_scalar("wpb", total.ntokens / updates, updates, priority=180, round=1)
-        metrics.log_scalar("bsz", total.nsentences / updates, updates, priority=190, round=1)
+        log_speeds(updates, total["ntokens"])
+        metrics.log_scalar("wpb", total["ntokens"] / updates, updates, priority=180, round=1)
+        metrics.log_scalar("bsz", total["nsentences"] / updates, updates, priority=190, round=1)
         metrics.log_scalar("gnorm", float(norms.mean()), updates, priority=400, round=3)
         if (clip_norm := trainer.cfg.optimization.clip_norm) > 0:
             metrics.log_scalar("clip", 100 * float((norms > clip_norm).mean()), updates, priority=500, round=1)
         # torch does not count the graphs' memory as allocated.
         free = trainer.cuda_env.total_memory_in_GB - torch.cuda.memory_reserved() / 2**30
         metrics.log_scalar("gb_free", free, weight=0, priority=1500, round=1)
-        trainer.get_criterion().reduce_metrics([total._asdict()])
+        trainer.get_criterion().reduce_metrics([total])
+        log_objectives([total])

@@ -4,26 +4,29 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
 
 from fairseq_syntax.data.fixed_batches import FixedBatch
 from fairseq_syntax.graphs.buffers import Arena
 from fairseq_syntax.graphs.check import Written
 from fairseq_syntax.graphs.replays import Choice, Replays
 from fairseq_syntax.kernels.choice import TOLERANCES
+from fairseq_syntax.models.model import SyntaxModel
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.graphed.totals import Totals
+from fairseq_syntax.training.objectives import log_keys
 
 MOST_GRAPHS = 256
 COUNT_TOLERANCE = 1e-3
 
 
 class Passes:
-    def __init__(self, model: nn.Module, criterion: FusedCriterion, bfloat16: bool, choice: Choice) -> None:
+    def __init__(self, model: SyntaxModel, criterion: FusedCriterion, bfloat16: bool, choice: Choice) -> None:
         self.model, self.criterion, self.bfloat16, self.choice = model, criterion, bfloat16, choice
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.reached: set[int] = set()  # the places of the weights that have had a gradient
-        self.totals, self.arena, self.replays = Totals(self.weights), Arena(), Replays("training", choice)
+        self.further_counts = log_keys(model.objectives.by_name)
+        self.totals = Totals(self.weights, self.further_counts)
+        self.arena, self.replays = Arena(), Replays("training", choice)
 
     def add(self, batch: FixedBatch) -> None:
         """Add the batch's gradient and counts to the totals. Running out of memory adds nothing."""
@@ -51,6 +54,7 @@ class Passes:
         present = sample["target"].ne(self.criterion.padding_idx)
         tokens, sentences = present.sum(), present.any(1).sum()
         counts = [log["loss"], log["nll_loss"], tokens, sentences, sentences if self.criterion.sentence_avg else tokens]
+        counts += [log[key] for key in self.further_counts]
         torch._foreach_add_(
             [*(self.totals.gradients[place] for place in found), self.totals.counts[: len(counts)]],
             [*(gradient.contiguous() for gradient in found.values()), torch.stack([each.float() for each in counts])],
@@ -59,4 +63,6 @@ class Passes:
     def _written(self) -> Written:
         """Atomic sums make a gradient differ a little from run to run."""
         tolerance = TOLERANCES[torch.bfloat16 if self.bfloat16 else torch.float32]
-        return [(self.totals.gradient, tolerance), *((count, COUNT_TOLERANCE) for count in self.totals.count.values())]
+        # Where two answers tie, rounding decides whether one counts as correct.
+        counts = [count for key, count in self.totals.count.items() if not key.endswith(" correct")]
+        return [(self.totals.gradient, tolerance), *((count, COUNT_TOLERANCE) for count in counts)]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fairseq_syntax.graphs.check import Written
 from fairseq_syntax.graphs.replays import Choice, Replays
-from fairseq_syntax.training.graphed.totals import Counts, Totals
+from fairseq_syntax.training.graphed.totals import Totals
 from fairseq_syntax.training.optimizer import FusedAdam
 
 MOST_UNREAD = 256  # updates, whose outcomes the device keeps until the host reads them
@@ -17,7 +17,7 @@ TOLERANCE = 1e-7  # a replay does the same arithmetic in the same order
 
 
 class Outcome(NamedTuple):
-    counts: Counts
+    counts: dict[str, float]
     norm: float  # of the gradient, before clipping
 
 
@@ -30,7 +30,7 @@ class Step:
         self.optimizer, self.weights, self.totals, self.clip_norm = optimizer, weights, totals, clip_norm
         zeros = totals.buffer.new_zeros
         self.rate, self.diverged = zeros(()), zeros(())
-        self.outcomes, self.row = zeros(MOST_UNREAD, len(Counts._fields) + 1), zeros(1, dtype=torch.long)
+        self.outcomes, self.row = zeros(MOST_UNREAD, len(totals.counts) + 1), zeros(1, dtype=torch.long)
         self.replays = Replays("the optimizer", choice)
 
     def take(self, places: Sequence[int]) -> None:
@@ -46,7 +46,7 @@ class Step:
         """Wait for the device, and return the outcomes of the last `count` steps. They are read only once."""
         rows = self.outcomes[:count].tolist()
         self.row.zero_()
-        return [Outcome(Counts(*counts), norm) for *counts, norm in rows]
+        return [Outcome(dict(zip(self.totals.count, counts, strict=True)), norm) for *counts, norm in rows]
 
     def _run(self, places: Sequence[int]) -> None:
         size = self.totals.count["sample_size"].clamp(min=1)

@@ -20,6 +20,7 @@ from fairseq_syntax.training.graphed.devices import drop_wrapper, holds_on_all, 
 from fairseq_syntax.training.graphed.meters import log_outcomes, log_speeds
 from fairseq_syntax.training.graphed.passes import Passes
 from fairseq_syntax.training.graphed.step import MOST_UNREAD, Step
+from fairseq_syntax.training.graphed.totals import SECONDS
 from fairseq_syntax.training.graphed.trial import passes_trial
 
 logger = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ class GraphedUpdates:
                 self.read_outcomes()
                 return None
             if self.devices > 1:
-                totals.count["seconds"].fill_(trainer._local_cumulative_training_time())
+                totals.count[SECONDS].fill_(trainer._local_cumulative_training_time())
                 all_reduce(totals.buffer, trainer.data_parallel_process_group)
             self.step.take(range(len(totals.gradients)) if self.devices > 1 else sorted(self.passes.reached))
             self.unread.append(Unread(trainer.get_num_updates(), [batch["ids"] for batch in given]))
@@ -146,7 +147,7 @@ class GraphedUpdates:
         if sound < len(unread):
             self._fail(unread[sound])
         if on_all_devices and self.devices > 1:  # so that --stop-time-hours stops them all at one update
-            self.trainer._cumulative_training_time = outcomes[-1].counts.seconds / self.devices
+            self.trainer._cumulative_training_time = outcomes[-1].counts[SECONDS] / self.devices
 
     def _fail(self, update: Unread) -> None:
         """Do what fairseq does: save the state before the update, and run its passes again to find the cause."""
