@@ -29,7 +29,8 @@ AWKWARD = Path(__file__).parent / "awkward"
 PLUGIN = ["--user-dir", "fairseq_syntax", "--task", "syntax_translation"]
 PAIR = ["-s", "en", "-t", "xx"]
 FUSED = ["--criterion", "fused_label_smoothed_cross_entropy", "--optimizer", "fused_adam"]
-ARCHITECTURES = [*registry.ARCHITECTURES["lstm"], *registry.ARCHITECTURES["transformer"]]
+WITH_TARGETS = ["tree_targets", "transformer_tree_targets"]  # which translate as the baselines do
+ARCHITECTURES = [arch for names in registry.ARCHITECTURES.values() for arch in names if arch not in WITH_TARGETS]
 
 
 def tiny_sizes(arch, dim=16):

@@ -16,6 +16,7 @@ from fairseq_syntax.progress import progress
 # The most that a method can get, where it does not see the whole tree. docs/methods.md explains each.
 CEILINGS = {
     "baseline": 20,
+    "tree_targets": 20,
     "sawr": 20,
     "forest_noscore": 20,
     "tree_linear": 80,

@@ -55,7 +55,7 @@ class SyntaxEncoder(FairseqEncoder):
             covered = span_mask(encoded.spans, room(src_tokens.size(1)) if room else src_tokens.size(1))
             memory["token_shares"] = covered / covered.sum(-1, keepdim=True).clamp(min=1)  # [batch, positions, tokens]
         if with_token_states:
-            memory["token_states"] = _token_states(top, src_tokens.size(1))
+            memory["token_states"] = token_states(top, src_tokens.size(1))
         return memory
 
     def reorder_encoder_out(self, encoder_out: Memory, new_order: Tensor) -> Memory:
@@ -72,7 +72,7 @@ def reorder_memory(memory: Memory, new_order: Tensor) -> Memory:
     return {name: tensor.index_select(0, new_order) for name, tensor in memory.items()}
 
 
-def _token_states(encoded: EncoderInput, tokens: int) -> Tensor:
+def token_states(encoded: EncoderInput, tokens: int) -> Tensor:
     """Return [batch, tokens, dim]. If positions are spans, a token gets the mean of the narrowest that hold it."""
     if encoded.spans is None:
         return encoded.vectors

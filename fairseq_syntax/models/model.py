@@ -34,12 +34,13 @@ class SyntaxModel(FairseqEncoderDecoderModel):
     # The criterion looks for this attribute, because fairseq's distributed wrappers hide the class.
     takes_loss = True
 
-    def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder) -> None:
+    def __init__(self, encoder: SyntaxEncoder, decoder: SyntaxDecoder, config: ModelConfig) -> None:
         super().__init__(encoder, decoder)
         self.provenance = Provenance([encoder.dictionary, decoder.dictionary], [feed.layer for feed in self.feeds])
         self.resolved: dict[str, Any] = {}  # settings that were settled while it was built, for the checkpoint to keep
         self.objectives = Objectives()
-        self.lacks_targets = False  # its config asks for tree targets, and no task has added them
+        self.config = config  # with every default filled in, which the task's own config may lack
+        self.lacks_targets = setting(config, "targets_weight") > 0  # until a task adds them
 
     @property
     def feeds(self) -> list[Feed]:
@@ -65,14 +66,13 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         else:
             encoder, decoder = cls._build_halves(cfg, task, cls.method_class(cfg, *sizes))
             encoder.start_method()
-        model = cls(encoder, decoder)
+        model = cls(encoder, decoder, cfg)
         model.resolved = resolved | encoder.method.resolved
-        model.lacks_targets = setting(cfg, "targets_weight") > 0
         return model
 
-    def add_objectives(self, cfg: Any, source: SyntaxSource) -> None:
+    def add_objectives(self, source: SyntaxSource) -> None:
         """Add the losses that only training has. They come last, so that they change no other first weight."""
-        self.objectives.build(self.encoder.method, cfg, self.backbone.encoder.state_dim(cfg), source)
+        self.objectives.build(self.encoder.method, self.config, self.backbone.encoder.state_dim(self.config), source)
         self.lacks_targets = False
 
     def upgrade_state_dict_named(self, state_dict: dict[str, Tensor], name: str) -> None:

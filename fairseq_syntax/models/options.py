@@ -28,7 +28,7 @@ class ModelOptions:
         0.0, "also train the encoder to name each token's head and relation, with this weight on that loss"
     )
     targets_layer: str = option(
-        "dependency", "read the trees for --targets-weight from this layer of the training split", role=Role.LAYER
+        "dependency", "read the trees for --targets-weight from this layer of the training split", role=Role.TARGETS
     )
     base_model: Optional[str] = option(
         None,

@@ -13,6 +13,7 @@ class Role(Enum):
 
     MODEL = auto()  # It defines the model, so it must equal a base model's and may not change on resuming.
     LAYER = auto()  # It names a layer of the data-bin, which an experiment prepares. It may not change on resuming.
+    TARGETS = auto()  # It names a layer too, but one that only an objective reads, and so only training.
     PATH = auto()  # It names a file or folder on the training machine. An experiment hashes that, an export erases it.
     TRAINING = auto()  # It may differ from a base model's and on resuming, as dropout may.
 

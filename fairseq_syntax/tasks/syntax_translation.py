@@ -152,7 +152,7 @@ class SyntaxTranslationTask(TranslationTask):
 
         def build_for_training() -> SyntaxModel:
             model = build()
-            model.add_objectives(cfg, self.data_bin)
+            model.add_objectives(self.data_bin)
             return model
 
         model = start_model(cfg, ours, self, build_for_training) if ours and not from_checkpoint else build()

@@ -5,7 +5,7 @@ import re
 
 import pytest
 import torch
-from helpers import ARCHITECTURES
+from helpers import ARCHITECTURES, WITH_TARGETS
 
 from cuda.passes import error
 from cuda.updates import run_updates
@@ -19,8 +19,9 @@ from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.graphed import passes
 from fairseq_syntax.training.optimizer import FusedAdam
 
-LOGGED = ("loss", "nll_loss", "ppl", "wpb", "bsz", "gnorm", "clip", "lr", "num_updates")
-VARIANTS = [(arch, "") for arch in ARCHITECTURES] + [
+LOGGED = ("loss", "nll_loss", "ppl", "wpb", "bsz", "gnorm", "clip", "lr", "num_updates", "tree_loss", "tree_accuracy")
+VARIANTS = [(arch, "") for arch in ARCHITECTURES + WITH_TARGETS] + [
+    ("forest_soa", "--targets-weight 0.5 --sentence-avg"),
     ("lstm_baseline", "--rnn-cell gru --decoder-layers 2 --weight-decay 0.5 --sentence-avg"),
     ("lstm_baseline", "--no-input-feeding --clip-norm 0"),
     ("lstm_sawr", "--live-parser --mix-parser-layers"),
@@ -63,7 +64,7 @@ def test_the_triton_programs_replay_too(own_bin, monkeypatch):
     assert_alike(*(run_updates(own_bin, "tree_gru", f"{flags} --batch-size 2") for flags in runs))
 
 
-@pytest.mark.parametrize("arch", ["lstm_sawr", "transformer_tree_gru"])
+@pytest.mark.parametrize("arch", ["lstm_sawr", "transformer_tree_gru", "transformer_tree_targets"])
 def test_an_update_launches_four_operations_and_waits_only_to_log(data_bin, arch):
     run = run_updates(data_bin, arch, "--graphs on --precision bf16 --dropout 0.1 --log-interval 5", epochs=3)
     assert run.launches[3] == run.launches[6] == {"copy_": 1, "replay": 2, "fill_": 1}

@@ -93,6 +93,8 @@ def test_every_architecture_can_be_chosen_and_reads_its_default_layers(recorded,
         defaults = {
             name: value for name, value in vars(MODEL_DATACLASS_REGISTRY[arch]()).items() if name.endswith("_layer")
         }
+        if not arch.endswith("tree_targets"):
+            del defaults["targets_layer"]
         given = dict(re.findall(r"model\.(\w+_layer)='(\w+):", call))
         assert f"_name={arch}_small " in call and given == {
             n: v.replace("auto", "constituency") for n, v in defaults.items()

@@ -58,6 +58,8 @@ def assert_equals_one_process(folder, data_bin, arch, *flags):
         ("tree_gru", []),
         ("transformer_tree_linear", ["--syntax-layer", "constituency"]),
         ("forest_soa", []),
+        ("transformer_tree_targets", []),
+        ("tree_targets", ["--ddp-backend", "pytorch_ddp", "--find-unused-parameters", "--criterion", "cross_entropy"]),
         ("transformer_forest_soe", ["--batch-size", 16]),  # one process never has a batch
     ],
 )

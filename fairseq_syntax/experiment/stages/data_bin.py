@@ -15,10 +15,10 @@ from fairseq_syntax.experiment.running.actions import Action, Command, Copy, Sha
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import Step, stamps_beside
 from fairseq_syntax.experiment.stages.corpus import Corpus
-from fairseq_syntax.experiment.stages.origins import ANNOTATION_FORMAT, possible_layers
+from fairseq_syntax.experiment.stages.origins import ANNOTATION_FORMAT, is_train_only, possible_layers
 from fairseq_syntax.experiment.stages.parsers import Parser, given_parsers, parser_of
 from fairseq_syntax.experiment.systems.kinds import LayerChoice
-from fairseq_syntax.flags import as_flags
+from fairseq_syntax.flags import as_flags, flag_name
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 
@@ -31,6 +31,7 @@ STATES = LayerChoice("states")
 
 # These options of `prepare` reach only some of its results. Any other is an input of the text and of every layer.
 WITHOUT_EFFECT = ("cpu", "workers")
+FOR_ONE_LAYER = ("train_only",)  # the experiment sets it, and only a layer that has it counts it
 FOR_DICTIONARIES = (
     *("srcdict", "tgtdict", "thresholdsrc", "thresholdtgt", "nwordssrc", "nwordstgt"),
     *("padding_factor", "joined_dictionary"),
@@ -98,7 +99,9 @@ class Bin:
         options, corpus = self.experiment.options, self.corpus
         self.values = {"source_lang": options.source, "target_lang": options.target, "subwords": corpus.source_subwords}
         self.values |= dictionary_values | options.prepare
-        inputs = option_inputs(PrepareOptions, self.values, (*WITHOUT_EFFECT, *FOR_FORESTS, "parser_precision"))
+        inputs = option_inputs(
+            PrepareOptions, self.values, (*WITHOUT_EFFECT, *FOR_ONE_LAYER, *FOR_FORESTS, "parser_precision")
+        )
         inputs |= {f"the {kind} parser": parser.files for kind, parser in self.first_parsers.items()}
         for title, name in (("training", "train"), ("dev", "valid")):
             inputs[f"the {title} text"] = [corpus.source(name), corpus.as_it_came(name), corpus.target(name)]
@@ -169,6 +172,7 @@ class Bin:
         parser = parser_of(self.experiment, layer)
         own = self._values(*FOR_FORESTS * (layer.kind == "forest"), *FOR_PARSERS * bool(parser))
         own |= {"control": layer.control} if layer.control in CONTROLS else {}
+        own |= {"train_only": True} if is_train_only(self.experiment, layer) else {}
         identity = self.experiment.identify(LAYER_VERSION, self._layer_inputs(layer, parser, own))
         if layer == STATES and self.live_parser:
             return StoredLayer(identity, layer.kind, parser, [], None)
@@ -187,8 +191,8 @@ class Bin:
         """The test sets are no part of them, since they are the data-bin's, and so a new one trains nothing again."""
         corpus, not_for_all = self.corpus, (*FOR_FORESTS, *FOR_PARSERS)
         values = {name: value for name, value in self.values.items() if name not in not_for_all} | own
-        inputs = option_inputs(PrepareOptions, values, (*WITHOUT_EFFECT, *FOR_DICTIONARIES))
-        inputs |= {"the kind": layer.kind}
+        inputs = option_inputs(PrepareOptions, values, (*WITHOUT_EFFECT, *FOR_ONE_LAYER, *FOR_DICTIONARIES))
+        inputs |= {"the kind": layer.kind} | {flag_name(name): own[name] for name in FOR_ONE_LAYER if name in own}
         for title, name in (("training", "train"), ("dev", "valid")):
             inputs[f"the {title} source"] = [corpus.source(name), corpus.as_it_came(name)]
         if parser is None:

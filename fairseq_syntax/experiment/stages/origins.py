@@ -44,6 +44,15 @@ def needed_layers(experiment: Experiment) -> list[LayerChoice]:
     return [layer for layer in possible_layers(experiment) if layer in read]
 
 
+def is_train_only(experiment: Experiment, layer: LayerChoice) -> bool:
+    """A corpus may bring trees for its training text alone, if no system reads them to translate."""
+    if any(layer in system.inputs.values() for system in experiment.systems):
+        return False
+    corpus = Corpus(experiment)
+    lacks_some = any(ANNOTATION_FORMAT.get(layer.kind) not in corpus.annotation(name) for name in corpus.splits)
+    return lacks_some and origin_of(experiment, layer) is Origin.ANNOTATION
+
+
 def origin_of(experiment: Experiment, layer: LayerChoice) -> Origin:
     """A control's follows from that of the real layer, so that the two cannot come from different parsers."""
     if layer.control:

@@ -21,7 +21,7 @@ from fairseq_syntax.experiment.systems.kinds import (
 from fairseq_syntax.models import registry
 from fairseq_syntax.models.options import defaults_of, options_with_role
 from fairseq_syntax.modules.option import MAIN_LAYER, Role
-from fairseq_syntax.syntax.controls import CONTROLS, SURFACE
+from fairseq_syntax.syntax.controls import INPUT_CONTROLS, SURFACE
 
 STOCK, FOREST_TO_STRING, GRAFTED = "stock", "forest_to_string", "grafted"
 HYBRID = ("sawr", "tree_gru", "tree_linear")
@@ -38,6 +38,8 @@ VARIANTS = {
     "constituency": CONTROL,
     "forest": f"(-(?P<best_tree>1best))?{CONTROL}",
 }
+# The controls of a layer that is a target, where they are not those of an input. The first is that of --controls.
+TARGET_CONTROLS = {"dependency": (SURFACE, *INPUT_CONTROLS), "states": (UNTRAINED,)}
 
 
 def choose_systems(options: ExperimentOptions) -> list[System]:
@@ -68,25 +70,30 @@ def system_named(name: str, options: ExperimentOptions) -> System:
         return NeuralSystem(*_variant(name, {}, has_added_form=False), options.backbone)
     arch = _architecture(method, options)
     kinds = _kinds_of_layers(method, arch, options)
-    if defaults_of(arch, None)["targets_weight"]:  # the architecture has tree targets without being asked
-        return _with_targets(name, kinds, arch, by_name=False)
-    if match := re.fullmatch(r"(\w+(?:-added)?)-targets(-.*)?", name):
-        if method == "baseline":
-            raise InputError(f"the baseline with tree targets is named tree_targets, not {name}.")
-        return _with_targets(match[1] + (match[2] or ""), kinds, arch, by_name=True)
+    targets = {option: kind_of(default) for option, default in options_with_role(arch, Role.TARGETS).items()}
+    asked = re.fullmatch(r"(\w+(?:-added)?)-targets(-.*)?", name)
+    has_tree_targets = bool(defaults_of(arch, None)["targets_weight"])
+    if asked and (has_tree_targets or method == "baseline"):
+        raise InputError(f"{name} is no system. The baseline with tree targets is named tree_targets.")
+    if not (asked or has_tree_targets):
+        del targets[TARGETS_LAYER]
+    if targets:
+        return _with_targets(asked[1] + (asked[2] or "") if asked else name, kinds, targets, arch, bool(asked))
     return NeuralSystem(*_variant(name, kinds, has_added_form=bool(kinds)), arch)
 
 
-def _with_targets(name: str, kinds: dict[str, str], arch: str, by_name: bool) -> NeuralSystem:
-    """Make a system with tree targets. Its control replaces those alone, and keeps any syntax that it reads."""
+def _with_targets(name: str, kinds: dict[str, str], targets: dict[str, str], arch: str, asked: bool) -> NeuralSystem:
+    """Make a system that learns to predict layers. Its control replaces those alone, and keeps any that it reads."""
+    controls = TARGET_CONTROLS.get(next(iter(targets.values())), INPUT_CONTROLS)
     start, _, last = name.rpartition("-")
-    control = last if last in CONTROLS else None
+    control = last if last in controls else None
     parts, layers, _ = _variant(start if control else name, kinds, has_added_form=bool(kinds))
     if parts.control:
-        raise InputError(f"a system with tree targets has the controls {', '.join(CONTROLS)}, and one at a time.")
-    layers[TARGETS_LAYER] = LayerChoice("dependency", parts.share, control)
-    parts = replace(parts, targets=by_name, control=control)
-    return NeuralSystem(parts, layers, None if control else str(replace(parts, control=SURFACE)), arch)
+        raise InputError(f"a system with targets has no control {parts.control}. Choose from {', '.join(controls)}.")
+    for option, kind in targets.items():
+        layers[option] = _without_syntax(LayerChoice(kind), control) if control else LayerChoice(kind)
+    parts = replace(parts, targets=asked, control=control)
+    return NeuralSystem(parts, layers, None if control else str(replace(parts, control=controls[0])), arch, (*targets,))
 
 
 def _variant(
@@ -119,7 +126,8 @@ def _variant(
 def _without_syntax(layer: LayerChoice, control: str) -> LayerChoice:
     if layer.kind == "states":
         return replace(layer, control=UNTRAINED)
-    return replace(layer, control="random" if control == UNTRAINED else control)
+    suits_it = control in INPUT_CONTROLS or (control, layer.kind) == (SURFACE, "dependency")
+    return replace(layer, control=control if suits_it else "random")
 
 
 def _architecture(method: str, options: ExperimentOptions) -> str:
@@ -138,7 +146,6 @@ def _architecture(method: str, options: ExperimentOptions) -> str:
 def _kinds_of_layers(method: str, arch: str, options: ExperimentOptions) -> dict[str, str]:
     """Those that the method's options name, the main one first."""
     named = {option: kind_of(str(default)) for option, default in options_with_role(arch, Role.LAYER).items()}
-    del named[TARGETS_LAYER]
     if named.get(OPTIONAL_LAYER) == "auto":
         named[OPTIONAL_LAYER] = "constituency"
     if defined := dict(options.define).get(method):

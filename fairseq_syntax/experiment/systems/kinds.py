@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fairseq_syntax.data.layers import LAYERS
 
 OPTIONAL_LAYER = "tag_layer"  # the option for a layer that its method can do without
-TARGETS_LAYER = "targets_layer"  # the option for the layer of tree targets, which only training reads
+TARGETS_LAYER = "targets_layer"  # the option for the layer of tree targets
 UNTRAINED = "untrained"  # the control of states; trees have those of `prepare --control`
 
 
@@ -42,7 +42,7 @@ class SystemName:
 
     method: str
     added: bool = False
-    targets: bool = False  # another method than `tree_targets` has the tree targets too
+    targets: bool = False  # tree targets are added to its method
     finetuned: bool = False
     share: int | None = None
     best_tree: str | None = None  # `1best` or `constituency`, both for the constituency parser's best tree
@@ -64,12 +64,22 @@ class System:
     def name(self) -> str:
         return str(self.parts)
 
+    @property
+    def inputs(self) -> dict[str, LayerChoice]:
+        """The layers that it also reads to translate."""
+        return self.layers
+
 
 @dataclass(frozen=True)
 class NeuralSystem(System):
     """A model that fairseq trains."""
 
     arch: str
+    targets: tuple[str, ...] = ()  # the options of those layers that only training reads
+
+    @property
+    def inputs(self) -> dict[str, LayerChoice]:
+        return {option: layer for option, layer in self.layers.items() if option not in self.targets}
 
 
 @dataclass(frozen=True)
