@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from fairseq import checkpoint_utils
 
 from fairseq_syntax.choosing.files import (
     AVERAGED,
@@ -73,6 +74,6 @@ def _are_equal(first: Candidate, second: Candidate) -> bool:
 
 
 def _have_equal_weights(first: Path, second: Path) -> bool:
-    ours, theirs = read_checkpoint(first)["model"], read_checkpoint(second)["model"]
+    ours, theirs = (checkpoint_utils.load_checkpoint_to_cpu(str(path))["model"] for path in (first, second))
     names = (name for name in ours if not name.endswith("_float_tensor"))  # fairseq leaves that buffer unfilled
     return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in names)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.compare import _with_scoring_chosen
 from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.options import CompareOptions
@@ -36,6 +37,11 @@ class Scorer:
 
     def by_penalty(self, found: list[list[Found]], penalties: Sequence[float]) -> list[float]:
         """`found` has each sentence's hypotheses."""
+        if not len(self.given.source) <= len(found) <= len(self.given.source) + self.given.spare:
+            raise InputError(
+                f"{self.given.path} has {len(self.given.source)} sentences, and the data-bin has {len(found)}. "
+                "Give the source of the split valid."
+            )
         ranks = range(max(map(len, found)))
         columns = [[sentence[min(rank, len(sentence) - 1)] for sentence in found] for rank in ranks]
         statistics = np.stack([self._statistics(column) for column in columns])  # [beam, sentences, counts]

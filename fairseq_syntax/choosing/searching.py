@@ -23,7 +23,7 @@ SENTENCES_AT_ONCE = 64
 
 
 class Searcher:
-    """It loads the split once, for the first models. So all must read the same layers."""
+    """It loads the split once, and again only for a model that reads further layers."""
 
     def __init__(self, data_bin: Path, split: str, search: GenerationConfig, batch_size: int, cpu: bool) -> None:
         manifest = Manifest.load(data_bin)
@@ -36,7 +36,7 @@ class Searcher:
     def hypotheses(self, checkpoints: list[Path]) -> list[list[Found]]:
         """Several checkpoints are an ensemble."""
         task, models = self.task, list(map(self._model, checkpoints))
-        if self.split not in task.datasets:
+        if self.split not in task.datasets or len(task.dataset(self.split).feeds) < len(task.feeds):
             task.load_dataset(self.split)
             self._warn_of_low_limit()
         dataset, generator = task.dataset(self.split), task.build_generator(models, self.search)

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="A.pt[:B.pt]",
-        help="try this checkpoint or ensemble. Repeat the flag for other checkpoints of the same model",
+        help="try this checkpoint or ensemble. Repeat the flag for each candidate",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=f"write {BEST} and {CHOICE} here")
     parser.add_argument("--source", type=Path, required=True, metavar="FILE", help="the source text of the dev set")

@@ -56,7 +56,8 @@ def test_two_names_share_a_model_and_keep_their_own_translations(recorded, runs)
     ran = recorded.run(*OPTIONS, "--name", "wide", "--beam", 12)
     assert ran and not any(step.startswith("train") for step in ran)
     ours, theirs = runs / "sawr/seed1", runs.with_name("wide") / "sawr/seed1"
-    assert (ours / "checkpoint_best.pt").samefile(theirs / "checkpoint_best.pt")
+    assert (ours / "checkpoint_last.pt").samefile(theirs / "checkpoint_last.pt")
+    assert not (ours / "choice.json").samefile(theirs / "choice.json")
     assert (ours / "valid.out").read_text() == before != (theirs / "valid.out").read_text()
 
 

@@ -27,10 +27,12 @@ from fairseq_syntax.experiment.run import jobs_of, plan
 from fairseq_syntax.experiment.running.runner import Runner
 from fairseq_syntax.experiment.settings import effects
 from fairseq_syntax.experiment.stages import data_bin
+from fairseq_syntax.experiment.stages.scoring import DECIDE_BLEU
 from fairseq_syntax.preprocess.options import PreprocessOptions
 
 STORED = Path(__file__).parents[1] / "stored"
 TRAIN, GENERATE = "train sawr, seed 1", "generate valid with sawr, seed 1"
+TUNE = "decode valid to tune sawr, seed 1"
 USUAL = [*OWN, "--data", "data", "--default-treebanks", "trees", "--methods", "sawr,forest_soa", "--dev-only"]
 
 
@@ -237,6 +239,8 @@ def test_every_flag_that_is_passed_on_counts_or_is_declared_not_to(
     elif command == "prepare":
         of_layers = option in (*data_bin.FOR_FORESTS, *data_bin.FOR_PARSERS)
         assert ("prepare forest" if of_layers else "prepare text") in changed and "data" not in changed
+    elif command == "compare" and option in DECIDE_BLEU:
+        assert {TUNE, "compare valid"} <= changed and TRAIN not in changed
     else:
         assert "data" in changed if command == "preprocess" else changed == {"compare valid", "summarize"}
 
@@ -343,7 +347,8 @@ def test_a_file_that_an_own_method_names_counts(finished, own_architectures):
     for name, option in (("words.txt", "word_list"), ("vectors", "undeclared")):
         assert not finished.run(*options)
         edit(name)
-        assert finished.run(*options) == ["train reading, seed 1"] and f": model.{option} has changed\n" in finished.log
+        assert finished.run(*options) == ["train reading, seed 1", TUNE.replace("sawr", "reading")]
+        assert f": model.{option} has changed\n" in finished.log
 
 
 def test_a_job_has_the_same_keys_in_a_process_without_the_users_package(finished, own_architectures):
@@ -359,7 +364,10 @@ def test_a_layer_that_is_turned_off_makes_another_model(finished):
     options = [*USUAL, "--methods", "syntax_factors", "--until", "train"]
     finished.run(*options)
     assert not finished.run(*options, "--set", "model.tag_layer=auto")
-    assert finished.run(*options, "--set", "model.tag_layer=none") == ["train syntax_factors, seed 1"]
+    assert finished.run(*options, "--set", "model.tag_layer=none") == [
+        "train syntax_factors, seed 1",
+        TUNE.replace("sawr", "syntax_factors"),
+    ]
 
 
 @pytest.mark.parametrize("name", ["corpus@v2", "corpus@0123456789ab/files"])
@@ -382,7 +390,7 @@ def test_the_search_comes_from_the_configs_unless_it_is_given(finished):
     finished.run(*options)
     with Path("configs/base.yaml").open("a") as base:
         base.write("generation:\n  beam: 12\n")
-    assert finished.run(*options)[0] == GENERATE and finished.having("--beam 12 ")
+    assert finished.run(*options)[0] == TUNE and finished.having("--beam 12 ")
     assert not finished.run(*options, "--beam", 5)
 
 
@@ -421,6 +429,7 @@ def test_logs_in_a_package_that_one_works_in_do_not_count(finished, no_import):
         ("stages.data_bin.TEXT_VERSION", "prepare text"),
         ("stages.data_bin.LAYER_VERSION", "prepare states"),
         ("models.neural.NeuralModel.version", TRAIN),
+        ("models.choice.VERSION", TUNE),
         ("stages.outputs.VERSION", GENERATE),
         ("stages.scoring.VERSION", "compare valid"),
     ],
@@ -433,7 +442,7 @@ def test_a_raised_version_runs_its_step_again(finished, monkeypatch, version, st
 
 
 def test_a_replaced_checkpoint_is_decoded_again(finished):
-    (best,) = Path("work").glob("*/*/models/lstm_sawr*/checkpoint_best.pt")
+    (best,) = Path("work").glob("*/*/models/lstm_sawr*/choices/*/checkpoint_best.pt")
     torch.save(torch.load(best) | {"averaged": True}, best)
     assert finished.run(*USUAL) == [GENERATE, "compare valid", "summarize"]
 

@@ -75,7 +75,7 @@ def test_the_studies_and_the_controls(recorded):
     assert recorded.having("prepare", "--layers forest:random-", "--control random --constituency-parser")
     assert recorded.having("train-parser dependency", "--epochs 0") and recorded.having("train-parser", "--share 20")
     ensembles = [
-        re.findall(r"/(?:lstm_)?(\w+)_small-seed(\d)@\w+/checkpoint", call)
+        re.findall(r"/(?:lstm_)?(\w+)_small-seed(\d)@\w+/choices/", call)
         for call in recorded.having("generate", ".pt:")
     ]
     assert len(ensembles) == 5 and [("sawr", "1"), ("tree_gru", "1"), ("tree_linear", "1")] in ensembles
@@ -238,18 +238,42 @@ def test_a_corpus_brings_its_tuned_dropout_unless_the_user_sets_another(recorded
     options = ["en-ja", "--corpus", "tanaka_full", "--methods", "baseline", "--until", "train", "--configs", own]
     recorded.run(*options)
     (own / "corpus/tanaka_full_lstm_small.yaml").write_text("# @package _global_\nmodel:\n  dropout: 0.15\n")
-    assert recorded.run(*options) == ["train baseline, seed 1"]
+    trained = ["train baseline, seed 1", "decode valid to tune baseline, seed 1"]
+    assert recorded.run(*options) == trained
     shutil.rmtree(own / "corpus")  # as in a copy of an earlier release's configs
-    assert recorded.run(*options) == ["train baseline, seed 1"] and not recorded.having("+corpus=")
+    assert recorded.run(*options) == trained and not recorded.having("+corpus=")
 
 
 def test_the_search_can_change_without_training_and_follows_long_sources(recorded, tmp_path):
     data = empty_corpus(tmp_path / "data")
     (data / "test-b").write_text("word " * 67)
-    recorded.run("en-ja", "--data", data, "--methods", "baseline")
+    options = ["en-ja", "--data", data, "--methods", "baseline"]
+    recorded.run(*options)
+    (choice,) = recorded.having("fairseq-syntax choose", "--max-len-a 3 --max-len-b 10 ")
+    assert "--lenpen" not in choice and "/test-" not in choice
+    assert len(recorded.having("fairseq-generate", "--lenpen 1.4 --max-len-a 3 --max-len-b 10 ")) == 3  # as chosen
+    ran = recorded.run(*options, "--beam", 2, "--set", "generation.lenpen=0.6")
+    assert len(recorded.having("--beam 2 ", "--lenpen 0.6 ")) == 4 and not any(step.startswith("train") for step in ran)
+    recorded.run(*options, "--size", "paper")
+    assert len(recorded.having("--lenpen 1.0 ", "--max-len-b 200 ")) == 4
     assert len(recorded.having("--max-len-a 3")) == len(recorded.having("--max-len-a 3 ", "subset test1")) == 1
-    ran = recorded.run("en-ja", "--data", data, "--methods", "baseline", "--beam", 2, "--set", "generation.lenpen=0.6")
-    assert len(recorded.having("--beam 2 ", "--lenpen 0.6 ")) == 3 and not any(step.startswith("train") for step in ran)
+
+
+def test_an_ensemble_and_the_reliance_get_a_chosen_penalty_which_a_script_reads_when_it_runs(recorded, tmp_path):
+    options = ["en-ja", "--methods", "sawr", "--seeds", "1,2,3", "--studies", "ensembles", "--reliance", "--dev-only"]
+    script = syntax("experiment", *options, "--work", tmp_path / "work", "--dry-run")
+    read = re.findall(r'--lenpen "\$\(cat (\S+)/lenpen\)"', script)
+    assert len(read) == 3 + 3 + 1 and set(read) == set(re.findall(r"fairseq-syntax choose .* --out (\S+)", script))
+    recorded.run(*options)
+    assert len(recorded.having("fairseq-syntax choose", ".pt:")) == 1 and len(recorded.having("--lenpen 1.4 ")) == 7
+
+
+def test_numbered_checkpoints_stay_only_for_a_user_who_asks_for_them(recorded):
+    options = ["en-ja", "--methods", "baseline", "--until", "train"]
+    recorded.run(*options)
+    assert recorded.having("shortlist", "--tidy")
+    recorded.run(*options, "--set", "checkpoint.keep_last_epochs=-1")
+    assert recorded.having("shortlist") and not recorded.having("--tidy")
 
 
 def test_added_forms_have_controls_and_the_baselines_rate(recorded):

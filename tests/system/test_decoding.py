@@ -119,7 +119,7 @@ def test_a_hybrid_aligns_scores_references_and_reads_new_text(corpus, data_bin, 
 
 
 def test_the_output_limit_follows_the_source_tokens(data_bin, checkpoint):
-    limit = ["--max-len-a", 0.5, "--max-len-b", 0, "--batch-size", 1]
+    limit = ["--max-len-a", 0.5, "--max-len-b", 0]
     output = generate(data_bin, checkpoint("forest_soa"), *limit, "--gen-subset", "train", "--beam", 1)
     lengths = [(len(source.split()) + 1) // 2 for (source,) in rows(output, "S")]
     assert [len(text.split()) for text in translations(output)] == lengths

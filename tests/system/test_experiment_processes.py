@@ -88,6 +88,9 @@ def test_a_recipe_that_is_killed_leaves_no_process_and_finishes_as_an_unbroken_o
     monkeypatch.setattr(recorded_rows, "ROWS", tmp_path / "rows")
     row = json.loads(recorded_rows.record(runs / "sawr/seed1").read_text())
     assert row["scores"]["test"]["BLEU"] == round(bleu, 2) and "seconds" not in row and "threads" not in row["hardware"]
+    assert row["choice"]["search"] == json.loads((runs / "sawr/seed1/choice.json").read_text())["search"]
+    left = {path.name for path in (runs / "sawr/seed1").glob("*.pt")}
+    assert left == {f"checkpoint_{name}.pt" for name in ("best", "best_loss", "last", "mean")}
 
     again, log = start(*command).communicate()
     assert again == table and not steps(log, "running")

@@ -65,7 +65,7 @@ def test_the_report_has_the_checkpoints_values_and_a_moved_model_serves_as_a_bas
 
     assert {"model.dropout=0.3", f"from {base}", "transformer_baseline_small"} <= set(details()["settings"])
     swept = details("--sweep", "model.dropout=0.1,0.3", "--choose-by", "loss")  # 0.1 is the architecture's default
-    first, second = (torch.load(runs / f"baseline/trial{n}/checkpoint_best.pt") for n in (1, 2))
+    first, second = (torch.load(runs / f"baseline/trial{n}/checkpoint_last.pt") for n in (1, 2))
     assert (first["cfg"]["model"]["dropout"], second["cfg"]["model"]["dropout"]) == (0.1, 0.3)
     assert not torch.equal(*(trial["model"]["decoder.embed_tokens.weight"] for trial in (first, second)))
     assert [trial["settings"] for trial in swept["trials"]] == [["model.dropout=0.1"], ["model.dropout=0.3"]]

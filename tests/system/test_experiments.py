@@ -69,6 +69,9 @@ def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
     assert details["baseline"]["parameters"] == sum(distinct.values()) < details["tree_gru"]["parameters"]
     assert details["tree_gru"]["parser"] == "the corpus's own annotation" and details["baseline"]["seconds"][0] > 0
     assert {"optimization.lr=[0.008]", "dataset.max_tokens=500", "--beam 5"} <= set(details["baseline"]["settings"])
+    choice = json.loads((report.parent / "tree_gru/seed1/choice.json").read_text())
+    on_dev = json.loads((report / "valid.json").read_text())["systems"][1]
+    assert on_dev["scores"]["BLEU"]["mean"] == pytest.approx(choice["bleu"])
     assert "Source tree" in (report / "test.html").read_text()
 
 

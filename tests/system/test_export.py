@@ -53,7 +53,7 @@ def hybrid(tmp_path_factory, data_bin, members):
 
 
 def test_a_moved_hybrid_gives_the_translations_of_generate(hybrid, members, corpus, data_bin):
-    expected = translations(generate(data_bin, members, "--max-len-b", 200))
+    expected = translations(generate(data_bin, members, "--max-len-a", 3, "--max-len-b", 10))
     assert len(set(expected)) > 3
     result = shell("fairseq-syntax", "translate", hybrid, input=(corpus / "test.en").read_text(), cwd="/")
     assert result.stdout.splitlines() == expected

@@ -132,11 +132,11 @@ def test_streams_keep_their_own_annotation_and_line_numbers(translator, corpus, 
 
 
 def test_the_limit_follows_the_source_and_warns(translator, caplog):
-    never_ending = {"unkpen": -1000.0, "beam": 1, "buffer_size": 1}
+    never_ending = {"unkpen": -1000.0, "beam": 1}
     found = translator.search(["the dog", "", "the dog " * 60], **never_ending)
-    assert [len(best.tokens) for (best,) in found] == [200, 0, 363]
+    assert [len(best.tokens) for (best,) in found] == [19, 0, 373]
     cuts = [message for message in caplog.messages if "is cut" in message]
-    assert [(cut.split(": ")[0], cut.split()[-3]) for cut in cuts] == [("the input:1", "200"), ("the input:3", "363")]
+    assert {cut.split(": ")[0]: cut.split()[-3] for cut in cuts} == {"the input:1": "19", "the input:3": "373"}
     caplog.clear()
     assert translator.translate(["the dog sees a cat ."]) and "is cut" not in caplog.text
 

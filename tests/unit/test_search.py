@@ -71,7 +71,6 @@ def test_every_model_gets_fairseqs_hypotheses_scores_and_attention(data_bin, own
         {"unnormalized": True},
         {"min_len": 6},
         {"min_len": 3, "max_len_b": 3},
-        {"max_len_a": 0.5, "max_len_b": 0},
     ],
 )
 def test_the_options_that_it_has(data_bin, own_steps, arch, options):
@@ -87,6 +86,23 @@ def test_finished_sentences_leave_and_a_short_cache_grows(data_bin, own_steps, m
     for seed in range(4):
         torch.testing.assert_close(*both_searches(task, [decoding_model(task, arch, seed)], search), atol=2e-4, rtol=0)
     assert len(set(own_steps)) > 3
+
+
+@pytest.mark.parametrize("arch", BOTH)
+@pytest.mark.parametrize("options", [{}, {"no_repeat_ngram_size": 3}], ids=["ours", "fairseq's"])
+def test_each_sentence_gets_the_limit_that_fairseq_gives_it_alone(data_bin, own_steps, monkeypatch, arch, options):
+    monkeypatch.setattr(plain, "EXPECTED_STEPS", (0, 1))
+    task, search = make_task(data_bin), GenerationConfig(max_len_a=0.5, max_len_b=1, min_len=3, **options)
+    models = [decoding_model(task, arch)]
+    sample = make_batch(task, range(9))
+    together = task.inference_step(task.build_generator(models, search), models, sample)
+    stock = TranslationTask.build_generator(task, models, search)
+    alone = [stock.generate(models, make_batch(task, [index]))[0] for index in sample["id"].tolist()]
+    for found in itertools.chain(*together, *alone):
+        del found["attention"]  # which has the batch's width
+    torch.testing.assert_close(together, alone, atol=2e-4, rtol=1e-4)
+    longest = [max(len(found["tokens"]) for found in sentence) for sentence in together]
+    assert len(set(longest)) > 1 and bool(own_steps) == (not options)
 
 
 def test_an_ensemble_of_other_methods_and_backbones(data_bin, own_steps):
