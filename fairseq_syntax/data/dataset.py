@@ -39,11 +39,16 @@ class Concatenation:
 class SyntaxDataset(BaseWrapperDataset):
     """Records are fetched by the ids of the finished batch, so no sorting or filtering can misalign them.
 
-    Length limits still count tokens. Batches are sorted and sized by what the encoders see.
+    Length limits still count tokens. Batches are sorted and sized by what the encoders see, unless `batch_by_text`.
     """
 
     def __init__(
-        self, pairs: LanguagePairDataset, feeds: Sequence[Feed], stores: dict[str, Any], first_line: int = 1
+        self,
+        pairs: LanguagePairDataset,
+        feeds: Sequence[Feed],
+        stores: dict[str, Any],
+        first_line: int = 1,
+        batch_by_text: bool = False,
     ) -> None:
         """`first_line` is the number that messages give the first sentence."""
         super().__init__(pairs)
@@ -51,6 +56,7 @@ class SyntaxDataset(BaseWrapperDataset):
         self.has_target = pairs.tgt is not None
         lengths = [feed.encoder_lengths(stores[feed.layer.name].rows, pairs.src_sizes) for feed in feeds]
         self.encoder_lengths = np.max([pairs.src_sizes, *lengths], axis=0)
+        self._counted_lengths = pairs.src_sizes if batch_by_text else self.encoder_lengths
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
         batch = self.dataset.collater(samples)
@@ -68,12 +74,12 @@ class SyntaxDataset(BaseWrapperDataset):
         return int(self.num_tokens_vec(np.array([index]))[0])
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
-        return np.maximum(self.dataset.num_tokens_vec(indices), self.encoder_lengths[indices])
+        return np.maximum(self.dataset.num_tokens_vec(indices), self._counted_lengths[indices])
 
     def ordered_indices(self) -> np.ndarray:
         indices = self.dataset.ordered_indices()
-        narrow = np.min_scalar_type(self.encoder_lengths.max(initial=0))  # numpy sorts narrow integers in linear time
-        return indices[np.argsort(self.encoder_lengths.astype(narrow)[indices], kind="stable")]
+        narrow = np.min_scalar_type(self._counted_lengths.max(initial=0))  # numpy sorts narrow types in linear time
+        return indices[np.argsort(self._counted_lengths.astype(narrow)[indices], kind="stable")]
 
     def batch_by_size(
         self,

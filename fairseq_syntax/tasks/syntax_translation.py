@@ -3,6 +3,7 @@
 import logging
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from fairseq.data import ConcatDataset, Dictionary, FairseqDataset
 from fairseq.data.iterators import EpochBatchIterator
 from fairseq.distributed.utils import get_global_world_size
 from fairseq.models import BaseFairseqModel
+from fairseq.optim import FairseqOptimizer
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
@@ -59,6 +61,7 @@ from fairseq_syntax.training.graphed.obstacles import obstacle
 from fairseq_syntax.training.graphed.updates import GraphedUpdates
 from fairseq_syntax.training.machine import Machine, this_machine
 from fairseq_syntax.training.objectives import add_objectives, log_objectives
+from fairseq_syntax.training.parser_rate import ParserRate
 from fairseq_syntax.training.precision import decoding_precision, precision_name, training_setting, uses_bfloat16
 from fairseq_syntax.training.process import tune_process
 
@@ -81,6 +84,9 @@ class SyntaxTranslationConfig(TranslationConfig):
         " error, or plain to use none",
     )
     graphs: str = option("auto", GRAPHS_HELP)
+    batch_by_text: bool = option(
+        False, "sort and size batches by the text's tokens and not by what the encoder sees, alike for every method"
+    )
     # The default is 1, because fairseq's -1 crashes.
     upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")
     cpu: bool = II("common.cpu")
@@ -130,6 +136,7 @@ class SyntaxTranslationTask(TranslationTask):
         self._machines: list[Machine] = []  # one for each kind of attempt that this run has had
         self.graphs = Choice(cfg.graphs)
         self._updates: GraphedUpdates | None = None
+        self._parser_rate: ParserRate | None = None
         # The task may tune the process in fairseq's decoding commands, but not as a library in another program.
         self.owns_process = bool(cfg.path)
 
@@ -220,7 +227,7 @@ class SyntaxTranslationTask(TranslationTask):
                 scored = shard.stored(part, name).scored
                 check_scores(feeds, name, scored, f"the {name} layer of {shard.path}")
             stores[name] = Concatenation([shard.store(part, name) for part in parts], repeats)
-        self.datasets[split] = SyntaxDataset(pairs, feeds, stores)
+        self.datasets[split] = SyntaxDataset(pairs, feeds, stores, batch_by_text=self.cfg.batch_by_text)
 
     def filter_indices_by_size(
         self,
@@ -236,6 +243,7 @@ class SyntaxTranslationTask(TranslationTask):
 
     def plan_updates(self, trainer: Trainer, epochs: EpochBatchIterator) -> None:
         """Decide whether to train in graphs. The workaround `let_tasks_make_updates` calls this before each epoch."""
+        self._parser_rate = ParserRate(trainer)
         if self._updates:
             self._updates.take_over(epochs)
         elif trainer.criterion not in self._in_training and self.graphs.wants_graphs(trainer.device):
@@ -264,6 +272,10 @@ class SyntaxTranslationTask(TranslationTask):
         # Autocast wraps the criterion alone, because fairseq turns autocast off before it calls the criterion.
         criterion = torch.autocast(self.device.type, torch.bfloat16)(criterion) if self.bfloat16 else criterion
         return super().train_step(sample, model, criterion, *args, **kwargs)
+
+    def optimizer_step(self, optimizer: FairseqOptimizer, model: BaseFairseqModel, update_num: int) -> None:
+        with self._parser_rate.applied(optimizer) if self._parser_rate else nullcontext():
+            super().optimizer_step(optimizer, model, update_num)
 
     def _begin_training(self, model: BaseFairseqModel, criterion: FairseqCriterion) -> None:
         """Tune the process, choose the kernels and record the machine.

@@ -25,6 +25,7 @@ VARIANTS = [(arch, "") for arch in ARCHITECTURES + WITH_TARGETS] + [
     ("lstm_baseline", "--rnn-cell gru --decoder-layers 2 --weight-decay 0.5 --sentence-avg"),
     ("lstm_baseline", "--no-input-feeding --clip-norm 0"),
     ("lstm_sawr", "--live-parser --mix-parser-layers"),
+    ("lstm_sawr", "--finetune-parser --parser-lr 0.002 --weight-decay 0.5"),
     ("bidirectional_tree", "--tree-coverage"),
     ("transformer_forest_soa", "--syntax-form added"),
 ]
@@ -48,6 +49,14 @@ def test_replays_make_the_updates_and_the_log_of_fairseqs_trainer(data_bin, arch
     replayed, plain = (run_updates(data_bin, arch, f"{flags} --graphs {mode}") for mode in ("on", "off"))
     assert_alike(replayed, plain)
     assert all(launches["replay"] for launches in replayed.launches) and not any(n["replay"] for n in plain.launches)
+
+
+@pytest.mark.parametrize("flags", ["", "--fp16-no-flatten-grads"])
+def test_a_fine_tuned_parser_keeps_its_own_rate_in_float16(data_bin, flags):
+    """The decay is far larger than float16's rounding, so it shows the rate."""
+    tuned = "--finetune-parser --parser-lr 0.002 --weight-decay 20 --graphs off"
+    half = run_updates(data_bin, "lstm_sawr", f"{tuned} --fp16 --fp16-init-scale 1 {flags}")
+    assert error(half.change.float(), run_updates(data_bin, "lstm_sawr", tuned).change) < 0.05
 
 
 @pytest.mark.parametrize("arch", ["lstm_sawr", "transformer_tree_gru"])

@@ -185,7 +185,7 @@ def test_an_option_without_effect_changes_no_key(finished, option):
 
 
 def test_a_value_that_equals_the_default_runs_nothing(finished):
-    same = ["--batch-size", 80, "--updates", 5000, "--beam", 5, "--max-ratio", 9, "--subwords", "sentencepiece"]
+    same = ["--batch-size", 80, "--updates", 2000, "--beam", 5, "--max-ratio", 9, "--subwords", "sentencepiece"]
     same += ["--prepare", "--padding-factor=8", "--compare", "--examples=10", "--set", "optimization.clip_norm=5.0"]
     assert not finished.run(*USUAL, *same, "--set", "common.log_interval=1", "--set", "optimizer.weight_decay=0")
 

@@ -1,10 +1,17 @@
 """What --size and a corpus's own size decide."""
 
 import re
+from dataclasses import replace
 
 import pytest
 import torch
 from experiments import empty_corpus, experiment
+
+from fairseq_syntax.experiment.completion import completed
+from fairseq_syntax.experiment.options import ExperimentOptions
+from fairseq_syntax.experiment.settings.schedule import UPDATES, WARM_UP
+from fairseq_syntax.experiment.settings.trials import trials_of
+from fairseq_syntax.experiment.systems.choice import choose_systems
 
 TRAINING = ["--methods", "baseline", "--until", "train"]
 
@@ -71,3 +78,52 @@ def test_a_dry_run_says_when_it_assumes_the_size_of_the_corpus(recorded, tmp_pat
     assert "assumes" not in experiment(*options, "--dry-run", "--updates", 9)[1]
     experiment(*options, "--until", "data")
     assert "assumes" not in experiment(*options, "--dry-run")[1]
+
+
+def schedules(recorded, pairs, *flags):
+    """Those of each training, on a corpus whose sentences have 31 tokens and an EOS."""
+    data = empty_corpus(recorded.folder / "data")
+    (data / "train").write_text(f"{' '.join('a' * 31)}\n" * pairs)
+    recorded.run("en-de", "--data", data, *TRAINING, *flags)
+    keys = ("max_update", "warmup_updates", "save_interval_updates", "validate_interval")
+    found = [dict(re.findall(r"\.(\w+)=(\d+) ", call)) for call in recorded.having("hydra-train")]
+    return [tuple(int(values[key]) if key in values else None for key in keys) for values in found]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "flags", "expected"),
+    [
+        (50_000, [], (5000, 200, None, None)),
+        (49_990, ["--backbone", "transformer"], (5000, 500, None, None)),
+        (30_000, ["--batch-size", 20, "--devices", "0,1", "--set=optimization.update_freq=2"], (6000, 240, None, None)),
+        (800, [], (2000, 80, None, 5)),
+        (50_000, ["--batch-size", 1], (100_000, 4000, 4000, None)),
+        (50_000, ["--updates", 1000], (1000, 40, 125, None)),
+        (50_000, ["--set=optimization.max_update=6000", "--set=lr_scheduler.warmup_updates=7"], (6000, 7, None, None)),
+        (25_600, ["--size", "strong", "--batch-tokens", 2048, "--devices", "0,1"], (12_000, 800, None, None)),
+        (800, ["--size", "paper", "--backbone", "transformer", "--updates", 9000], (9000, None, None, None)),
+    ],
+)
+def test_the_schedule_follows_the_corpus(recorded, pairs, flags, expected):
+    assert schedules(recorded, pairs, *flags) == [expected]
+
+
+def test_every_system_gets_the_same_schedule(recorded):
+    flags = ["--size", "strong", "--methods", "baseline,stock,grafted,forest_soa", "--treebanks", "ewt"]
+    assert schedules(recorded, 25_600, *flags) == [(3000, 200, None, None)] * 4
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [
+        ("small", [[0.001], "polynomial_decay", 1250, 200, None]),
+        ("strong", [[0.001], "polynomial_decay", 1375, 220, 8192]),
+        ("paper", [[0.0003], "inverse_sqrt", 100_000, 500, None]),
+    ],
+)
+def test_a_base_model_gets_the_schedule_that_won_except_at_size_paper(tmp_path, size, expected):
+    options = completed(ExperimentOptions("en-de", data=tmp_path / "data", size=size, base_model=tmp_path / "base.pt"))
+    options = replace(options, backbone="lstm", methods=("baseline",))
+    (trial,) = trials_of(choose_systems(options), options, options.base_model, 1)["baseline"]
+    keys = ("optimization.lr", "lr_scheduler._name", UPDATES, WARM_UP, "dataset.max_tokens")
+    assert [trial.for_text(None).resolved[key] for key in keys] == expected

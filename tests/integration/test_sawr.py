@@ -87,6 +87,25 @@ def test_only_fine_tuning_changes_the_parser(stateless_bin, dependency_parser, t
     assert len(translations(generate(stateless_bin, path))) == 9
 
 
+@pytest.mark.parametrize(
+    ("flags", "rate"),
+    [
+        ([], 0.0005),
+        (["--parser-lr", 0.002, "--optimizer", "fused_adam"], 0.002),
+        (["--lr", 0.0002], 0.0002),
+        (["--lr-scheduler", "inverse_sqrt", "--warmup-updates", 9, "--warmup-init-lr", 0.002], 0.0001),
+    ],
+)
+def test_a_fine_tuned_parser_has_its_own_rate(stateless_bin, dependency_parser, tmp_path, flags, rate):
+    """With a huge epsilon, Adam's step is the decay alone, which tells the rate."""
+    flags = ["--finetune-parser", "--weight-decay", 10, "--adam-eps", 1e9, *flags]
+    trained = torch.load(train(stateless_bin, "lstm_sawr", tmp_path, *flags, updates=1))
+    for name, original in load_parser(dependency_parser).encoder.named_parameters():
+        weight = trained["model"][f"encoder.method.parser.encoder.{name}"]
+        torch.testing.assert_close(weight, original * (1 - 10 * rate))
+    assert len(trained["last_optimizer_state"]["param_groups"]) == 1  # as in the checkpoints that it must resume
+
+
 @torch.no_grad()
 def test_the_layer_mix_is_a_softmax_over_all_layers(data_bin):
     task = make_task(data_bin)

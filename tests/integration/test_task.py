@@ -113,6 +113,17 @@ def test_batches_are_sorted_and_sized_by_what_the_encoder_sees(data_bin, arch):
         assert all(len(b["id"]) == 1 or len(b["id"]) * max(seen[i] for i in b["id"]) <= limit for b in found)
 
 
+def test_batches_by_the_text_hold_the_baselines_sentences(data_bin):
+    def sentences(arch, by_text):
+        task = make_task(data_bin)
+        task.cfg.batch_by_text = by_text
+        make_model(task, arch)
+        task.load_dataset("train")
+        return [batch["id"].tolist() for batch in batches(task, max_tokens=60)]
+
+    assert sentences("forest_soa", True) == sentences("lstm_baseline", False) != sentences("forest_soa", False)
+
+
 def test_only_the_layers_that_models_ask_for_are_loaded(data_bin):
     task = make_task(data_bin)
     make_model(task, "lstm_baseline")

@@ -13,7 +13,6 @@ from outside_models import write_hugging_face
 
 from fairseq_syntax import InputError
 from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.modules.methods import sawr
 from fairseq_syntax.parsing.saved_parser import load_parser
 
 
@@ -113,9 +112,8 @@ def test_what_would_mislead_is_refused_or_warned_of(parsers, text_flags, tmp_pat
     syntax("prepare", *text_flags, *flags)
     with pytest.raises(InputError, match="several recurrent layers"):
         make_model(make_task(tmp_path / "bin"), "lstm_sawr", mix_parser_layers=True)
-    with mock.patch.object(sawr.logger, "warning") as warn:
-        make_model(make_task(tmp_path / "bin"), "lstm_sawr", finetune_parser=True)
-    assert "at the translator's rate" in warn.call_args[0][0]
+    tuned = make_model(make_task(tmp_path / "bin"), "lstm_sawr", finetune_parser=True)
+    assert tuned.encoder.method.parser.highest_rate == 0.0001
 
 
 def test_only_training_a_parser_turns_bfloat16_on(tmp_path, corpus):

@@ -93,3 +93,23 @@ def test_the_stock_transformer_has_the_sizes_of_our_baseline(recorded, data_bin,
     names = [name for name in ours if re.fullmatch(r"(en|de)coder_(\w*embed_dim|layers|attention_heads)|dropout", name)]
     assert len(names) == 9 and [cfg["model"][name] for name in names] == [ours[name] for name in names]
     assert weights["encoder.layers.0.fc1.weight"].shape == (ours["encoder_ffn_embed_dim"], ours["encoder_embed_dim"])
+
+
+@pytest.mark.parametrize("method", ["stock", "forest_soa"])
+def test_size_strong_has_its_recipe_and_takes_an_update(recorded, data_bin, method):
+    recorded.run("en-vi", "--size", "strong", "--methods", method, "--until", "train")
+    cfg, weights = one_update(recorded, data_bin)
+    model, optimizer, optimization = cfg["model"], cfg["optimizer"], cfg["optimization"]
+    names = ("layers", "embed_dim", "ffn_embed_dim", "attention_heads", "normalize_before")
+    for side in ("encoder", "decoder"):
+        assert [model[f"{side}_{name}"] for name in names] == [6, 256, 1024, 4, True]
+    assert (model["dropout"], model["attention_dropout"], cfg["criterion"]["label_smoothing"]) == (0.2, 0.1, 0.1)
+    assert torch.equal(weights["decoder.output_projection.weight"], weights["decoder.embed_tokens.weight"])
+    assert (optimizer["_name"], optimizer["adam_betas"], optimizer["weight_decay"]) == (
+        "fused_adam",
+        "(0.9,0.98)",
+        0.05,
+    )
+    assert (optimization["lr"], optimization["clip_norm"]) == ([0.002], 1)
+    assert [cfg["lr_scheduler"][name] for name in ("_name", "power", "end_learning_rate")] == ["polynomial_decay", 1, 0]
+    assert (cfg["dataset"]["max_tokens"], cfg["dataset"]["batch_size"]) == (8192, None) and cfg["task"]["batch_by_text"]

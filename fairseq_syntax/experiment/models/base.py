@@ -76,8 +76,9 @@ class Model(Translating):
     version: int
 
     def __init__(self, experiment: Experiment, system: System, seed: int, trial: Trial) -> None:
-        self.experiment, self.system, self.seed, self.trial = experiment, system, seed, trial
+        self.experiment, self.system, self.seed = experiment, system, seed
         self.bin = Bin(experiment)
+        self.trial = trial.for_text(self.bin.corpus.training_text)
         self.layers = {option: self.bin.layer(layer) for option, layer in layers_of(experiment, system).items()}
         self.title, self.label = f"{system.name}, seed {seed}", f"{self.architecture}-seed{seed}"
         self.link = self._seed_link = experiment.folder / system.name / f"seed{seed}"

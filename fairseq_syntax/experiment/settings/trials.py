@@ -107,8 +107,7 @@ def _trial(
     changed = tuple(with_effect(chosen | overrides))
     name = _config_name(options)
     schedule = schedule_of(options.size, name, configured | overrides)
-    trial = Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule)
-    return trial.for_text(None)
+    return Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule)
 
 
 def _users_values(system: NeuralSystem, wished: list[Override], configured: Settings) -> Settings:

@@ -1,9 +1,8 @@
 """Syntax-aware word representations (Zhang et al. 2019): the input is [emb(x); W o + b], o being a parser's state."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypedDict, cast
+from typing import TYPE_CHECKING, Optional, TypedDict, cast
 
 import numpy as np
 import torch
@@ -22,7 +21,8 @@ if TYPE_CHECKING:  # parsing imports modules, and not the other way round
     from fairseq_syntax.parsing.lexicon import Lexicon
     from fairseq_syntax.parsing.pretrained import PretrainedEncoder
 
-logger = logging.getLogger(__name__)
+# Of a fine-tuned parser: the rate of Zhang et al., and the one at which `train-parser` tunes a pretrained encoder.
+HIGHEST_RATE, HIGHEST_PRETRAINED_RATE = 0.0005, 0.0001
 
 
 class StateBatch(TypedDict):
@@ -79,12 +79,15 @@ class LiveParser(nn.Module):
 
     keeps_initialization = True
 
-    def __init__(self, encoder: "ParserEncoder | PretrainedEncoder", finetune: bool, mix_layers: bool) -> None:
+    def __init__(
+        self, encoder: "ParserEncoder | PretrainedEncoder", finetune: bool, mix_layers: bool, rate: float | None
+    ) -> None:
         super().__init__()
         if mix_layers and encoder.depth == 1:
             raise InputError("--mix-parser-layers needs a parser with several recurrent layers. Leave it out.")
-        if finetune and encoder.is_pretrained:
-            logger.warning("a pretrained encoder learns at the translator's rate here; keep --lr near 0.0001")
+        if rate is not None and not rate > 0:
+            raise InputError(f"--parser-lr {rate} would teach the parser nothing. Give a number over 0.")
+        self.rate, self.highest_rate = rate, HIGHEST_PRETRAINED_RATE if encoder.is_pretrained else HIGHEST_RATE
         self.encoder = encoder.requires_grad_(finetune)
         self.finetune = finetune
         self.layer_weights = nn.Parameter(torch.zeros(encoder.depth)) if mix_layers else None
@@ -137,6 +140,12 @@ class Sawr(Method[StateBatch | WordBatch]):
             False, "run the parser inside the model instead of reading stored states", role=Role.TRAINING
         )
         finetune_parser: bool = option(False, "let the translation loss update the parser (implies --live-parser)")
+        parser_lr: Optional[float] = option(
+            None,
+            "fine-tune the parser at this peak rate, on the schedule of --lr "
+            f"(default: --lr, but with Adam at most {HIGHEST_RATE}, or {HIGHEST_PRETRAINED_RATE} if it is pretrained)",
+            role=Role.TRAINING,
+        )
         mix_parser_layers: bool = option(False, "learn a mix of all the parser's layers (implies --live-parser)")
 
     enriches_tokens = True
@@ -149,7 +158,9 @@ class Sawr(Method[StateBatch | WordBatch]):
             layer, parser = source.live_parser(config.syntax_layer)
             if encoder := parser.torch_encoder:
                 self.feeds = [ParserInput(layer, encoder.lexicon)]
-                self.parser = LiveParser(encoder.module, config.finetune_parser, config.mix_parser_layers)
+                self.parser = LiveParser(
+                    encoder.module, config.finetune_parser, config.mix_parser_layers, config.parser_lr
+                )
             elif config.finetune_parser or config.mix_parser_layers:
                 flag = "--finetune-parser" if config.finetune_parser else "--mix-parser-layers"
                 raise InputError(f"{flag} cannot reach into a spacy: or stanza: parser. Leave it out.")

@@ -11,6 +11,7 @@ from fairseq_syntax.graphs.check import Written
 from fairseq_syntax.graphs.replays import Choice, Replays
 from fairseq_syntax.training.graphed.totals import Totals
 from fairseq_syntax.training.optimizer import FusedAdam
+from fairseq_syntax.training.parser_rate import ParserRate
 
 MOST_UNREAD = 256  # updates, whose outcomes the device keeps until the host reads them
 TOLERANCE = 1e-7  # a replay does the same arithmetic in the same order
@@ -25,9 +26,16 @@ class Step:
     """After a gradient that is not finite, neither that step nor any later one changes a weight."""
 
     def __init__(
-        self, optimizer: FusedAdam, weights: Sequence[Tensor], totals: Totals, clip_norm: float, choice: Choice
+        self,
+        optimizer: FusedAdam,
+        parser_rate: ParserRate,
+        weights: Sequence[Tensor],
+        totals: Totals,
+        clip_norm: float,
+        choice: Choice,
     ) -> None:
         self.optimizer, self.weights, self.totals, self.clip_norm = optimizer, weights, totals, clip_norm
+        self.parser_rate = parser_rate
         zeros = totals.buffer.new_zeros
         self.rate, self.diverged = zeros(()), zeros(())
         self.outcomes, self.row = zeros(MOST_UNREAD, len(totals.counts) + 1), zeros(1, dtype=torch.long)
@@ -54,7 +62,8 @@ class Step:
         self.diverged.masked_fill_(~norm.isfinite(), 1)
         divisor = size * ((norm + 1e-6) / self.clip_norm).clamp(min=1) if self.clip_norm > 0 else size
         weights, gradients = ([tensors[place] for place in places] for tensors in (self.weights, self.totals.gradients))
-        self.optimizer.step_on_device(weights, gradients, divisor, self.rate, self.diverged)
+        with self.parser_rate.applied(self.optimizer):
+            self.optimizer.step_on_device(weights, gradients, divisor, self.rate, self.diverged)
         self.outcomes.index_copy_(0, self.row, torch.cat([self.totals.counts, norm[None]])[None])
         self.row += 1
         self.totals.buffer.zero_()

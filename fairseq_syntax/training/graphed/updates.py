@@ -22,6 +22,7 @@ from fairseq_syntax.training.graphed.passes import Passes
 from fairseq_syntax.training.graphed.step import MOST_UNREAD, Step
 from fairseq_syntax.training.graphed.totals import SECONDS
 from fairseq_syntax.training.graphed.trial import passes_trial
+from fairseq_syntax.training.parser_rate import ParserRate
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,8 @@ class GraphedUpdates:
         if self.devices > 1:
             drop_wrapper(trainer)
         self.passes = passes = Passes(trainer.get_model(), trainer.get_criterion(), bfloat16, choice)
-        self.step = Step(trainer.optimizer, passes.weights, passes.totals, trainer.cfg.optimization.clip_norm, choice)
+        clip_norm = trainer.cfg.optimization.clip_norm
+        self.step = Step(trainer.optimizer, ParserRate(trainer), passes.weights, passes.totals, clip_norm, choice)
         self.epochs: EpochBatchIterator | None = None
         self.unread: list[Unread] = []
         self._addresses: list[int] = []
