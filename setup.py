@@ -74,6 +74,7 @@ setup(
         **PARSER_EXTRAS,
         "text": TEXT,
         "aligner": ALIGNER,
+        "tensorboard": ["tensorboard>=2.18,<3"],
         "forest-to-string": ALIGNER,
         "dev": TEXT + PARSERS + ALIGNER + DEVELOPMENT,
     },

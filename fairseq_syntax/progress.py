@@ -14,3 +14,13 @@ def progress(items: Iterable, description: str, total: int | None = None) -> tqd
         {} if sys.stderr.isatty() else {"mininterval": LOG_INTERVAL, "maxinterval": LOG_INTERVAL, "delay": LOG_INTERVAL}
     )
     return tqdm(items, description, total, leave=False, **pace)
+
+
+def format_duration(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 120
+        else f"{seconds / 60:.1f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.1f} h"
+    )

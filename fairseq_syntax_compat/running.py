@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,29 @@ def let_tasks_make_updates(trainer: Any) -> None:
         return own(samples) if own else update(self, samples, *args, **kwargs)
 
     trainer.Trainer.get_train_iterator, trainer.Trainer.train_step = get_train_iterator, train_step
+
+
+def check_tensorboard() -> None:
+    from fairseq.logging import progress_bar
+
+    from fairseq_syntax.errors import InputError
+    from fairseq_syntax.extras import install_command
+
+    if progress_bar.SummaryWriter is None:  # it takes the writer from tensorboard or from tensorboardX
+        raise InputError(f"TensorBoard is not installed. Run: {install_command('tensorboard', 'tensorboard')}")
+
+
+def check_tensorboard_first(distributed_utils: Any) -> None:
+    """Without TensorBoard, --tensorboard-logdir trains to the end and writes nothing. Stock runs are left alone."""
+    original = distributed_utils.call_main
+
+    @functools.wraps(original)
+    def call_main(cfg: Any, *args: Any, **kwargs: Any) -> Any:
+        if PLUGIN in sys.modules and getattr(getattr(cfg, "common", None), "tensorboard_logdir", None):
+            check_tensorboard()
+        return original(cfg, *args, **kwargs)
+
+    distributed_utils.call_main = call_main
 
 
 def avoid_transformer_fast_path(transformer_layer: Any) -> None:

@@ -15,6 +15,7 @@ from fairseq_syntax_compat.importing import (
 )
 from fairseq_syntax_compat.running import (
     avoid_transformer_fast_path,
+    check_tensorboard_first,
     detect_nans_in_the_forward_pass,
     keep_lines_with_their_ids,
     let_tasks_make_updates,
@@ -54,6 +55,7 @@ AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {
     "fairseq.data.data_utils": [find_languages_with_hyphens],
     "fairseq.data.dictionary": [keep_overwrite_flags, spell_tokens_from_the_host],
     "fairseq.dataclass.initialize": [note_given_options_under_hydra],
+    "fairseq.distributed.utils": [check_tensorboard_first],
     "fairseq.nan_detector": [detect_nans_in_the_forward_pass],
     "fairseq.trainer": [let_tasks_check_checkpoints, let_tasks_make_updates, read_checkpoints_on_every_device],
     "fairseq.file_io": [copy_checkpoints_whole],

@@ -52,7 +52,7 @@ def empty_corpus(folder):
 
 
 def steps(log, state):
-    return re.findall(rf"\| (.*): {state}$", log, re.MULTILINE)
+    return re.findall(rf"\| \[\d+/\d+\] (.*): {state}$", log, re.MULTILINE)
 
 
 def experiment(*args, status=0):

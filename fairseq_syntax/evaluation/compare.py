@@ -10,6 +10,7 @@ import sacrebleu
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer
 from fairseq_syntax.evaluation.breakdowns import Measure, break_down
+from fairseq_syntax.evaluation.curves import improving_warnings
 from fairseq_syntax.evaluation.details import Details, read_details
 from fairseq_syntax.evaluation.failures import FailureCheck
 from fairseq_syntax.evaluation.metrics import Metric, check_sizes, make_metrics
@@ -36,7 +37,8 @@ logger = logging.getLogger(__name__)
 def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
     """Read and check every input, and then score. The source's lines are given, since a pipe can be read only once."""
     details, corpus = read_details(options.details) if options.details else ({}, {})
-    _check_names(options, details)
+    controlled = [(name, known.control) for name, known in details.items() if known.control]
+    _check_names(options, [*details, *(control for _, control in controlled)])
     given = read_scored_set(options, source_lines)
     source, sentences, reference = given.source, given.sentences, given.main_reference
     outputs, control_outputs = given.read_outputs(options.systems), given.read_outputs(options.reliance)
@@ -54,7 +56,7 @@ def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
     scored = {name: own_scores[name] | given_scores[name] for name in runs}
     bleu = {name: results["BLEU"] for name, results in scored.items()}
     baseline, *others = scored
-    pairs = list(dict.fromkeys([*((name, baseline) for name in others), *options.against]))
+    pairs = list(dict.fromkeys([*((name, baseline) for name in others), *options.against, *controlled]))
     unit = "characters" if is_unspaced(source) else "words"
     measures, left_out = syntax.measures() if syntax else ([], [])
     measures.insert(0, _length(source, unit, options))
@@ -87,7 +89,7 @@ def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
         comparisons=[_comparison(ours, theirs, scored) for ours, theirs in pairs],
         examples=examples,
         length_unit=unit,
-        warnings=warnings,
+        warnings=improving_warnings({system.name: system.details.curves for system in systems}) + warnings,
         sources_in_training=seen,
         reliance=[reliance_of(name, own_scores[name], runs[name], controls[name]) for name in controls],
         breakdowns=breakdowns,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.curves import Curve
 from fairseq_syntax.evaluation.texts import lines_of
 
 CORPUS = "corpus_counts"  # the one key that names no system
@@ -30,6 +31,9 @@ class Details:
     machine: list[str] = field(default_factory=list)  # each distinct way in which its seeds were trained
     parser: str | None = None
     warnings: list[str] = field(default_factory=list)
+    syntax: bool = False  # whether it has real syntax, so that its gain answers whether syntax helps
+    control: str | None = None  # the system that is the same but for that syntax
+    curves: list[Curve] = field(default_factory=list)
 
 
 @dataclass
@@ -60,6 +64,10 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
+def _is_point(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2 and _is_count(value[0]) and _is_amount(value[1])
+
+
 def _list_of(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, list | tuple) and all(map(fits, value))
 
@@ -82,6 +90,8 @@ TRIAL_KEYS: Keys = {
     "dev": ("a number", _is_number),
     "chosen": SWITCH,
 }
+POINTS = ("a list of pairs of an update and a loss", _list_of(_is_point))
+CURVE_KEYS: Keys = {"seed": COUNT, "training": POINTS, "dev": POINTS}
 SYSTEM_KEYS: Keys = {
     "parameters": COUNT,
     "settings": STRINGS,
@@ -91,6 +101,9 @@ SYSTEM_KEYS: Keys = {
     "machine": STRINGS,
     "parser": ("a string", _is_text),
     "warnings": STRINGS,
+    "syntax": SWITCH,
+    "control": ("a string", _is_text),
+    "curves": OBJECTS,
 }
 
 
@@ -99,15 +112,22 @@ def read_details(given: Path | Mapping[str, Any]) -> tuple[dict[str, Details], d
     origin, content = (str(given), _read_json(given)) if isinstance(given, Path) else ("details", given)
     if not isinstance(content, Mapping):
         raise InputError(f"{origin} must be an object whose keys are the names of systems.")
-    found = {}
-    for name, entry in ((name, entry) for name, entry in content.items() if name != CORPUS):
-        values = _checked(entry, SYSTEM_KEYS, f'{origin}: "{name}"')
-        trials = (_checked(trial, TRIAL_KEYS, f'{origin}: a trial of "{name}"') for trial in values.pop("trials", ()))
-        found[name] = Details(**values, trials=[Trial(**trial) for trial in trials])
-        for trial in found[name].trials:
-            if trial.dev is not None and not math.isfinite(trial.dev):  # as Python writes a diverged loss
-                trial.dev = None
+    found = {name: read_system(entry, name, origin) for name, entry in content.items() if name != CORPUS}
     return found, read_counts(content.get(CORPUS) or {}, origin)
+
+
+def read_system(entry: Any, name: str, origin: str) -> Details:
+    values = _checked(entry, SYSTEM_KEYS, f'{origin}: "{name}"')
+    trials = [Trial(**_checked(t, TRIAL_KEYS, f'{origin}: a trial of "{name}"')) for t in values.pop("trials", ())]
+    for trial in trials:
+        if trial.dev is not None and not math.isfinite(trial.dev):  # as Python writes a diverged loss
+            trial.dev = None
+    curves = []
+    for number, curve in enumerate(values.pop("curves", ()), 1):
+        known = _checked(curve, CURVE_KEYS, f'{origin}: a curve of "{name}"')
+        training, dev = (sorted((int(x), y) for x, y in known.get(key, ())) for key in ("training", "dev"))
+        curves.append(Curve(int(known.get("seed", number)), training, dev))
+    return Details(**values, trials=trials, curves=curves)
 
 
 def read_counts(splits: Any, origin: str) -> dict[str, Counts]:

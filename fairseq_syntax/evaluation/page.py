@@ -8,10 +8,12 @@ from markupsafe import Markup
 
 from fairseq_syntax.display.svg import draw_tree
 from fairseq_syntax.evaluation import plots, tables
+from fairseq_syntax.evaluation.answer import ANSWER
 from fairseq_syntax.evaluation.attention import heat_map
 from fairseq_syntax.evaluation.formats import printable
 from fairseq_syntax.evaluation.outputs import Output
 from fairseq_syntax.evaluation.report import Report
+from fairseq_syntax.evaluation.system_tables import CURVES
 from fairseq_syntax.evaluation.trees import Trees
 from fairseq_syntax.syntax.forest import Forest
 from fairseq_syntax.syntax.pruning import best_tree
@@ -23,7 +25,9 @@ SCRIPTS = {"ja": "[\u3041-\u30fa]", "ko": "[\uac00-\ud7a3]", "zh": "[\u4e00-\u9f
 def as_html(report: Report, outputs: dict[str, Output], sentences: list[Sentence], trees: Trees) -> str:
     """`outputs` gives the examples their heat maps, and `trees` their source trees."""
     drawn = _plots(report)
-    sections = [(table, Markup(drawn.get(table.title, ""))) for table in tables.report_tables(report, False)]
+    sections = {table.title: table for table in tables.report_tables(report, False)}
+    answer, warnings = sections.pop(ANSWER, None), sections.pop(tables.WARNINGS, None)
+    scores = sections.pop(tables.score_table(report).title)
     has_parsers = any(system.parser_score is not None for system in report.systems)
     examples = []
     for example in report.examples:
@@ -36,7 +40,12 @@ def as_html(report: Report, outputs: dict[str, Output], sentences: list[Sentence
     environment.filters["printable"] = printable
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         report=report,
-        sections=sections,
+        answer=answer,
+        warnings=warnings,
+        scores=scores,
+        difference_plot=Markup(plots.plot_differences(report)) if report.comparisons else "",
+        curve_plot=Markup(plots.plot_curves(report)) if CURVES in sections else "",
+        folded=[(table, Markup(drawn.get(title, ""))) for title, table in sections.items()],
         parser_plot=Markup(plots.plot_parsers(report)) if has_parsers else "",
         examples=examples,
         source_language=_language([example.source for example in report.examples]),
@@ -45,10 +54,9 @@ def as_html(report: Report, outputs: dict[str, Output], sentences: list[Sentence
 
 
 def _plots(report: Report) -> dict[str, str]:
-    """Draw the plots, and return each under the title of the table that it belongs to."""
+    """Draw the plots of the folded sections, and return each under the title of the table that it belongs to."""
     drawn = {tables.length_table(report).title: plots.plot_lengths(report)}
     if report.comparisons:
-        drawn[tables.difference_table(report).title] = plots.plot_differences(report)
         for breakdown in report.breakdowns:
             drawn[tables.breakdown_table(breakdown).title] = plots.plot_breakdown(report, breakdown)
     return drawn

@@ -4,10 +4,13 @@ import io
 import math
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from fairseq_syntax.evaluation.breakdowns import Breakdown, GroupDifferences
 from fairseq_syntax.evaluation.formats import printable
@@ -26,6 +29,8 @@ STYLE = {
 VERDICT_COLOURS = {"better": "#1a7f4b", "worse": "#c0392b", "not significant": "#6b7480", NO_VERDICT: "#6b7480"}
 MARKERS = "osD^vPX"
 PANELS_IN_ROW = 4
+MOST_MARKERS = 12  # on a learning curve
+EARLY_PART = 0.15  # of a training, whose losses may lie above the plot
 
 
 def plot_differences(report: Report) -> str:
@@ -43,6 +48,39 @@ def plot_differences(report: Report) -> str:
         axes.axvline(0, color="black", linewidth=0.8)
 
     return _svg(draw, 0.9 + 0.3 * len(report.comparisons))
+
+
+def plot_curves(report: Report) -> str:
+    """Plot the training loss and the dev loss by update, with a colour for each system and a line for each seed."""
+    controls = {system.details.control for system in report.systems}
+
+    def draw(figure: Figure) -> None:
+        training, dev = figure.subplots(1, 2, sharex=True)
+        figure.subplots_adjust(wspace=0.16)
+        legend = {}
+        for index, system in enumerate(report.systems):
+            style: dict[str, Any] = {"color": f"C{index}", "linestyle": "--" if system.name in controls else "-"}
+            for curve in system.details.curves:
+                for axes, points in ((training, curve.training), (dev, curve.dev)):
+                    marker = MARKERS[index % len(MARKERS)] * (len(points) <= MOST_MARKERS)
+                    updates, losses = [x for x, _ in points], [y for _, y in points]
+                    (legend[system.name],) = axes.plot(updates, losses, marker=marker, ms=3, linewidth=1, **style)
+        for axes, title in ((training, "Training loss"), (dev, "Dev loss")):
+            axes.set(xlabel="Update", title=title, xlim=(0, None))
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            _cut_off_the_start(axes)
+        training.set_ylabel("Bits for each token")
+        dev.legend(legend.values(), map(printable, legend), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+    return figure_as_svg(draw, 11.5, max(3.2, 0.24 * len(report.systems)))
+
+
+def _cut_off_the_start(axes: Axes) -> None:
+    """The first losses are so high that they would flatten the part in which the systems differ."""
+    lines = [np.asarray(line.get_xydata()) for line in axes.lines]  # each [points, 2]
+    late = [loss for line in lines for update, loss in line if update >= EARLY_PART * line[-1, 0]]
+    if late and (span := max(late) - min(late)):
+        axes.set_ylim(min(late) - span / 20, max(late) + span / 10)
 
 
 def plot_lengths(report: Report) -> str:

@@ -55,7 +55,7 @@ class Report:
     comparisons: list[Comparison]
     examples: list[Example] = field(default_factory=list)
     length_unit: str = "words"
-    warnings: list[str] = field(default_factory=list)  # about the text; those about a system are kept with it
+    warnings: list[str] = field(default_factory=list)  # those about a single system are kept with it
     sources_in_training: int | None = None
     reliance: list[Reliance] = field(default_factory=list)
     breakdowns: list[Breakdown] = field(default_factory=list)

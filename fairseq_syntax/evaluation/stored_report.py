@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.details import Counts, read_counts
+from fairseq_syntax.evaluation.details import Counts, Details, read_counts, read_system
 from fairseq_syntax.evaluation.noise import Noise
 from fairseq_syntax.evaluation.power import Power
 from fairseq_syntax.evaluation.report import FORMAT_VERSION
@@ -34,6 +34,7 @@ class StoredReport:
     chrf_signature: str
     scoring_notes: list[str]
     corpus_counts: dict[str, Counts]
+    details: dict[str, Details]  # by system
 
 
 def read_report(path: Path) -> StoredReport:
@@ -82,4 +83,11 @@ def _stored(name: str, report: dict[str, Any]) -> StoredReport:
         str(report["signatures"].get("chrF", "")),
         report.get("scoring_notes", []),
         read_counts(report.get("corpus_counts", {}), name),
+        {system["name"]: _details(system, name) for system in systems},
     )
+
+
+def _details(system: dict[str, Any], origin: str) -> Details:
+    """Those that a summary shows. A later release may have stored others, which are no reason to refuse the report."""
+    stored = system.get("details", {})
+    return read_system({key: stored.get(key) for key in ("syntax", "control", "curves")}, system["name"], origin)

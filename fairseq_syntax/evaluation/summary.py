@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.evaluation.answer import Findings, answer_table
 from fairseq_syntax.evaluation.noise import noise_of_mean
 from fairseq_syntax.evaluation.power import SMALL_DIFFERENCE
-from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, Score, t_test
+from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, Difference, Score, t_test
 from fairseq_syntax.evaluation.stored_report import Pair, StoredReport, read_report
-from fairseq_syntax.evaluation.system_tables import corpus_table
+from fairseq_syntax.evaluation.system_tables import corpus_table, curve_table
 from fairseq_syntax.evaluation.table import Table, format_difference, format_score, format_share
-from fairseq_syntax.evaluation.tables import training_overlap, verdict_notes
+from fairseq_syntax.evaluation.tables import WARNINGS, training_overlap, verdict_notes
 
 
 def summarize(dev: Path | None, tests: Sequence[Path]) -> list[Table]:
@@ -25,9 +26,23 @@ def summarize(dev: Path | None, tests: Sequence[Path]) -> list[Table]:
         if (report.scores.keys(), report.differences.keys()) != (first.scores.keys(), first.differences.keys()):
             raise InputError(f"{path} compares other systems than {paths[0]}. Give each the same names in all.")
     averaged = reports[-len(tests) :] if len(tests) > 1 else []
-    tables = [_bleu(reports, averaged), _chrf(reports, averaged), _differences(reports, averaged), _reliance(reports)]
-    tables += [corpus_table({split: n for r in reports for split, n in r.corpus_counts.items()}), _warnings(reports)]
+    warnings = _warnings(reports)
+    tables = [_answer(reports, averaged, bool(dev and tests), not warnings.is_empty), warnings]
+    tables += [_bleu(reports, averaged), _chrf(reports, averaged), _differences(reports, averaged), _reliance(reports)]
+    tables += [curve_table(first.details), corpus_table({s: n for r in reports for s, n in r.corpus_counts.items()})]
     return [table for table in tables if not table.is_empty]
+
+
+def _answer(reports: list[StoredReport], averaged: list[StoredReport], chooses_on_dev: bool, warns: bool) -> Table:
+    """It gives the mean of the test sets where that can be tested, and else the last set."""
+    first, last = reports[0], reports[-1]
+    shown = Findings(last.name, last.differences)
+    means = {pair: mean for pair in last.differences if averaged and (mean := _tested_mean(averaged, pair))}
+    if means.keys() == last.differences.keys():
+        shown = Findings(f"the mean of {len(averaged)} test sets", means)
+    chosen_on = Findings(first.name, first.differences) if chooses_on_dev else shown
+    seeds = {name: len(score.seeds) for name, score in last.scores.items()}
+    return answer_table(last.details, seeds, shown, chosen_on, warns)
 
 
 def _score_rows(sets: list[dict[str, Score]], averaged: int) -> list[list[str]]:
@@ -72,17 +87,25 @@ def _differences(reports: list[StoredReport], averaged: list[StoredReport]) -> T
 
 
 def _mean_difference(reports: list[StoredReport], pair: Pair) -> str:
+    tested = _tested_mean(reports, pair)
+    return format_difference(tested) if tested else f"{_mean_value(reports, pair):+.2f}"
+
+
+def _mean_value(reports: list[StoredReport], pair: Pair) -> float:
+    return statistics.mean(report.differences[pair].value for report in reports)
+
+
+def _tested_mean(reports: list[StoredReport], pair: Pair) -> Difference | None:
     """Test the mean over the sets. That needs the same seeds in all, and noise that earlier releases did not store."""
-    value = statistics.mean(report.differences[pair].value for report in reports)
     counts = {tuple(len(report.scores[name].seeds) for name in pair) for report in reports}
     if len(counts) > 1 or any(pair not in report.noises for report in reports):
-        return f"{value:+.2f}"
+        return None
     sides = [np.mean([report.scores[name].seeds for report in reports], 0) for name in pair]
-    mean = t_test(value, noise_of_mean([report.noises[pair] for report in reports], sides))
+    mean = t_test(_mean_value(reports, pair), noise_of_mean([report.noises[pair] for report in reports], sides))
     mean.ignores_training_luck = counts == {(1, 1)}
     if any(report.differences[pair].verdict == NO_VERDICT for report in reports):
         mean.verdict = NO_VERDICT
-    return format_difference(mean)
+    return mean
 
 
 def _columns(reports: list[StoredReport], averaged: list[StoredReport]) -> list[str]:
@@ -127,4 +150,4 @@ def _warnings(reports: list[StoredReport]) -> Table:
             others = f" (also on {', '.join(report.name for report in failed[:-1])})" * (len(failed) > 1)
             notes += [f"{name}, on {failed[-1].name}{others}: {failure}" for failure in failed[-1].failures[name]]
     notes += dict.fromkeys(warning for report in reports for warning in report.warnings)
-    return Table("Warnings", [], [], notes)
+    return Table(WARNINGS, [], [], notes)

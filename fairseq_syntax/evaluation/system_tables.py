@@ -2,10 +2,16 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Mapping
 
-from fairseq_syntax.evaluation.details import Counts
+from fairseq_syntax.evaluation.curves import Points
+from fairseq_syntax.evaluation.details import Counts, Details
 from fairseq_syntax.evaluation.report import Report
 from fairseq_syntax.evaluation.table import Table
+from fairseq_syntax.progress import format_duration
+
+CURVES = "Learning curves"
+QUARTERS = {"A quarter": 0.25, "Half": 0.5, "Three quarters": 0.75, "The end": 1}
 
 
 def corpus_table(splits: dict[str, Counts]) -> Table:
@@ -64,6 +70,23 @@ def _users(used: dict[str, list[str]]) -> dict[str, str]:
     return {thing: ", ".join(names) for thing, names in users.items()}
 
 
+def curve_table(details: Mapping[str, Details]) -> Table:
+    def latest(points: Points, update: float) -> str:
+        return next((f"{loss:.2f}" for logged, loss in reversed(points) if logged <= update), "–")
+
+    rows = [
+        [name, str(curve.seed), f"{curve.updates:,}"]
+        + [
+            " / ".join(latest(points, share * curve.updates) for points in (curve.training, curve.dev))
+            for share in QUARTERS.values()
+        ]
+        for name, known in details.items()
+        for curve in known.curves
+    ]
+    note = "Each cell has the latest training loss / dev loss, in bits for each token and without label smoothing."
+    return Table(CURVES, ["System", "Seed", "Updates", *QUARTERS], rows, [note])
+
+
 def trial_table(report: Report) -> Table:
     rows = [
         [
@@ -97,6 +120,5 @@ def _with_values(settings: list[str]) -> list[str]:
 def _training_time(seconds: list[float | None]) -> str:
     if not (known := [time for time in seconds if time is not None]):
         return "unknown" if seconds else ""
-    mean = statistics.fmean(known)
-    time = f"{mean:.0f} s" if mean < 120 else f"{mean / 60:.1f} min" if mean < 7200 else f"{mean / 3600:.1f} h"
+    time = format_duration(statistics.fmean(known))
     return time + f" ({len(known)} of {len(seconds)} seeds)" * (len(known) < len(seconds))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from fairseq_syntax.evaluation.answer import Findings, answer_table
 from fairseq_syntax.evaluation.breakdowns import SMALLEST_GROUP, Breakdown
 from fairseq_syntax.evaluation.power import POWER, SMALL_DIFFERENCE, Power
 from fairseq_syntax.evaluation.reliance import Reliance
 from fairseq_syntax.evaluation.report import Report
 from fairseq_syntax.evaluation.significance import LEVEL, NO_VERDICT, RESAMPLES, Difference
-from fairseq_syntax.evaluation.system_tables import corpus_table, system_table, trial_table
+from fairseq_syntax.evaluation.system_tables import corpus_table, curve_table, system_table, trial_table
 from fairseq_syntax.evaluation.table import (
     Table,
     difference_cells,
@@ -21,7 +22,16 @@ from fairseq_syntax.evaluation.table import (
 ONE_SEED = "With one seed, an interval leaves out luck in training, so another seed may give another verdict."
 BORROWED = "A system with one seed is taken to vary between seeds as much as the system that it is compared with."
 FAILED = "A system that seems to have failed to learn gets no verdict, and neither does one that is compared with it."
+WARNINGS = "Warnings"
 RELIANCE_VERDICTS = {"worse": "relies on syntax", "better": "better with the control"}
+
+
+def answer_of(report: Report) -> Table:
+    differences = {(c.system, c.against): c.differences["BLEU"] for c in report.comparisons}
+    findings = Findings(f"{report.sentences:,} sentences", differences)
+    details = {system.name: system.details for system in report.systems}
+    seeds = {system.name: len(system.files) for system in report.systems}
+    return answer_table(details, seeds, findings, findings, has_warnings=not warning_table(report).is_empty)
 
 
 def warning_table(report: Report) -> Table:
@@ -30,7 +40,7 @@ def warning_table(report: Report) -> Table:
         for system in report.systems
         for warning in (*system.failures, *system.details.warnings)
     ]
-    return Table("Warnings", [], [], notes + report.warnings)
+    return Table(WARNINGS, [], [], notes + report.warnings)
 
 
 def score_table(report: Report) -> Table:
@@ -177,7 +187,8 @@ def example_table(report: Report) -> Table:
 
 def report_tables(report: Report, with_examples: bool) -> list[Table]:
     """Return the tables that have anything to say, in the order in which they are read."""
-    tables = [warning_table(report), score_table(report), difference_table(report), power_table(report)]
+    tables = [answer_of(report), warning_table(report), score_table(report), difference_table(report)]
+    tables += [curve_table({system.name: system.details for system in report.systems}), power_table(report)]
     tables += [reliance_table(report.reliance), corpus_table(report.corpus_counts)]
     tables += [system_table(report), trial_table(report), length_table(report)]
     tables += [*map(breakdown_table, report.breakdowns), caveat_table(report)]

@@ -23,6 +23,7 @@ from fairseq_syntax.experiment.running.cluster_settings import cluster_of
 from fairseq_syntax.experiment.running.local import run_here, slots_of
 from fairseq_syntax.experiment.running.script import as_script
 from fairseq_syntax.experiment.running.steps import Job
+from fairseq_syntax.experiment.running.tensorboard import announce_tensorboard
 from fairseq_syntax.experiment.settings.schedule import ASSUMED_PAIRS, UPDATES
 from fairseq_syntax.experiment.settings.trials import trials_of
 from fairseq_syntax.experiment.stages.corpus import Corpus
@@ -57,6 +58,7 @@ def run_experiment(options: ExperimentOptions) -> None:
         _warn_of_assumed_size(experiment)
         print(*as_script(jobs, slots[0].environment), sep="\n")
         return
+    announce_tensorboard(experiment)
     with _stopping_on_sigterm():
         if options.slurm is None:
             run_here(jobs, slots)

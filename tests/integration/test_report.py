@@ -265,7 +265,7 @@ def test_python_gives_the_commands_report_from_lists_and_from_paths(files):
         systems, options = {"a": str(base), "b": seeds}, QUICK | {"metrics": ["BLEU", "ribes", "exact"]}
         report = fairseq_syntax.compare(iter(files.source), [files.reference], systems, **options)
         assert str(report) == printed
-    for suffix, start in {"md": "## ", "tex": "% It", "json": "{", "txt": "Scores"}.items():
+    for suffix, start in {"md": "## ", "tex": "% It", "json": "{", "txt": "Answer"}.items():
         report.write(files.folder / f"report.{suffix}")
         assert (files.folder / f"report.{suffix}").read_text().startswith(start)
     ((tag, frame),) = Page(write_lines(files.folder / "cell", [report._repr_html_()])).tags
@@ -322,7 +322,8 @@ def test_the_report_of_an_earlier_release_is_summarized_as_it_was(tmp_path):
         archive.extractall(tmp_path, [member for member in archive if "/report/" in member.name], filter="data")
     folder = tmp_path / "folder/en-xx/own-small/lstm/report"
     summary = syntax("summarize", "--dev", folder / "valid.json", folder / "test.json")
-    assert cells(summary)[:-1] == cells((folder / "summary.txt").read_text())[:-1]  # the last line is a note
+    assert summary.startswith("Answer\n")
+    assert cells(summary)[4:-1] == cells((folder / "summary.txt").read_text())[:-1]  # the last line is a note
 
 
 def test_a_page_with_trees_needs_no_torch(corpus, tmp_path):

@@ -7,7 +7,7 @@ test_resuming.py covers the checks of a checkpoint and diverged runs, and test_b
 test_distributed.py covers checkpoints on several devices, and test_translator.py `from_pretrained`.
 test_stock_tasks.py checks that the hook harms none of fairseq's own tasks.
 test_model_options.py covers the record of the options that were given under Hydra.
-test_treatments.py covers language codes with hyphens.
+test_treatments.py covers language codes with hyphens, and test_tensorboard.py a missing TensorBoard.
 tests/cuda/test_graphed_commands.py covers the updates that the task makes, and spelling a sentence from the GPU.
 """
 

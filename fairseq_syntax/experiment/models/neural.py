@@ -13,6 +13,8 @@ from fairseq_syntax.experiment.models.choice import Choice
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
 from fairseq_syntax.experiment.running.actions import Action, Command, Copy, Remove
 from fairseq_syntax.experiment.running.steps import Step
+from fairseq_syntax.experiment.running.tensorboard import tensorboard_settings
+from fairseq_syntax.experiment.running.watching import TrainingProgress
 from fairseq_syntax.experiment.settings.effects import batches_over_all_devices
 from fairseq_syntax.experiment.settings.overrides import as_override
 from fairseq_syntax.experiment.settings.resolving import Settings
@@ -21,7 +23,6 @@ from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 from fairseq_syntax.training.machine import Machine
 from fairseq_syntax_compat.plugin import PLUGIN
 
-PROGRESS_LINES = r"\]\[(train_inner|valid)\]"
 # What a reader wants to know of every training. The report adds each setting that the user or the system has changed.
 ALWAYS_REPORTED = (
     *("optimization.lr", "optimization.max_update", "lr_scheduler._name", "lr_scheduler.warmup_updates"),
@@ -108,9 +109,10 @@ class NeuralModel(Model, DecodedByFairseq):
         options = self.experiment.options
         places = {"task.data": self.training_bin, "checkpoint.save_dir": self.folder}
         places |= {"common.user_dir": options.user_dir or Path(PLUGIN)}
+        places |= tensorboard_settings(self.experiment, self.identity.folder(self.link))
         words = ["fairseq-hydra-train", "--config-dir", options.configs, "--config-name", self.trial.config_name]
         words += [as_override("hydra.run.dir", self.folder), *self.trial.arguments(places | self._own_settings())]
-        return Command(words, log=self.folder / LOG, shows=PROGRESS_LINES, seconds=self.folder / SECONDS)
+        return Command(words, log=self.folder / LOG, digest=TrainingProgress().digest, seconds=self.folder / SECONDS)
 
     def seconds(self) -> float | None:
         return last.seconds if (last := read_training(self.folder / LAST)) else None

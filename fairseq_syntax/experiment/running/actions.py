@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Command:
     stdout: Path | None = None  # the file for its results
     log: Path | None = None  # the file that keeps all else that it prints
     shows: str = ""  # a pattern for the lines that the user sees
+    digest: Callable[[str], str | None] | None = None  # or else, it turns a line into one of ours, or into none
     seconds: Path | None = None  # it gets a line for each attempt: the time on the clock, in the program, in the system
 
     def __str__(self) -> str:

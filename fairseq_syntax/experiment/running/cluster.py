@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import submitit
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.cluster_jobs import Submitter, failure_of
+from fairseq_syntax.experiment.running.cluster_logs import JobLogs
 from fairseq_syntax.experiment.running.cluster_queue import Queue
 from fairseq_syntax.experiment.running.cluster_settings import Cluster
 from fairseq_syntax.experiment.running.cluster_slurm import clean_environment
 from fairseq_syntax.experiment.running.local import run_in_order
 from fairseq_syntax.experiment.running.runner import Runner
-from fairseq_syntax.experiment.running.steps import Job
+from fairseq_syntax.experiment.running.steps import Job, numbered
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ def run_on_cluster(jobs: list[Job], cluster: Cluster, options: ExperimentOptions
         raise InputError("--slurm needs sbatch, which is not on the PATH. Run this on your cluster's login node.")
     if not cluster.gpus and options.devices != "cpu":
         logger.warning("the jobs get no GPU. Add --slurm gpus_per_node=1, or --devices cpu if that is meant.")
-    submitter = Submitter(cluster, options, folder)
+    jobs, submitter = numbered(jobs), Submitter(cluster, options, folder)
     if cluster.kind == "local":
         _run_locally(_unfinished(jobs), submitter, options.jobs)
         return True
@@ -62,13 +64,16 @@ def _unfinished(jobs: list[Job]) -> list[Job]:
 def _run_locally(jobs: list[Job], submitter: Submitter, at_once: int) -> None:
     """submitit's executor for this machine knows no dependencies, so each job is submitted when it can start."""
     started: list[submitit.Job] = []
+    logs = JobLogs()
 
     def run(job: Job) -> None:
         started.append(submitted := submitter.submit(job, {}))
-        submitted.wait()
+        while not submitted.done():
+            time.sleep(1)
+            logs.show_news(submitted.paths.stdout)
         if failure := failure_of(job.name, submitted):
             raise InputError(failure)
-        logger.info("%s: finished", job.name)
+        logger.info("%s%s: finished", job.position, job.name)
 
     def cancel() -> None:
         for submitted in started:

@@ -8,6 +8,7 @@ import submitit
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.running.cluster_jobs import Submitter, await_results, failure_of
+from fairseq_syntax.experiment.running.cluster_logs import JobLogs
 from fairseq_syntax.experiment.running.cluster_slurm import Refusal, Slurm
 from fairseq_syntax.experiment.running.steps import Job
 from fairseq_syntax.storage import append, fingerprint_values
@@ -34,6 +35,7 @@ class Queue:
         self.queued: list[Job] = []  # likewise
         self.submitted: dict[str, submitit.Job] = {}  # by name, as are the failures
         self.failures: dict[str, str] = {}
+        self.logs = JobLogs()
         self.last_refusal = ""
         self.next_warning = 0.0
 
@@ -43,6 +45,8 @@ class Queue:
             self._submit_what_fits()
             while wait and (self.queued or self.held_back):
                 self.slurm.pause()
+                for job in self.queued:
+                    self.logs.show_news(self.submitted[job.name].paths.stdout)
                 self._collect_ended()
                 self._submit_what_fits()
         except (KeyboardInterrupt, SystemExit):  # Ctrl-C or SIGTERM. After anything else, the jobs go on.
@@ -118,7 +122,7 @@ class Queue:
             if failure := failure_of(job.name, self.submitted[job.name]):
                 self._fail(job, failure)
             else:
-                logger.info("%s: finished", job.name)
+                logger.info("%s%s: finished", job.position, job.name)
 
     def _queued_needs(self, job: Job) -> dict[str, submitit.Job]:
         return {other.name: self.submitted[other.name] for other in self.queued if other.name in job.needs}

@@ -14,7 +14,7 @@ import torch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.runner import Runner
-from fairseq_syntax.experiment.running.steps import Job
+from fairseq_syntax.experiment.running.steps import Job, numbered
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def run_here(jobs: list[Job], slots: list[Slot]) -> None:
         finally:
             free.put(slot)
 
-    run_in_order(jobs, run, len(slots), runner.stop)
+    run_in_order(numbered(jobs), run, len(slots), runner.stop)
 
 
 def run_in_order(jobs: list[Job], run: Callable[[Job], None], at_once: int, stop: Callable[[], None]) -> None:

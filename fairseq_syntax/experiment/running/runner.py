@@ -17,6 +17,7 @@ from typing import IO, Any
 from fairseq_syntax.errors import DIVERGED_STATUS, InputError
 from fairseq_syntax.experiment.running.actions import Command, Note
 from fairseq_syntax.experiment.running.steps import Job, Step
+from fairseq_syntax.progress import LOG_INTERVAL
 from fairseq_syntax.storage import append, locked_when_free
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,8 @@ CHANGES_SHOWN = 6
 # A command leads its own group of processes, beside a watcher that reads from a pipe of ours. The pipe closes when
 # we stop the command or die, even by SIGKILL, and the watcher then kills the whole group.
 WATCHED = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+# A command's output is a pipe, in which each frame of a library's progress bar becomes a line.
+SLOW_BARS = dict.fromkeys(("TQDM_DELAY", "TQDM_MININTERVAL", "TQDM_MAXINTERVAL"), str(LOG_INTERVAL))
 
 
 class CommandFailed(InputError):
@@ -42,6 +45,7 @@ class Runner:
         self.names_lines = names_lines
         self._stopped = threading.Event()
         self._pipes: set[IO[Any]] = set()
+        self._position = threading.local()  # of the job that each thread runs
 
     def stop(self) -> None:
         """Kill the running commands, and start no more."""
@@ -50,13 +54,14 @@ class Runner:
             pipe.close()
 
     def run_job(self, job: Job, environment: dict[str, str]) -> None:
+        self._position.text = job.position
         for step in job.steps():
             self.run_step(step, environment)
 
     def run_step(self, step: Step, environment: dict[str, str]) -> None:
         with locked_when_free(step.folder / ".lock", f"{step.title}: waiting for another run", self._check_not_stopped):
             if step.is_done():
-                logger.info("%s: done already", step.title)
+                self._say(step.title, "done already")
             else:
                 self._run_anew(step, environment)
             for showing in step.shown_by if step.is_done() else ():
@@ -66,12 +71,10 @@ class Runner:
         step.identity.check_files()
         if changes := step.changes():
             more = f"; and {len(changes) - CHANGES_SHOWN} more" * (len(changes) > CHANGES_SHOWN)
-            logger.info(
-                "%s: it has other inputs than before: %s%s", step.title, "; ".join(changes[:CHANGES_SHOWN]), more
-            )
+            self._say(step.title, f"it has other inputs than before: {'; '.join(changes[:CHANGES_SHOWN])}{more}")
         if step.link_meanwhile:
             step.link_meanwhile.run()
-        logger.info("%s: running", step.title)
+        self._say(step.title, "running")
         try:
             self._run_actions(step, environment)
         except CommandFailed as error:
@@ -104,8 +107,7 @@ class Runner:
                     log.write(line)
                 if line.strip():
                     last_lines.append(line.rstrip())
-                if line.strip() and re.search(command.shows, line) and not line.startswith("error: "):
-                    sys.stderr.write(f"[{title}] {line}" if self.names_lines else line)
+                    self._show(command, title, line)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
         if command.seconds:
@@ -114,6 +116,16 @@ class Runner:
         self._check_not_stopped()
         if process.returncode:
             raise failure(title, command, process.returncode, list(last_lines))
+
+    def _show(self, command: Command, title: str, line: str) -> None:
+        if command.digest:
+            if news := command.digest(line):
+                self._say(title, news)
+        elif re.search(command.shows, line) and not line.startswith("error: "):
+            sys.stderr.write(f"[{title}] {line}" if self.names_lines else line)
+
+    def _say(self, title: str, news: str) -> None:
+        logger.info("%s%s: %s", getattr(self._position, "text", ""), title, news)
 
     def _start(
         self, command: Command, results: IO[bytes] | None, environment: dict[str, str], stack: ExitStack
@@ -126,7 +138,10 @@ class Runner:
             stdin=subprocess.PIPE,
             stdout=results or subprocess.PIPE,
             stderr=subprocess.PIPE if results else subprocess.STDOUT,
-            env=os.environ | environment | {"PATH": path, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"},
+            env=SLOW_BARS
+            | os.environ
+            | environment
+            | {"PATH": path, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"},
             start_new_session=True,
             encoding="utf-8",
             errors="replace",
@@ -151,7 +166,7 @@ def failure(title: str, command: Command, status: int, last_lines: list[str]) ->
         why = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
         cause = f"{command.words[0]} was stopped by signal {-status} ({signal.strsignal(-status)}){why}."
     else:
-        if command.shows:  # otherwise the user has seen these lines
+        if command.shows or command.digest:  # otherwise the user has seen these lines
             print(*last_lines, sep="\n", file=sys.stderr)
         cause = last_lines[-1] if last_lines else f"{command.words[0]} ended with status {status}."
     log = f" (The whole log is {command.log})" if command.log else ""

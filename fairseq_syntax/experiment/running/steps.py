@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_syntax.experiment.identity import Identity
@@ -60,6 +60,12 @@ class Job:
     gpus: int = 1  # as many as it can use
     after: Sequence[str] = ()  # earlier jobs that it only waits for, and whose results it does not read
     downloads: bool = False  # it is light and may need the internet, which a cluster's nodes often lack
+    position: str = ""  # among the experiment's jobs, as it stands in front of each line of the log
 
     def is_done(self) -> bool:
         return all(step.is_done() for step in self.steps())
+
+
+def numbered(jobs: list[Job]) -> list[Job]:
+    """A job keeps its number when the command is repeated, and wherever it runs."""
+    return [replace(job, position=f"[{number}/{len(jobs)}] ") for number, job in enumerate(jobs, 1)]

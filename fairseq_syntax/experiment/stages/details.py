@@ -1,10 +1,12 @@
 """What the report says of each system beside its scores, so that a reader needs no log."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 from fairseq_syntax.experiment.experiment import Experiment
-from fairseq_syntax.experiment.models.base import Model, Translating
+from fairseq_syntax.experiment.models.base import LOG, Model, Translating
+from fairseq_syntax.experiment.running.training_log import read_curve
 from fairseq_syntax.experiment.stages.data_bin import StoredLayer
 from fairseq_syntax.experiment.stages.sweep import results_of, tuned_for
 from fairseq_syntax.experiment.systems.kinds import UNTRAINED
@@ -22,6 +24,10 @@ def details_of(experiment: Experiment, seeds: list[Translating], name: str) -> d
     if not isinstance(first, Model):
         return details
     details["seconds"] = [model.seconds() for model in seeds if isinstance(model, Model)]
+    system = first.system
+    details["syntax"] = bool(system.layers) and not system.parts.control
+    details["control"] = system.control if system.control and experiment.system(system.control) else None
+    details["curves"] = [curve for model in seeds if isinstance(model, Model) and (curve := _curve(model))]
     is_untrained = {option: layer.control == UNTRAINED for option, layer in first.system.layers.items()}
     if parsers := dict.fromkeys(_describe(layer, is_untrained[option]) for option, layer in first.layers.items()):
         details["parser"] = "; ".join(parsers)
@@ -31,6 +37,14 @@ def details_of(experiment: Experiment, seeds: list[Translating], name: str) -> d
     elif tuned:
         details["settings"].append(f"as chosen for {tuned.name}")
     return details
+
+
+def _curve(model: Model) -> dict[str, Any] | None:
+    if not (log := model.folder / LOG).is_file():
+        return None
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        curve = read_curve(lines, model.seed)
+    return asdict(curve) if curve.updates else None
 
 
 def _describe(layer: StoredLayer, is_untrained: bool) -> str:

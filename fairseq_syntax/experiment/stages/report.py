@@ -27,6 +27,7 @@ from fairseq_syntax.modules.option import MAIN_LAYER
 from fairseq_syntax.parsing.saved_scores import read_scores
 from fairseq_syntax.preprocess.counts import COUNTS
 
+VERSION = 1  # of what the reports say beyond their figures, whose version is that of `scoring`
 FORMATS = {"html": "html", "json": "json", "markdown": "md", "latex": "tex"}  # each flag's suffix
 COMPARISONS = "comparisons"  # the folder of these steps, beside `report`
 # The user's values of these options come on top of the experiment's. Those of the others replace them.
@@ -84,6 +85,7 @@ def _compare_step(experiment: Experiment, data_bin: Bin, name: str, models: Seed
     # Other runs add layers to the data-bin, so it counts by its identity. The names of layers hold their keys.
     stored = {"data_bin": data_bin.identity} if values.get("data_bin") == data_bin.folder else {}
     inputs = scoring.compare_inputs(values | stored) | {"how the systems were made": details}
+    inputs["the version of the report"] = VERSION
     identity = experiment.identify(scoring.VERSION, inputs)
     link = experiment.folder / COMPARISONS / name
     folder, stamp = identity.folder(link), name + STAMP_SUFFIX
