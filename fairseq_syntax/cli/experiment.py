@@ -14,7 +14,7 @@ KEPT_BY_THE_EXPERIMENT = {
     "preprocess": ("out", "source_lang", "target_lang"),
     "prepare": (
         *("destdir", "source_lang", "target_lang", "trainpref", "validpref", "testpref", "layers", "control"),
-        *("dependency_parser", "constituency_parser", "num_shards", "shard_id"),
+        *("dependency_parser", "constituency_parser", "num_shards", "shard_id", "train_only"),
     ),
     "compare": ("source", "text", "target_lang", "split", "details", "html", "json", "markdown", "latex"),
 }

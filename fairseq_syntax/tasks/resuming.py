@@ -84,9 +84,9 @@ def _difference(model: SyntaxModel, config: ModelConfig, saved: ModelConfig) -> 
 def _definition(model: SyntaxModel, config: ModelConfig) -> dict[str, Any]:
     """Return the options that make a model what it is. One that an older checkpoint lacks has its default."""
     arch = architecture(config)
-    names = options_with_role(arch, Role.MODEL) | options_with_role(arch, Role.LAYER)
+    names = [name for role in (Role.MODEL, Role.LAYER, Role.TARGETS) for name in options_with_role(arch, role)]
     if model.method_class is Method:  # a baseline is the same in either form
-        del names["syntax_form"]
+        names.remove("syntax_form")
     backbone = backbone_settings(config, model.backbone)
     return {name: backbone.get(name, setting(config, name)) for name in names}
 

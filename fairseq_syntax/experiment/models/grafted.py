@@ -17,7 +17,7 @@ class GraftedModel(NeuralModel):
         return f"grafted_{self.system.arch}"
 
     @property
-    def reads_syntax(self) -> bool:
+    def reads_layers(self) -> bool:
         return False
 
     @property

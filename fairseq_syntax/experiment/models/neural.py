@@ -54,7 +54,7 @@ class NeuralModel(Model, DecodedByFairseq):
         return [self.choice.folder / BEST]
 
     @property
-    def reads_syntax(self) -> bool:
+    def reads_layers(self) -> bool:
         return bool(self.layers)
 
     @property
@@ -62,7 +62,7 @@ class NeuralModel(Model, DecodedByFairseq):
         return self.bin.folder
 
     def _own_settings(self) -> Settings:
-        layers = {option: layer.name for option, layer in self.layers.items()} if self.reads_syntax else {}
+        layers = {option: layer.name for option, layer in self.layers.items()} if self.reads_layers else {}
         layers |= {OPTIONAL_LAYER: "none"} if len(self.layers) < len(self.system.layers) else {}
         return {"common.seed": self.seed} | {f"model.{option}": name for option, name in layers.items()}
 

@@ -23,6 +23,7 @@ from fairseq_syntax.experiment.settings.wishes import SEARCH, check_settings, re
 from fairseq_syntax.experiment.systems.choice import STOCK
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
 from fairseq_syntax.models.registry import tuned_rate
+from fairseq_syntax.modules.tree_targets import USUAL_WEIGHT
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,7 @@ def _own_values(system: NeuralSystem, options: ExperimentOptions, base: Path | N
         "model._name": system.arch,
         "model.base_model": base,
         "model.syntax_form": system.parts.added and "added",
+        "model.targets_weight": system.parts.targets and USUAL_WEIGHT,
         "model.finetune_parser": system.parts.finetuned,
         "model.live_parser": options.live_parser and reads_states,
         "optimization.max_update": options.updates,

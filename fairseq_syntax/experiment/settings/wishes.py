@@ -12,7 +12,7 @@ from fairseq_syntax.experiment.settings.effects import PLACES
 from fairseq_syntax.experiment.settings.overrides import REMOVED, Override, as_override, read_override, read_sweep
 from fairseq_syntax.experiment.settings.resolving import Settings
 from fairseq_syntax.experiment.systems.choice import STOCK, system_named
-from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System, SystemName
+from fairseq_syntax.experiment.systems.kinds import TARGETS_LAYER, NeuralSystem, System, SystemName
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +55,12 @@ def check_settings(system: NeuralSystem, options: ExperimentOptions, configured:
             raise InputError(f"{typed}: only a setting of the config files can be removed. Give it a value instead.")
         if key == "model._name" and system.parts.method != STOCK:
             raise InputError(f"{typed} would replace {system.name}, which the report names. Give --methods instead.")
+        if key.startswith("model.targets_") and TARGETS_LAYER not in system.layers:
+            raise InputError(
+                f"{typed}: {system.name} has no tree targets. Name a system that has, as in --set tree_targets:{typed}."
+            )
+        if key == "model.targets_weight" and not value:
+            raise InputError(f"{typed} would take the targets from {system.name}, which the report names.")
         # A system and its control would otherwise read one layer, and perhaps one that another run has made.
         if key.removeprefix("model.") in system.layers and kind_of(str(value)) in LAYERS:
             raise InputError(f"{typed}: the experiment makes each system's layers. Give a variant or --define.")

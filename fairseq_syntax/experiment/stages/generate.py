@@ -61,9 +61,10 @@ def generate_jobs(experiment: Experiment) -> list[Job]:
 
 def control_output(model: Translating, name: str) -> ControlOutput | None:
     """With --reliance, a single model that reads real syntax also decodes without it."""
-    if isinstance(model, NeuralModel) and model.reads_syntax and not model.system.parts.control:
-        return ControlOutput(model, name) if model.experiment.options.reliance else None
-    return None
+    if not (isinstance(model, NeuralModel) and model.experiment.options.reliance):
+        return None
+    system = model.system
+    return ControlOutput(model, name) if model.reads_layers and system.inputs and not system.parts.control else None
 
 
 def _steps(experiment: Experiment, entry: Entry) -> Iterator[Step]:

@@ -20,7 +20,7 @@ from fairseq_syntax.experiment.stages import scoring
 from fairseq_syntax.experiment.stages.data_bin import Bin
 from fairseq_syntax.experiment.stages.details import details_of
 from fairseq_syntax.experiment.stages.generate import control_output, entries_of
-from fairseq_syntax.experiment.stages.origins import needed_layers
+from fairseq_syntax.experiment.stages.origins import is_train_only, needed_layers
 from fairseq_syntax.experiment.stages.outputs import Output
 from fairseq_syntax.flags import as_flags
 from fairseq_syntax.modules.option import MAIN_LAYER
@@ -123,7 +123,8 @@ def _pairs_to_test(experiment: Experiment, models: Seeds) -> list[tuple[str, str
     for system in experiment.systems:
         parts = system.parts
         frozen, paper_form = replace(parts, finetuned=False), parts if parts.control else replace(parts, added=False)
-        others = (system.control, str(frozen), str(paper_form))
+        without_targets = parts if parts.control else replace(parts, targets=False)
+        others = (system.control, str(frozen), str(paper_form), str(without_targets))
         pairs += [(system.name, other) for other in others if other in models and other != system.name]
     ensembles = [name for name, seeds in models.items() if isinstance(seeds[0], Ensemble)]
     return [*pairs, *((name, ensembles[0]) for name in ensembles[1:])]
@@ -142,7 +143,8 @@ def _parser_scores(experiment: Experiment, data_bin: Bin) -> dict[str, float]:
 
 def _trees(experiment: Experiment, data_bin: Bin) -> dict[str, Any]:
     """The layers of real syntax, which give the report its trees and breakdowns."""
-    layers = [data_bin.layer(layer) for layer in needed_layers(experiment) if not layer.variant]
+    real = [layer for layer in needed_layers(experiment) if not layer.variant]
+    layers = [data_bin.layer(layer) for layer in real if not is_train_only(experiment, layer)]
     if not layers or experiment.options.compare.keys() & {"annotation", "data_bin"}:
         return {}
     return {"data_bin": data_bin.folder, "syntax_layers": [layer.name if layer.step else WORDS for layer in layers]}
