@@ -13,9 +13,11 @@ from fairseq_syntax.modules.labels import LabelEmbedding
 from fairseq_syntax.modules.method import EncoderInput, Feed, Method, SyntaxSource
 from fairseq_syntax.modules.option import option
 from fairseq_syntax.modules.records import Record, pad_rows, word_tokens
+from fairseq_syntax.modules.revision import Revision
 from fairseq_syntax.modules.sequences import span_sums
 
 OPERATORS = "⊗⊙⊕©"
+TERMS_OF_A_TAG = 3  # as in NN⊗man
 
 
 class SymbolBatch(TypedDict):
@@ -75,10 +77,25 @@ def _symbols(record: Record) -> tuple[np.ndarray, ...]:
     return spans, *(np.append(column, 0) for column in (parts[order], order >= len(nodes), scores[order])), labels
 
 
+def _expected_sizes(batch: SymbolBatch) -> Tensor:
+    """Return how many times as large as that of a one-token node each symbol's sum should be: [batch, symbols, 1].
+
+    Tokens and labels count as unrelated vectors, whose squares add up. An operator that occurs n times is n times
+    as large.
+    """
+    operators = batch["operators"]
+    labels = operators[..., :1]  # each has one ⊗
+    squares = batch["token_spans"].diff() + labels + operators.square().sum(2, keepdim=True)
+    return (squares / TERMS_OF_A_TAG).clamp(min=1).sqrt()
+
+
 class ForestNoScore(Method[SymbolBatch]):
     @dataclass
     class Config:
         syntax_layer: str = option("forest", "read this layer, which may hold forests or 1-best constituency trees")
+        no_symbol_scale: bool = option(
+            False, "leave each symbol a plain sum, which grows with its span; long sentences may then fail"
+        )
 
     uses_scores = False
 
@@ -89,12 +106,15 @@ class ForestNoScore(Method[SymbolBatch]):
         self.feeds[0].needs_scores = self.uses_scores
         self.labels = LabelEmbedding(layer.labels, embed_dim)
         self.operators = nn.Embedding(len(OPERATORS), embed_dim)
+        self.scales_symbols = Revision(config, "no_symbol_scale")
 
     def forward(self, embeddings: Tensor, lengths: Tensor, batch: SymbolBatch) -> EncoderInput:
         # Sum tokens into words first, because a token that overlaps two words counts in both.
         symbols = span_sums(span_sums(embeddings, batch["words"]), batch["spans"])  # [batch, symbols, dim]
         labels = self._label_sums(batch["labels"], batch["owners"], symbols.size(1))
         symbols = symbols + labels + batch["operators"].to(symbols.dtype) @ self.operators.weight
+        if self.scales_symbols:
+            symbols = symbols / _expected_sizes(batch).to(symbols.dtype)
         encoded = EncoderInput(symbols, batch["lengths"], spans=batch["token_spans"])
         self.apply_weights(encoded, batch["weights"].to(symbols.dtype))
         return encoded
