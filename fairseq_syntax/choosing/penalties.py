@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.compare import _with_scoring_chosen
+from fairseq_syntax.evaluation.compare import with_scoring_chosen
 from fairseq_syntax.evaluation.metrics import make_metrics
 from fairseq_syntax.evaluation.options import CompareOptions
 from fairseq_syntax.evaluation.scored_set import read_scored_set
@@ -32,7 +32,7 @@ class Scorer:
 
     def __init__(self, options: CompareOptions) -> None:
         self.given = read_scored_set(options, list(lines_of(options.source)))
-        chosen = _with_scoring_chosen(options, self.given)
+        chosen = with_scoring_chosen(options, self.given)
         (self.bleu,) = make_metrics([], self.given.references, chosen.tokenize, chosen.lowercase, chosen.multi_bleu)
 
     def by_penalty(self, found: list[list[Found]], penalties: Sequence[float]) -> list[float]:

@@ -27,7 +27,7 @@ def shortlist(folder: Path, last: int = LAST_FEW, tidy: bool = False) -> list[in
     """
     numbered = [path for path in sorted(folder.glob("checkpoint*.pt")) if NUMBERED.fullmatch(path.name)]
     saved = [path for path in (*numbered, folder / BEST, folder / LAST) if path.is_file()]
-    was_tidied = (folder / MEAN).is_file() and not (folder / BEST).is_file()
+    was_tidied = _has_current_mean(folder) and not (folder / BEST).is_file()
     if not (saved or was_tidied):
         raise InputError(f"{folder} has no checkpoint. Name the --save-dir of a finished training.")
     if (folder / BEST).is_file():
@@ -38,6 +38,12 @@ def shortlist(folder: Path, last: int = LAST_FEW, tidy: bool = False) -> list[in
     for path in (folder / BEST, *numbered) if tidy else ():
         path.unlink(missing_ok=True)
     return read_checkpoint(folder / MEAN)["extra_state"][AVERAGED]
+
+
+def _has_current_mean(folder: Path) -> bool:
+    """It is stale if the training went on afterwards."""
+    mean, last = folder / MEAN, folder / LAST
+    return mean.is_file() and (not last.is_file() or len({updates_of(read_checkpoint(p)) for p in (mean, last)}) == 1)
 
 
 def _save_mean(paths: list[Path], last: int, out: Path) -> None:

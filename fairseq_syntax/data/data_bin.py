@@ -135,7 +135,7 @@ class DataBin:
     def stored(self, split: str, name: str) -> StoredLayer:
         if name not in (layers := self.manifest.splits[split].layers):
             raise InputError(
-                f"{self.path} has the {name} layer for training alone, and this model reads it in {split} too. "
+                f"{self.path} has the {name} layer for training alone, and it is needed in {split} too. "
                 f"Add it there with: {self.prepare_command('--layers', name)}"
             )
         return layers[name]

@@ -48,7 +48,7 @@ def read_example(path: Path, split: str, index: int) -> Example:
     dictionary = Dictionary.load(str(path / f"dict.{data_bin.manifest.source_lang}.txt"))
     tokens = [dictionary[dictionary.index(token)] for token in clean_line(unpack_strings(words["tokens"])).split()]
     layers = []
-    for name, spec in data_bin.manifest.layers.items():
+    for name, spec in data_bin.manifest.layers_of(split).items():
         record = data_bin.store(split, name)[index]
         annotation = LAYERS[kind_of(name)](spec).decode(record)
         layers.append(ShownLayer(name, record, annotation, splits[split].layers[name].scored))

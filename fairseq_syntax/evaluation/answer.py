@@ -20,20 +20,25 @@ class Findings:
 
 
 def answer_table(
-    details: Mapping[str, Details], seeds: Mapping[str, int], shown: Findings, chosen_on: Findings, has_warnings: bool
+    details: Mapping[str, Details],
+    seeds: Mapping[str, int],
+    shown: Findings,
+    dev_bleu: Mapping[str, float],
+    has_warnings: bool,
 ) -> Table:
-    """The sentence is about the system that is best in `chosen_on`. The first of `details` is the baseline."""
+    """The sentence is about the system that is best on dev, if that is known. The first system is the baseline."""
     baseline, *others = details
     others = [name for name in others if (name, baseline) in shown.differences]
     with_syntax = [] if details[baseline].syntax else [name for name in others if details[name].syntax]
     if not (candidates := with_syntax or others):
         return Table(ANSWER, [], [])
-    name = max(candidates, key=lambda name: chosen_on.differences[name, baseline].value)
+    is_on_dev = dev_bleu.keys() >= set(candidates)
+    name = max(candidates, key=lambda name: dev_bleu[name] if is_on_dev else shown.differences[name, baseline].value)
     gain, control = shown.differences[name, baseline], details[name].control
     over_control = shown.differences.get((name, control)) if control and control != baseline else None
 
     verdict = _on_syntax(gain, over_control) if with_syntax else _on_systems(gain)
-    subject = name + _choice(len(candidates), shown, chosen_on)
+    subject = name + _choice(len(candidates), is_on_dev)
     sizes = f"{gain.value:+.2f} BLEU against {baseline} (95% interval {format_interval(gain)})"
     compared = [name, baseline]
     if control and over_control:
@@ -74,10 +79,10 @@ def _is(difference: Difference) -> str:
     return "seems to be" if difference.ignores_training_luck else "is"
 
 
-def _choice(candidates: int, shown: Findings, chosen_on: Findings) -> str:
+def _choice(candidates: int, is_on_dev: bool) -> str:
     if candidates == 1:
         return ""
-    how = "here, which flatters it" if chosen_on is shown else f"on {chosen_on.where}"
+    how = "on dev" if is_on_dev else "here, which flatters it"
     return f" (the best of {candidates} {how})"
 
 

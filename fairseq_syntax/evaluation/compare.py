@@ -43,7 +43,7 @@ def evaluate(options: CompareOptions, source_lines: list[str]) -> Result:
     source, sentences, reference = given.source, given.sentences, given.main_reference
     outputs, control_outputs = given.read_outputs(options.systems), given.read_outputs(options.reliance)
     given_scores = score_from_files(options, len(source), given.spare)
-    options = _with_scoring_chosen(options, given)
+    options = with_scoring_chosen(options, given)
     metrics = make_metrics(options.metrics, given.references, options.tokenize, options.lowercase, options.multi_bleu)
     _check_sizes(metrics, options, given, outputs, control_outputs)
     syntax = read_syntax(options, sentences)
@@ -114,7 +114,7 @@ def _check_names(options: CompareOptions, described: Collection[str]) -> None:
             )
 
 
-def _with_scoring_chosen(options: CompareOptions, given: ScoredSet) -> CompareOptions:
+def with_scoring_chosen(options: CompareOptions, given: ScoredSet) -> CompareOptions:
     """Choose the tokenizer unless the user has, and ignore case if the models could not have written any."""
     tokenize = options.tokenize or (
         None if options.multi_bleu else choose_tokenizer(given.language, given.main_reference)

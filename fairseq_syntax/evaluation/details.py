@@ -34,6 +34,8 @@ class Details:
     syntax: bool = False  # whether it has real syntax, so that its gain answers whether syntax helps
     control: str | None = None  # the system that is the same but for that syntax
     curves: list[Curve] = field(default_factory=list)
+    decoded_with: list[str] = field(default_factory=list)  # each seed's checkpoint and length penalty
+    dev_bleu: float | None = None
 
 
 @dataclass
@@ -104,6 +106,8 @@ SYSTEM_KEYS: Keys = {
     "syntax": SWITCH,
     "control": ("a string", _is_text),
     "curves": OBJECTS,
+    "decoded_with": STRINGS,
+    "dev_bleu": ("a number from 0", _is_amount),
 }
 
 

@@ -43,7 +43,8 @@ class StoredSplit:
 
     def plainest_layers(self) -> list[str]:
         """Choose one layer of real trees of each kind. One without a name of its own comes first."""
-        real = [n for n, spec in self.manifest.layers.items() if kind_of(n) in EASIEST_FIRST and not spec.control]
+        layers = self.manifest.layers_of(self.split)
+        real = [name for name, spec in layers.items() if kind_of(name) in EASIEST_FIRST and not spec.control]
         chosen: dict[str, str] = {}
         for name in sorted(real, key=lambda name: (":" in name, EASIEST_FIRST.index(kind_of(name)))):
             chosen.setdefault(kind_of(name), name)

@@ -40,9 +40,9 @@ def _answer(reports: list[StoredReport], averaged: list[StoredReport], chooses_o
     means = {pair: mean for pair in last.differences if averaged and (mean := _tested_mean(averaged, pair))}
     if means.keys() == last.differences.keys():
         shown = Findings(f"the mean of {len(averaged)} test sets", means)
-    chosen_on = Findings(first.name, first.differences) if chooses_on_dev else shown
+    dev_bleu = {name: score.mean for name, score in first.scores.items()} if chooses_on_dev else {}
     seeds = {name: len(score.seeds) for name, score in last.scores.items()}
-    return answer_table(last.details, seeds, shown, chosen_on, warns)
+    return answer_table(last.details, seeds, shown, dev_bleu, warns)
 
 
 def _score_rows(sets: list[dict[str, Score]], averaged: int) -> list[list[str]]:

@@ -11,6 +11,7 @@ from fairseq_syntax.evaluation.table import Table
 from fairseq_syntax.progress import format_duration
 
 CURVES = "Learning curves"
+CHOSEN_ON_DEV = "Where dev BLEU chose a checkpoint or a length penalty, the dev score is slightly too good."
 QUARTERS = {"A quarter": 0.25, "Half": 0.5, "Three quarters": 0.75, "The end": 1}
 
 
@@ -51,6 +52,8 @@ def system_table(report: Report) -> Table:
     if shared:
         whose = "all systems" if len(settings) == len(details) else ", ".join(settings)
         notes.append(f"Settings of {whose}: {' '.join(shared)}")
+    choices = [f"Decoding of {name}: {'; '.join(d.decoded_with)}" for name, d in details.items() if d.decoded_with]
+    notes += choices + [CHOSEN_ON_DEV] * bool(choices)
     machines = _users({name: known.machine for name, known in details.items()})
     notes += [f"Training of {names}: {machine}" for machine, names in machines.items()]
     parsers = _users({name: [known.parser] for name, known in details.items() if known.parser})

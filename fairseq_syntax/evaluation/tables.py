@@ -31,7 +31,8 @@ def answer_of(report: Report) -> Table:
     findings = Findings(f"{report.sentences:,} sentences", differences)
     details = {system.name: system.details for system in report.systems}
     seeds = {system.name: len(system.files) for system in report.systems}
-    return answer_table(details, seeds, findings, findings, has_warnings=not warning_table(report).is_empty)
+    dev_bleu = {name: known.dev_bleu for name, known in details.items() if known.dev_bleu is not None}
+    return answer_table(details, seeds, findings, dev_bleu, has_warnings=not warning_table(report).is_empty)
 
 
 def warning_table(report: Report) -> Table:

@@ -9,10 +9,11 @@ import torch
 
 from fairseq_syntax.choosing.files import read_checkpoint, updates_of
 from fairseq_syntax.experiment.settings.resolving import Settings, flattened
+from fairseq_syntax.models.model import OBJECTIVES
 from fairseq_syntax.training.machine import Machine
 
 TABLES = ("embed_tokens.weight", "output_projection.weight")  # the weights that a model can tie to each other
-NO_WEIGHTS = ("version", "_float_tensor")  # how the names of fairseq's own buffers end
+NO_WEIGHTS = ("version", "_float_tensor", ".mark")  # how the names of buffers end
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,10 @@ def _read(path: Path, written: int) -> Training:
 
 
 def _count_parameters(weights: dict[str, Any]) -> int:
-    """Tied tables count once. They are found by their values, since saving from a GPU copies each."""
+    """Of the model that translates. Tied tables count once, and are found by value, since a GPU saves copies."""
     counted: list[torch.Tensor] = []
     for name, weight in weights.items():
         is_copy = name.endswith(TABLES) and any(torch.equal(weight, other) for other in counted)
-        if weight.is_floating_point() and not name.endswith(NO_WEIGHTS) and not is_copy:
+        if weight.is_floating_point() and not (name.endswith(NO_WEIGHTS) or name.startswith(OBJECTIVES) or is_copy):
             counted.append(weight)
     return sum(weight.numel() for weight in counted)

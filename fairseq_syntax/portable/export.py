@@ -58,18 +58,18 @@ def export(options: ExportOptions) -> str:
     first = [_checkpoint(paths[0])]  # in a list, so that it leaves the memory once its model is built
     task = make_task(options.data_bin, _direction(first[0], prepared), paths, True)
     source, target = _pipelines(options, task)
-    penalties: list[float] = []  # those that the dev set chose for the checkpoints
+    searches: list[dict[str, Any]] = []  # those that the dev set chose for the checkpoints
 
     def loading() -> Iterator[Member]:
         for path in paths:
             state = first.pop() if first else _checkpoint(path)
             if chosen := state["extra_state"].get(CHOSEN_SEARCH):
-                penalties.append(chosen["lenpen"])
+                searches.append(chosen)
             yield _member(path, state, task, prepared)
 
     with new_folder(options.out) as folder:
         members = [average(paths, loading())] if options.average else list(loading())
-        search = _search(options.lenpen, penalties)
+        search = _search(options.lenpen, searches)
         save_members(folder, members, search, options.quantize)
         save_pipelines(folder / TEXT_SETTINGS, source, target)
         layers = _copy_without_text(task.data_bin, list(task.feeds.values()), folder)
@@ -78,10 +78,11 @@ def export(options: ExportOptions) -> str:
     return f"{options.out}: {models}{penalty}, layers: {', '.join(layers) or 'none'}"
 
 
-def _search(given: float | None, chosen: list[float]) -> dict[str, Any]:
-    """Return the export's search options. Several checkpoints get the median of their length penalties."""
-    penalty = statistics.median(chosen) if given is None and chosen else given
-    search = USUAL_LIMIT | ({} if penalty is None else {"lenpen": penalty})
+def _search(given: float | None, chosen: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the export's search options: the median of the length penalties, and a limit that is no lower than any."""
+    penalty = statistics.median(each["lenpen"] for each in chosen) if given is None and chosen else given
+    limit = {name: max(each[name] for each in (USUAL_LIMIT, *chosen)) for name in USUAL_LIMIT}
+    search = limit | ({} if penalty is None else {"lenpen": penalty})
     search_config(search)  # checks them
     return search
 

@@ -11,8 +11,6 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.search.limits import USUAL_LIMIT
 
 CHOSEN_SEARCH = "chosen_search"  # in a checkpoint's `extra_state`: the options with which it won on the dev set
-# An export that stores no search options allows 200 tokens, or 3 for each of the batch's longest source.
-LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN = 200, 3
 
 # The options that work: each one's type, its lowest value, and its help.
 OPTIONS: dict[str, tuple[type, float | None, str]] = {

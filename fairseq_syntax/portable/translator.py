@@ -16,8 +16,8 @@ from fairseq_syntax.data.new_text import NewText
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.portable.folder import DESCRIPTION, load_members, stored_search
 from fairseq_syntax.portable.hypothesis import Hypothesis
-from fairseq_syntax.portable.search_options import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, check_vocabulary, search_config
-from fairseq_syntax.search.limits import USUAL_LIMIT, limits_of
+from fairseq_syntax.portable.search_options import check_vocabulary, search_config
+from fairseq_syntax.search.limits import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, USUAL_LIMIT, limits_of
 from fairseq_syntax.tasks.decoding import batches_of, decode
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 

@@ -11,6 +11,8 @@ from torch import Tensor
 
 # The rule of experiments and exports. It cuts short a model that repeats itself, which a high length penalty favours.
 USUAL_LIMIT = {"max_len_a": 3, "max_len_b": 10}
+# The generous rule of --size paper, and of an export that stores no search options.
+LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN = 200, 3
 
 
 def with_usual_limit(options: dict[str, Any]) -> dict[str, Any]:

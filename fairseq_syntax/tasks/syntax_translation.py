@@ -306,7 +306,7 @@ class SyntaxTranslationTask(TranslationTask):
                 check_targets(self.datasets, self.cfg.data, "--" + name.replace("_", "-"))
         if self.owns_process and self.device.type == "cpu":
             tune_process()
-        if not rest and all(isinstance(model, SyntaxModel) for model in models):
+        if not rest:
             options = with_our_search(args, options)
         return super().build_generator(models, args, *rest, **options)
 

@@ -51,6 +51,12 @@ def test_every_model_gets_the_same_hypotheses_scores_and_attention(data_bin, arc
     assert assert_as_on_the_cpu(task, [decoding_model(task, arch, search=config, **options)], config)
 
 
+@pytest.mark.parametrize("arch", BOTH)
+def test_each_sentence_has_its_own_limit(data_bin, arch):
+    task, config = make_task(data_bin, graphs="on"), GenerationConfig(beam=2, max_len_a=0.5, max_len_b=0, lenpen=9)
+    assert assert_as_on_the_cpu(task, [decoding_model(task, arch, search=config)], config)
+
+
 def test_an_ensemble_with_other_options(data_bin):
     task = make_task(data_bin, graphs="on")
     config = GenerationConfig(min_len=2, max_len_b=6, lenpen=0.3, unkpen=-2.0, temperature=0.7, print_alignment="soft")

@@ -66,10 +66,13 @@ def test_a_summary_answers_with_the_test_score_of_the_system_that_is_best_on_dev
     dev, test = files.folder / "valid.json", files.folder / "test.json"
     compared(files, {"base": 0.2, "a": 0.05, "b": 0.1}, details).write(dev)
     (report := compared(files, {"base": 0.2, "a": 0.1, "b": 0.05}, details)).write(test)
-    scores = f"a (the best of 2 on valid) scores {report.comparisons[0].differences['BLEU'].value:+.2f} BLEU"
+    scores = f"a (the best of 2 on dev) scores {report.comparisons[0].differences['BLEU'].value:+.2f} BLEU"
     assert f"on test, {scores}" in answer(syntax("summarize", "--dev", dev, test))
     assert f"on the mean of 2 test sets, {scores}" in answer(syntax("summarize", "--dev", dev, test, test))
     assert "b (the best of 2 here, which flatters it)" in answer(report)
+    details = {"a": {"syntax": True, "dev_bleu": 80, "decoded_with": ["x", "y"]}, "b": {"syntax": True, "dev_bleu": 70}}
+    report = compared(files, {"base": 0.2, "a": 0.1, "b": 0.05}, details)
+    assert scores in answer(report) and "Decoding of a: x; y" in report.as_text()
 
 
 def test_every_format_has_the_curves_and_the_page_folds_all_but_what_answers(files):

@@ -128,3 +128,17 @@ def test_bad_input_is_refused(corpus, data_bin, run, tmp_path):
     assert "no such file" in error(tmp_path / "none.pt", tmp_path)
     assert "would be overwritten" in error(run / LAST, run)
     assert "Give the source of the split valid" in error(run / LAST, tmp_path, "test")
+
+
+def test_an_export_keeps_a_higher_limit_that_was_chosen(corpus, data_bin, run, tmp_path):
+    choose(corpus, data_bin, [run / LAST], tmp_path / "out", "--max-len-a", 4, "--max-len-b", 12)
+    syntax("export", data_bin, "--path", tmp_path / "out" / BEST, "--out", tmp_path / "model")
+    ((best,),) = fairseq_syntax.load(tmp_path / "model").search(["the dog"], beam=1, unkpen=-1000.0)
+    assert len(best.tokens) == 4 * 3 + 12
+
+
+def test_the_mean_is_made_again_after_further_updates(data_bin, run, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "run")
+    shortlist.shortlist(folder, tidy=True)
+    train_saving(data_bin, folder, 10, "--disable-validation")
+    assert shortlist.shortlist(folder) == [9, 10]

@@ -127,3 +127,14 @@ def test_a_base_model_gets_the_schedule_that_won_except_at_size_paper(tmp_path, 
     (trial,) = trials_of(choose_systems(options), options, options.base_model, 1)["baseline"]
     keys = ("optimization.lr", "lr_scheduler._name", UPDATES, WARM_UP, "dataset.max_tokens")
     assert [trial.for_text(None).resolved[key] for key in keys] == expected
+
+
+def test_devices_that_do_not_divide_the_tokens_go_on_with_the_same_model(recorded):
+    options = ["en-ja", "--size", "strong", *TRAINING]
+    assert recorded.run(*options, "--devices", "0,1") and not recorded.run(*options, "--devices", "0,1,2")
+
+
+def test_tensorboard_gets_a_folder_for_each_training(recorded, monkeypatch):
+    monkeypatch.setattr("fairseq.logging.progress_bar.SummaryWriter", object)
+    recorded.run("en-ja", *TRAINING, "--tensorboard", "--seeds", "1,2")
+    assert [len(recorded.having("tensorboard_logdir=", f"tensorboard/baseline/seed{n}")) for n in (1, 2)] == [1, 1]

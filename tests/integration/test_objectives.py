@@ -58,8 +58,16 @@ def test_the_trees_are_learned_from_the_training_split_alone(train_only_bin, tmp
     assert last_figure(caplog, "tree_accuracy") > 80 and last_figure(caplog, "tree_loss") < 1.5
     assert not any("tree_" in record.getMessage() for record in caplog.records if record.name == "valid")
     assert syntax("check", train_only_bin).count("dependency") == 1
-    with pytest.raises(InputError, match="for training alone, and this model reads it in valid"):
+    with pytest.raises(InputError, match="for training alone, and it is needed in valid"):
         train(train_only_bin, "tree_gru", tmp_path / "input")
+
+
+def test_the_other_splits_are_shown_and_compared_without_it(train_only_bin):
+    assert "[dependency]" in syntax("show", train_only_bin, "--split", "train", "--index", 0)
+    assert "[dependency]" not in syntax("show", train_only_bin, "--split", "valid", "--index", 0)
+    source, target = (train_only_bin.with_name(f"test.{language}") for language in ("en", "xx"))
+    texts = ["--source", source, "--reference", target, f"a={target}"]
+    assert "100.00" in syntax("compare", *texts, "--data-bin", train_only_bin, "--split", "test")
 
 
 def test_a_layer_for_training_alone_can_be_made_whole_and_back(corpus, text_flags, dependency_parser, tmp_path):
@@ -188,3 +196,15 @@ def test_an_experiment_takes_trees_of_the_training_text_alone(recorded, tmp_path
     recorded.run(*OWN, "--data", data, "--methods", "baseline,tree_targets", "--controls")
     assert len(recorded.having("prepare", "--layers dependency:", "--train-only")) == 2
     assert not recorded.having("compare", "--syntax-layer") and not recorded.having("train-parser")
+
+
+def test_a_new_test_set_without_trees_trains_nothing_again(recorded, tmp_path):
+    data = empty_corpus(tmp_path / "data")
+    for split in ("train", "valid", "test"):
+        (data / f"{split}.en.conllu").touch()
+    options = [*OWN, "--data", data, "--methods", "tree_targets"]
+    assert any(step.startswith("train") for step in recorded.run(*options))
+    for path in list(data.glob("test.??")):
+        shutil.copy(path, data / f"test-news{path.suffix}")
+    assert not any(step.startswith("train") for step in recorded.run(*options))
+    assert recorded.having("prepare", "--train-only")

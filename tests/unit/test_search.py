@@ -7,7 +7,7 @@ import torch
 from fairseq.dataclass.configs import GenerationConfig
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks.translation import TranslationTask
-from helpers import ARCHITECTURES, decoding_model, make_batch, make_model, make_task
+from helpers import ARCHITECTURES, decoding_model, generate, make_batch, make_model, make_task, train, translations
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels import packing
@@ -103,6 +103,13 @@ def test_each_sentence_gets_the_limit_that_fairseq_gives_it_alone(data_bin, own_
     torch.testing.assert_close(together, alone, atol=2e-4, rtol=1e-4)
     longest = [max(len(found["tokens"]) for found in sentence) for sentence in together]
     assert len(set(longest)) > 1 and bool(own_steps) == (not options)
+
+
+def test_a_stock_model_gets_each_sentences_own_limit_too(data_bin, tmp_path):
+    path = train(data_bin, "transformer", tmp_path, updates=1)
+    flags = ["--max-len-a", 1, "--max-len-b", 0, "--lenpen", 10]
+    together, alone = (translations(generate(data_bin, path, *flags, "--batch-size", size)) for size in (16, 1))
+    assert together == alone and len({len(line.split()) for line in together}) > 1
 
 
 def test_an_ensemble_of_other_methods_and_backbones(data_bin, own_steps):

@@ -114,6 +114,8 @@ def make_plan(options: PrepareOptions) -> Plan:
             plan.forget(name)
         elif spec.parser is None:  # the files may have changed
             plan.forget(name, list(options.prefixes()) or None)
+        if old and options.train_only and not old.train_only:
+            logger.warning("the %s layer is kept for training alone, and removed from the other splits", name)
         if options.train_only or options.layers is not None:  # a layer that is named without the flag is made whole
             manifest.layers[name].train_only = options.train_only
         plan.forget(name, [split for split in manifest.splits if name not in manifest.layers_of(split)])

@@ -55,6 +55,10 @@ class Translating(ABC):
         """What the dev set has chosen, for the report."""
         return None
 
+    def dev_bleu(self) -> float | None:
+        """The score with which that choice won."""
+        return None
+
     @abstractmethod
     def search(self, name: str) -> dict[str, Any]:
         """The settings with which it decodes this set."""

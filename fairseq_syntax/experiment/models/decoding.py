@@ -13,11 +13,9 @@ from fairseq_syntax.experiment.options import BEAM, LENGTH_PENALTY
 from fairseq_syntax.experiment.running.actions import Action, Move
 from fairseq_syntax.experiment.settings.trials import Trial
 from fairseq_syntax.flags import as_flags
-from fairseq_syntax.search.limits import with_usual_limit
+from fairseq_syntax.search.limits import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, with_usual_limit
 from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax_compat.plugin import PLUGIN
-
-PAPER_LIMIT, TOKENS_PER_SOURCE_TOKEN = 200, 3  # of a translation's length with --size paper
 
 
 class DecodedByFairseq(Translating):
@@ -38,13 +36,16 @@ class DecodedByFairseq(Translating):
             return {"beam": BEAM} | with_usual_limit(self.trial.search)
         corpus = self.bin.corpus
         lines = read_rows(corpus.source(name)) if corpus.is_made else ()
-        has_long_source = any(TOKENS_PER_SOURCE_TOKEN * len(line.split()) > PAPER_LIMIT for _, line in lines)
-        limit = {"max_len_a": TOKENS_PER_SOURCE_TOKEN if has_long_source else 0, "max_len_b": PAPER_LIMIT}
+        has_long_source = any(LIMIT_PER_SOURCE_TOKEN * len(line.split()) > LEAST_LIMIT for _, line in lines)
+        limit = {"max_len_a": LIMIT_PER_SOURCE_TOKEN if has_long_source else 0, "max_len_b": LEAST_LIMIT}
         return {"beam": BEAM, "lenpen": LENGTH_PENALTY} | limit | self.trial.search
 
     def search(self, name: str) -> dict[str, Any]:
         given = self.given_search(name)
         return given if "lenpen" in given else {"beam": given["beam"], "lenpen": self.choice.penalty} | given
+
+    def dev_bleu(self) -> float | None:
+        return self.choice.record.get("bleu")
 
     def decoding_inputs(self) -> Inputs:
         return {"the checkpoint": self.checkpoints, "--user-dir": self.experiment.options.user_dir}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from fairseq.data.data_utils import batch_by_size
 
-from fairseq_syntax.experiment.settings.effects import SENTENCES, TOKENS, batches_over_all_devices
+from fairseq_syntax.experiment.settings.effects import SENTENCES, TOKENS
 from fairseq_syntax.experiment.settings.resolving import Settings
 
 UPDATES, WARM_UP = "optimization.max_update", "lr_scheduler.warmup_updates"
@@ -41,9 +41,8 @@ class Schedule:
     warm_up_share: float
     open_keys: tuple[str, ...]  # the settings that it decides, since neither the configs nor the user have
 
-    def values(self, settings: Settings, text: TrainingText) -> Settings:
+    def values(self, settings: Settings, batch: Settings, text: TrainingText) -> Settings:
         """They depend on the corpus and the size of an update, and not on the system or the number of devices."""
-        batch = batches_over_all_devices(settings)
         passes = settings["optimization.update_freq"][0]
         epoch = _updates_in_epoch(text, batch.get(SENTENCES, 0) * passes, batch.get(TOKENS, 0) * passes)
         updates = settings[UPDATES]

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.settings.batches import batch_of_each_device
-from fairseq_syntax.experiment.settings.effects import DEVICES, batches_over_all_devices, with_effect
+from fairseq_syntax.experiment.settings.batches import batch_of_each_device, whole_batch
+from fairseq_syntax.experiment.settings.effects import DEVICES, with_effect
 from fairseq_syntax.experiment.settings.overrides import Override, as_override, explained
 from fairseq_syntax.experiment.settings.resolving import (
     Settings,
@@ -43,18 +43,19 @@ class Trial:
     search: dict[str, Any] = field(default_factory=dict)  # for fairseq-generate
     swept: tuple[Override, ...] = ()  # what sets it apart from the system's other trials
     schedule: Schedule | None = None
+    batch: Settings = field(default_factory=dict)  # the size of an update, over all devices
 
     def for_text(self, text: TrainingText) -> "Trial":
         """The trial with the settings that follow the size of this training text."""
         if self.schedule is None:
             return self
-        values = self.schedule.values(self.resolved, text)
+        values = self.schedule.values(self.resolved, self.batch, text)
         return replace(self, overrides=self.overrides | values, resolved=self.resolved | values)
 
     def inputs(self, of_model: Settings) -> Settings:
         """Every setting that shapes a model. The model brings its own seed and layers."""
         settings = self.resolved | {key: value for key, value in of_model.items() if key not in self.overrides}
-        return with_effect(settings) | batches_over_all_devices(settings) | {"hydra": self.for_hydra}
+        return with_effect(settings) | self.batch | {"hydra": self.for_hydra}
 
     def arguments(self, of_model: Settings) -> list[str]:
         """The same, as the overrides of fairseq-hydra-train."""
@@ -108,7 +109,8 @@ def _trial(
     changed = tuple(with_effect(chosen | overrides))
     name = _config_name(options)
     schedule = schedule_of(options.size, name, configured | overrides)
-    return Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule)
+    batch = whole_batch(options, configured, values, resolved)
+    return Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule, batch)
 
 
 def _users_values(system: NeuralSystem, wished: list[Override], configured: Settings) -> Settings:

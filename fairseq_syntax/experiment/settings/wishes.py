@@ -57,7 +57,8 @@ def check_settings(system: NeuralSystem, options: ExperimentOptions, configured:
             raise InputError(f"{typed} would replace {system.name}, which the report names. Give --methods instead.")
         if key.startswith("model.targets_") and TARGETS_LAYER not in system.layers:
             raise InputError(
-                f"{typed}: {system.name} has no tree targets. Name a system that has, as in --set tree_targets:{typed}."
+                f"{typed}: {system.name} has no tree targets. Give --set tree_targets:{typed}, "
+                "or sweep it in an experiment whose systems all have them."
             )
         if key == "model.targets_weight" and not value:
             raise InputError(f"{typed} would take the targets from {system.name}, which the report names.")

@@ -18,7 +18,7 @@ from fairseq_syntax.experiment.stages.corpus import Corpus
 from fairseq_syntax.experiment.stages.origins import ANNOTATION_FORMAT, is_train_only, possible_layers
 from fairseq_syntax.experiment.stages.parsers import Parser, given_parsers, parser_of
 from fairseq_syntax.experiment.systems.kinds import LayerChoice
-from fairseq_syntax.flags import as_flags, flag_name
+from fairseq_syntax.flags import as_flags
 from fairseq_syntax.syntax.controls import CONTROLS
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 
@@ -31,7 +31,7 @@ STATES = LayerChoice("states")
 
 # These options of `prepare` reach only some of its results. Any other is an input of the text and of every layer.
 WITHOUT_EFFECT = ("cpu", "workers")
-FOR_ONE_LAYER = ("train_only",)  # the experiment sets it, and only a layer that has it counts it
+FOR_ONE_LAYER = ("train_only",)  # it follows from the test sets, and changes no training record
 FOR_DICTIONARIES = (
     *("srcdict", "tgtdict", "thresholdsrc", "thresholdtgt", "nwordssrc", "nwordstgt"),
     *("padding_factor", "joined_dictionary"),
@@ -161,7 +161,8 @@ class Bin:
             from_files = [name for name, spec in manifest.layers.items() if not spec.parser]
             # The test sets may have other annotation here, so a layer from files gets no stamp, and is read again.
             stamps = [stamp.with_name(name) for name in finished.intersection(manifest.layers).difference(from_files)]
-            if all(ANNOTATION_FORMAT[kind_of(name)] in self.corpus.annotation("train") for name in from_files):
+            formats = {ANNOTATION_FORMAT[kind_of(name)] for name in from_files}
+            if all(formats <= self.corpus.annotation(name).keys() for name in self.corpus.splits):
                 patterns = ("dict.*", "train.*", "valid.*", f"{FOLDER}/parsers/**/*", f"{FOLDER}/splits/**/*")
                 files = [path for pattern in patterns for path in other.glob(pattern) if path.is_file()]
                 names = [path.relative_to(other) for path in (*files, Manifest.path(other), *stamps)]
@@ -192,7 +193,7 @@ class Bin:
         corpus, not_for_all = self.corpus, (*FOR_FORESTS, *FOR_PARSERS)
         values = {name: value for name, value in self.values.items() if name not in not_for_all} | own
         inputs = option_inputs(PrepareOptions, values, (*WITHOUT_EFFECT, *FOR_ONE_LAYER, *FOR_DICTIONARIES))
-        inputs |= {"the kind": layer.kind} | {flag_name(name): own[name] for name in FOR_ONE_LAYER if name in own}
+        inputs |= {"the kind": layer.kind}
         for title, name in (("training", "train"), ("dev", "valid")):
             inputs[f"the {title} source"] = [corpus.source(name), corpus.as_it_came(name)]
         if parser is None:

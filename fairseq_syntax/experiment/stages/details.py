@@ -1,6 +1,7 @@
 """What the report says of each system beside its scores, so that a reader needs no log."""
 
 import json
+import statistics
 from dataclasses import asdict
 from typing import Any
 
@@ -18,8 +19,13 @@ from fairseq_syntax.parsing.training import format_scores
 def details_of(experiment: Experiment, seeds: list[Translating], name: str) -> dict[str, Any]:
     """One system's entry in the file of `compare --details` for the set `name`."""
     first, each = seeds[0], [model.details() for model in seeds]
-    search = [f"{flag_name(option)} {value}" for option, value in first.search(name).items()]
-    details = each[0] | {"settings": [*each[0].get("settings", ()), *search]}
+    chosen = [choice for model in seeds if (choice := model.chosen())]  # each with its seed's own length penalty
+    search = {option: value for option, value in first.search(name).items() if not (chosen and option == "lenpen")}
+    flags = [f"{flag_name(option)} {value}" for option, value in search.items()]
+    details = each[0] | {"settings": [*each[0].get("settings", ()), *flags], "decoded_with": chosen}
+    dev_scores = [score for model in seeds if (score := model.dev_bleu()) is not None]
+    if name != "valid" and len(dev_scores) == len(seeds):
+        details["dev_bleu"] = statistics.fmean(dev_scores)
     details["machine"] = list(dict.fromkeys(machine for seed in each for machine in seed.get("machine", ())))
     if not isinstance(first, Model):
         return details
