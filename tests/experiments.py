@@ -136,7 +136,7 @@ def pretend(program, args):
             for suffix in (*languages, "ref0"):
                 for folder in (".", "raw"):
                     write(f"{value('--out')}/{folder}/{split}.{suffix}", text)
-        for annotation in local.glob("train.*.*") if local else ():
+        for annotation in local.glob("*.*.*") if local else ():
             write(f"{value('--out')}/{annotation.name}", annotation.read_text())
         save_pipelines(Path(value("--out"), "text.json"), *map(Pipeline, languages))
     elif args[0] == "preprocess":

@@ -152,7 +152,11 @@ def test_another_value_runs_a_step_again(finished, option):
 
 def test_the_pair_the_choice_and_the_test_sets_run_steps_again(finished):
     assert not finished.run(*USUAL)
-    assert TRAIN in finished.run("en-vi", *USUAL[1:], "--corpus", "own")
+    assert not finished.run(
+        "en-vi", *USUAL[1:], "--corpus", "own"
+    )  # a pair has settings of its own at paper size alone
+    finished.run(*USUAL, "--size", "paper")
+    assert TRAIN in finished.run("en-vi", *USUAL[1:], "--corpus", "own", "--size", "paper")
     assert "generate test-a with sawr, seed 1" in finished.run(*USUAL[:-1])
     sweep = [*USUAL, "--sweep", "model.dropout=0.4,0.45", "--until", "train"]
     finished.run(*sweep)

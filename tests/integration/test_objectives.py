@@ -1,5 +1,6 @@
 """Tree targets and a user's own loss, through the commands."""
 
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -173,7 +174,7 @@ def test_an_experiment_gives_targets_their_control_and_no_reliance(example, reco
     assert len(recorded.having("=lstm_sawr_small", "targets_weight=0.3", "syntax_layer='states:")) == 2
     assert not recorded.having("states:untrained") and not recorded.having("=lstm_baseline_small", "targets_")
     assert len(recorded.having("fairseq-syntax reliance")) == 1
-    assert recorded.having("--against tree_targets:tree_targets-surface")
+    assert recorded.having("--against tree_targets=tree_targets-surface")
 
 
 @pytest.mark.parametrize(
@@ -198,13 +199,11 @@ def test_an_experiment_takes_trees_of_the_training_text_alone(recorded, tmp_path
     assert not recorded.having("compare", "--syntax-layer") and not recorded.having("train-parser")
 
 
-def test_a_new_test_set_without_trees_trains_nothing_again(recorded, tmp_path):
+def test_a_test_set_without_trees_trains_nothing_again(recorded, tmp_path):
     data = empty_corpus(tmp_path / "data")
-    for split in ("train", "valid", "test"):
-        (data / f"{split}.en.conllu").touch()
-    options = [*OWN, "--data", data, "--methods", "tree_targets"]
-    assert any(step.startswith("train") for step in recorded.run(*options))
-    for path in list(data.glob("test.??")):
-        shutil.copy(path, data / f"test-news{path.suffix}")
-    assert not any(step.startswith("train") for step in recorded.run(*options))
-    assert recorded.having("prepare", "--train-only")
+    for split, suffix in itertools.product(("train", "valid", "test-a", "test-b"), ("en", "xx", "en.conllu")):
+        (data / f"{split}.{suffix}").touch()
+    options, training = [*OWN, "--data", data, "--methods", "tree_targets"], "train tree_targets, seed 1"
+    assert training in recorded.run(*options) and not recorded.having("--train-only")
+    (data / "test-b.en.conllu").unlink()
+    assert training not in recorded.run(*options) and recorded.having("prepare", "--train-only")

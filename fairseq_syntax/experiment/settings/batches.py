@@ -2,7 +2,7 @@
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.settings.effects import DEVICES, SENTENCES, TOKENS, batches_over_all_devices
+from fairseq_syntax.experiment.settings.effects import DEVICES, SENTENCES, TOKENS
 from fairseq_syntax.experiment.settings.resolving import Settings
 
 BY_TEXT = "task.batch_by_text"  # with it, a forest's batches hold the same sentences as the baseline's
@@ -12,7 +12,7 @@ def batch_of_each_device(options: ExperimentOptions, configured: Settings, of_us
     """A flag replaces the configs' kind of batch. What the user has set is for each device already, and stays."""
     if devices < 1:
         raise InputError(f"{DEVICES} cannot be {devices}. Give 1 or more.")
-    tokens = _tokens(options, configured)
+    tokens = asked_tokens(options, configured)
     sentences = None if options.batch_tokens else options.batch_size or configured.get(SENTENCES)
     if sentences and sentences % devices and SENTENCES not in of_user:
         raise InputError(f"{sentences} sentences do not divide among {devices} devices. Give a --batch-size that does.")
@@ -22,12 +22,6 @@ def batch_of_each_device(options: ExperimentOptions, configured: Settings, of_us
     return {key: value for key, value in batch.items() if key not in of_user}
 
 
-def whole_batch(options: ExperimentOptions, configured: Settings, of_user: Settings, resolved: Settings) -> Settings:
-    """Over all devices. Tokens that do not divide among them count as they were asked for, so any number will do."""
-    tokens = None if TOKENS in of_user else _tokens(options, configured)
-    return batches_over_all_devices(resolved) | ({TOKENS: tokens} if tokens else {})
-
-
-def _tokens(options: ExperimentOptions, configured: Settings) -> int | None:
+def asked_tokens(options: ExperimentOptions, configured: Settings) -> int | None:
     has_token_batches = configured.get(BY_TEXT) and not options.batch_size
     return options.batch_tokens or (configured.get(TOKENS) if has_token_batches else None)

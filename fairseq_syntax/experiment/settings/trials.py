@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.settings.batches import batch_of_each_device, whole_batch
-from fairseq_syntax.experiment.settings.effects import DEVICES, with_effect
+from fairseq_syntax.experiment.settings.batches import asked_tokens, batch_of_each_device
+from fairseq_syntax.experiment.settings.effects import DEVICES, TOKENS, batches_over_all_devices, with_effect
 from fairseq_syntax.experiment.settings.overrides import Override, as_override, explained
 from fairseq_syntax.experiment.settings.resolving import (
     Settings,
@@ -43,19 +43,23 @@ class Trial:
     search: dict[str, Any] = field(default_factory=dict)  # for fairseq-generate
     swept: tuple[Override, ...] = ()  # what sets it apart from the system's other trials
     schedule: Schedule | None = None
-    batch: Settings = field(default_factory=dict)  # the size of an update, over all devices
+    tokens: int | None = None  # of an update, before they were divided among the devices and rounded
+
+    def _whole_batch(self, settings: Settings) -> Settings:
+        """It is the same for any number of devices."""
+        return batches_over_all_devices(settings) | ({TOKENS: self.tokens} if self.tokens else {})
 
     def for_text(self, text: TrainingText) -> "Trial":
         """The trial with the settings that follow the size of this training text."""
         if self.schedule is None:
             return self
-        values = self.schedule.values(self.resolved, self.batch, text)
+        values = self.schedule.values(self.resolved, self._whole_batch(self.resolved), text)
         return replace(self, overrides=self.overrides | values, resolved=self.resolved | values)
 
     def inputs(self, of_model: Settings) -> Settings:
         """Every setting that shapes a model. The model brings its own seed and layers."""
         settings = self.resolved | {key: value for key, value in of_model.items() if key not in self.overrides}
-        return with_effect(settings) | self.batch | {"hydra": self.for_hydra}
+        return with_effect(settings) | self._whole_batch(settings) | {"hydra": self.for_hydra}
 
     def arguments(self, of_model: Settings) -> list[str]:
         """The same, as the overrides of fairseq-hydra-train."""
@@ -109,8 +113,8 @@ def _trial(
     changed = tuple(with_effect(chosen | overrides))
     name = _config_name(options)
     schedule = schedule_of(options.size, name, configured | overrides)
-    batch = whole_batch(options, configured, values, resolved)
-    return Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule, batch)
+    tokens = None if TOKENS in values else asked_tokens(options, configured)
+    return Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule, tokens)
 
 
 def _users_values(system: NeuralSystem, wished: list[Override], configured: Settings) -> Settings:
