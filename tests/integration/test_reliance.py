@@ -30,7 +30,7 @@ from fairseq_syntax.modules.methods.sawr import LoaderStates
 from fairseq_syntax.reliance.decoding import REAL, decode_with_controls, load_model, stored_targets
 from fairseq_syntax.reliance.shuffling import shuffle, shuffled_states, shuffling_feed
 from fairseq_syntax.reliance.stand_ins import CONTROL, LABELLED_CONTROL, control_datasets
-from fairseq_syntax.syntax.controls import CONTROLS
+from fairseq_syntax.syntax.controls import INPUT_CONTROLS
 from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
 
 SHORT = ["--max-len-b", 30, "--cpu"]
@@ -92,7 +92,7 @@ def test_with_text_the_control_is_written_and_scored_as_plain_text(data_bin, che
     assert cells(report, CONTROL)[:2] == ["100.00", "100.00"] and "case:lc|eff:no|tok:char" in report
 
 
-@pytest.mark.parametrize("control", CONTROLS)
+@pytest.mark.parametrize("control", INPUT_CONTROLS)
 @pytest.mark.parametrize(("arch", "name"), [("tree_gru", "dependency"), ("forest_soa", "forest")])
 def test_the_control_is_the_layer_that_prepare_makes(data_bin, tmp_path, corpus, arch, name, control):
     folder = shutil.copytree(data_bin, tmp_path / "bin")

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import pytest
 import torch
+from fairseq.models import distributed_fairseq_model
 from helpers import (
     FUSED,
     PLUGIN,
@@ -20,6 +21,7 @@ from helpers import (
     training_flags,
     weights,
 )
+from torch.nn.parallel import DistributedDataParallel
 
 from fairseq_syntax.errors import InputError
 
@@ -36,6 +38,10 @@ def on_two_processes(data_bin, arch, folder, *flags, updates=4):
     def worker(rank, port):
         place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": 2, "RANK": rank, "LOCAL_RANK": rank}
         os.environ.update({name: str(value) for name, value in place.items()})
+        # fairseq names a GPU to torch's wrapper even for a model on the CPU, which torch refuses.
+        distributed_fairseq_model.DistributedDataParallel = lambda device_ids, output_device, **options: (
+            DistributedDataParallel(**options)
+        )
         try:
             train(data_bin, arch, folder, *UNEVEN, *GLOO, *flags, updates=updates)
         except InputError:

@@ -67,16 +67,17 @@ def test_a_recipe_that_is_killed_leaves_no_process_and_finishes_as_an_unbroken_o
     work = tmp_path / "my work"
     command, runs = [RECIPES / "own.sh", *options, "--work", work], work / RUNS
 
-    first = run_until(start(*command), signal.SIGTERM, "epoch 004")
+    first = run_until(start(*command), signal.SIGTERM, "update 8 of 60")
     assert steps(first, "running")[-1] == "train baseline, seed 1" and not processes_in(work)
-    second = run_until(start(*command, "--jobs", 2), signal.SIGKILL, "[train sawr, seed 1]", "epoch 004")
+    second = run_until(start(*command, "--jobs", 2), signal.SIGKILL, "train sawr, seed 1", "update 8 of 60")
     assert sorted(steps(second, "done already")) == sorted(steps(first, "running")[:-1])
     for _ in range(100):  # the commands' watchers notice the death by themselves
         time.sleep(0.1 * bool(processes_in(work)))
     assert not processes_in(work)
 
     table, log = (third := start(*command, "--jobs", 2)).communicate()
-    assert third.returncode == 0 and "epoch 001" not in log and "waiting" not in log, log
+    assert "update 2 of 60" in first and "resumed from its checkpoint" in log
+    assert third.returncode == 0 and "update 2 of 60" not in log and "waiting" not in log, log
     for system in ("baseline", "sawr"):
         checkpoint = torch.load(runs / system / "seed1/checkpoint_last.pt")
         assert checkpoint["optimizer_history"][-1]["num_updates"] == 60 and outputs(work, system) == unbroken[system]

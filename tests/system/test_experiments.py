@@ -65,7 +65,8 @@ def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
     report = tmp_path / "after/en-xx/own-small/lstm/report"
     details = json.loads((report / "test.details.json").read_text())
     weights = torch.load(report.parent / "baseline/seed1/checkpoint_best.pt")["model"]
-    distinct = {weight.data_ptr(): weight.numel() for weight in weights.values() if weight.is_floating_point()}
+    learned = [weight for name, weight in weights.items() if weight.is_floating_point() and not name.endswith(".mark")]
+    distinct = {weight.data_ptr(): weight.numel() for weight in learned}
     assert details["baseline"]["parameters"] == sum(distinct.values()) < details["tree_gru"]["parameters"]
     assert details["tree_gru"]["parser"] == "the corpus's own annotation" and details["baseline"]["seconds"][0] > 0
     assert {"optimization.lr=[0.008]", "dataset.max_tokens=500", "--beam 5"} <= set(details["baseline"]["settings"])
@@ -163,6 +164,6 @@ def test_raw_text_and_spacy_give_a_stock_model_that_syntax_is_then_added_to(tmp_
     syntax("export", folder / "bin", "--path", checkpoint, "--out", tmp_path / "model")
     assert syntax("translate", tmp_path / "model", data / "test.en", "--max-len-b", 9).count("\n") == 8
 
-    for place in (base_bin, folder / "transformer/stock/seed1"):
+    for place in (base_bin, (folder / "transformer/stock/seed1/checkpoint_best.pt").resolve().parent):
         (place / "text.json").resolve().unlink()
     assert "reads subwords, and their model was not found" in experiment(*options, status=1)[1]

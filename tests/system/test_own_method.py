@@ -5,6 +5,8 @@ from pathlib import Path
 
 from helpers import as_flags, shell, syntax_error, tiny_sizes, training_flags, translations
 
+from fairseq_syntax.search.limits import USUAL_LIMIT
+
 EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/extending.md").read_text(), re.DOTALL)[1]
 
 
@@ -29,7 +31,7 @@ def test_it_trains_translates_and_travels(tmp_path, corpus, data_bin):
         *sizes,
         *training_flags(tmp_path, 25),
     )
-    expected = translations(run("fairseq-generate", *data, *model))
+    expected = translations(run("fairseq-generate", *data, *model, *as_flags(USUAL_LIMIT)))
     assert "--user-dir" in syntax_error("export", data_bin, *model, "--out", tmp_path / "model")
     run("fairseq-syntax", "export", data_bin, *model, "--out", "model")
     assert run("fairseq-syntax", "translate", "model", corpus / "test.en").splitlines() == expected
