@@ -119,7 +119,7 @@ def naive_symbols(method, tokens, record, forest):
 
 @pytest.mark.parametrize("arch", ["forest_noscore", "forest_soe", "forest_soa"])
 def test_prefix_sum_embeddings_equal_plain_sums(any_bin, arch):
-    method, _, output, rows = run_method(any_bin, arch)
+    method, _, output, rows = run_method(any_bin, arch, no_symbol_scale=True)
     assert (output.weights is not None) == (arch == "forest_soa")
     for row, (tokens, record, forest) in enumerate(rows):
         expected, spans = naive_symbols(method, tokens, record, forest)
@@ -130,6 +130,31 @@ def test_prefix_sum_embeddings_equal_plain_sums(any_bin, arch):
         assert output.spans[row, :length].tolist() == spans
         if arch == "forest_soa":
             torch.testing.assert_close(output.weights[row, :length], weights, atol=1e-6, rtol=0)
+
+
+def test_a_symbol_is_divided_by_the_size_that_its_terms_give_it(own_bin):
+    method, _, output, rows = run_method(own_bin, "forest_soa")
+    divisors = set()
+    for row, (tokens, record, forest) in enumerate(rows):
+        sums, spans = naive_symbols(method, tokens, record, forest)
+        for position, (symbol, _) in enumerate(forest_sequence(forest)):
+            start, end = spans[position]
+            terms = end - start + symbol.count("⊗") + sum(symbol.count(operator) ** 2 for operator in "⊗⊙⊕©")
+            divisors.add(divisor := (terms / 3) ** 0.5)
+            torch.testing.assert_close(output.vectors[row, position], sums[position] / divisor, atol=1e-6, rtol=0)
+        torch.testing.assert_close(output.vectors[row, len(sums) - 1], sums[-1])  # EOS
+    assert min(divisors) == 1 and max(divisors) > 3
+
+
+def test_weights_that_were_trained_without_the_scales_compute_what_they_did(own_bin):
+    task = make_task(own_bin)
+    old = make_model(task, "forest_soa", no_symbol_scale=True, no_attention_scale=True).eval()
+    new = make_model(task, "forest_soa").eval()
+    net_input = make_batch(task, range(5))["net_input"]
+    new.load_state_dict(new.state_dict() | old.state_dict())
+    assert not torch.equal(new(**net_input)[0], old(**net_input)[0])
+    new.load_state_dict(old.state_dict())
+    assert torch.equal(new(**net_input)[0], old(**net_input)[0])
 
 
 def test_the_example_forest_survives_the_data_bin(own_bin):
