@@ -63,7 +63,7 @@ from fairseq_syntax.training.machine import Machine, this_machine
 from fairseq_syntax.training.objectives import add_objectives, log_objectives
 from fairseq_syntax.training.parser_rate import ParserRate
 from fairseq_syntax.training.precision import decoding_precision, precision_name, training_setting, uses_bfloat16
-from fairseq_syntax.training.process import tune_process
+from fairseq_syntax.training.process import UPDATES_BETWEEN_RELEASES, release_freed_memory, tune_process
 
 logger = logging.getLogger(__name__)
 
@@ -276,6 +276,8 @@ class SyntaxTranslationTask(TranslationTask):
     def optimizer_step(self, optimizer: FairseqOptimizer, model: BaseFairseqModel, update_num: int) -> None:
         with self._parser_rate.applied(optimizer) if self._parser_rate else nullcontext():
             super().optimizer_step(optimizer, model, update_num)
+        if self.device.type == "cpu" and (update_num + 1) % UPDATES_BETWEEN_RELEASES == 0:
+            release_freed_memory()
 
     def _begin_training(self, model: BaseFairseqModel, criterion: FairseqCriterion) -> None:
         """Tune the process, choose the kernels and record the machine.

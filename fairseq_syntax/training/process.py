@@ -9,6 +9,7 @@ KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 # A kernel for bfloat16 holds over half a megabyte. Long sentences and trees bring new shapes without end, so the caches
 # do fill, and this many kernels take about a gigabyte.
 KEPT_KERNELS = 2048
+UPDATES_BETWEEN_RELEASES = 25
 
 
 def tune_process() -> None:
@@ -23,6 +24,12 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def release_freed_memory() -> None:
+    """Return the gaps in the heap to the system. Batches of ever new sizes leave gigabytes of them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def keep_compiled_kernels() -> None:
