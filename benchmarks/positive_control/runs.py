@@ -23,7 +23,7 @@ SIZES = {
 }
 
 
-def _text(folder: Path) -> dict[str, str]:
+def text_options(folder: Path) -> dict[str, str]:
     splits = {f"{split}pref": str(folder / split) for split in ("train", "valid")}
     return {"destdir": str(folder / "bin"), "source_lang": "en", "target_lang": "xx", **splits}
 
@@ -33,13 +33,13 @@ def prepare_states(folder: Path, treebank: Path, layer: str, epochs: int, least_
     trees = read_treebanks("dependency", [treebank])
     parser = folder / layer.replace(":", "-")
     train_parser("dependency", trees, trees[:100], parser, TrainingOptions("small", epochs=epochs))
-    prepare(PrepareOptions(**_text(folder), layers=[layer], dependency_parser=parser, thresholdsrc=least_count))
+    prepare(PrepareOptions(**text_options(folder), layers=[layer], dependency_parser=parser, thresholdsrc=least_count))
 
 
 def attachment_bin(folder: Path, sentences: int = 400) -> Path:
     """With states too, for the combined methods. They are the same for all trees of a sentence."""
     attachments.write_corpus(folder, {"train": sentences, "valid": sentences // 10})
-    prepare(PrepareOptions(**_text(folder), layers=["dependency", "constituency", "forest"]))
+    prepare(PrepareOptions(**text_options(folder), layers=["dependency", "constituency", "forest"]))
     prepare_states(folder, folder / "train.en.conllu", "states", epochs=1)
     return folder / "bin"
 
