@@ -12,7 +12,7 @@ small() {
     corpus=auto   # 50,000 pairs of tanaka_full, which is fetched, or your own with --data
     treebanks=ewt # UD English EWT, which is fetched
     # For the system that gains most in docs/results.md, with its control, remove the next line's #.
-    # methods=baseline,sawr-added controls=yes parser_encoder=distilbert/distilbert-base-uncased parser_epochs=1
+    # methods=baseline,tree_targets controls=yes backbone=transformer
 }
 
 # --size strong, for a GPU

@@ -2,7 +2,8 @@
 # Trains and decodes the systems of docs/results.md, and records them in place of the rows that are there.
 #     benchmarks/results/repeat.sh GUM [FLAG…]
 # GUM is a folder with that treebank's train.conllu, train.ptb, dev.conllu and dev.ptb, as docs/measurements.md describes.
-# The flags, such as --jobs 2, go to every experiment. It needs Travatar, and spaCy's en_core_web_lg and zh_core_web_md.
+# The flags, such as --jobs 2, go to every experiment. It needs Travatar,
+# and spaCy's en_core_web_md, en_core_web_lg and zh_core_web_md.
 set -euo pipefail
 gum=$(realpath --canonicalize-existing "${1:?name the folder of the GUM treebank}")
 cd "$(dirname "$0")/../.."
@@ -12,6 +13,11 @@ english=(--dependency-parser spacy:en_core_web_lg)
 distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 --name distilbert)
 # A run's own flags come last, so that they win over the script's arguments.
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
+
+targets() {
+    run en-ja --corpus tanaka_full --sample 50000 --backbone transformer --dependency-parser spacy:en_core_web_md "$@"
+}
+targets --name targets --methods baseline,tree_targets --controls
 
 tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"

@@ -13,7 +13,7 @@ from fairseq_syntax.evaluation.lengths import length_groups
 from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
 from fairseq_syntax.evaluation.significance import Difference, Scored
 
-BASELINE, CONTROLS = "baseline", ("-untrained", "-random")
+BASELINE, CONTROLS = "baseline", ("-untrained", "-random", "-surface")
 BLEU = Metric("BLEU", sacrebleu.BLEU())
 METRICS = {"BLEU": BLEU, WITHOUT_SYNTAX: BLEU, "RIBES": MeanMetric("RIBES", ""), "Exact": MeanMetric("Exact", "")}
 Sets = tuple[str, ...]  # sets of sentences that are scored as one
@@ -103,6 +103,21 @@ MAIN = "baseline,sawr,sawr-added,tree_gru,tree_gru-added,forest_soa,forest_soa-a
 SAWR_GAIN, TREE_GRU_GAIN = "+1.74 zh-en, +0.80 en-vi", "+1.32 zh-en, +0.22 en-vi"
 ONE_BEST_GAIN = "+2.32 en-ja"
 STUDIES = {
+    "targets": Study(
+        {"tanaka_full-small/targets": ""},
+        "baseline,tree_targets",
+        further_claims=[("tree_targets-surface", BASELINE)],
+    ),
+    "other_targets": Study(
+        {"tanaka_full-small/targets-trials": ""},
+        "baseline,tree_targets,own_class,nearest_head,state_targets,span_targets",
+    ),
+    "long_forests": Study(
+        {"kftt_raw-small/scaled": ""},
+        "baseline,forest_soa",
+        test=("test", "test-dev"),
+        published={("forest_soa", BASELINE): "+5.07 en-ja"},
+    ),
     "tanaka": Study(
         {"tanaka_full-small/lstm": "", "tanaka_full-small/distilbert": "distilbert "},
         f"{MAIN},grafted,distilbert sawr-added,distilbert forest_soa-added,distilbert forest_spans",

@@ -50,7 +50,9 @@ def trials(study: Study) -> Table:
     """Every run with the first seed, by the settings in which a system's runs differ, and by its rate and dropout."""
     rows = []
     for name, runs in study.rows.items():
-        tried = [(_settings(row), row) for row in runs if row.get("seed") == 1 and not name.endswith(CONTROLS)]
+        if name.endswith(CONTROLS) and name in study.runs:  # it has its method's settings, and was no trial
+            continue
+        tried = [(_settings(row), row) for row in runs if row.get("seed") == 1]
         varied = _differing([settings for settings, _ in tried])
         for settings, row in sorted(tried, key=lambda trial: (trial[0]["lr"], trial[0]["dropout"])):
             shown = ", ".join(f"{key} {np.squeeze(settings[key])}" for key in dict.fromkeys(["lr", "dropout", *varied]))
