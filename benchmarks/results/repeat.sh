@@ -37,6 +37,7 @@ kftt() {
     run en-ja --corpus kftt_raw --sample 100000 "${english[@]}" --updates 4000 --set model.dropout=0.1 \
         --preprocess --source-merges --preprocess 8000 --prepare --thresholdtgt --prepare 5 "$@"
 }
+kftt --name scaled --methods baseline,forest_soa
 kftt --methods baseline,sawr,sawr-added,tree_gru-added,tree_gru-added-random,forest_spans --reliance
 kftt --methods forest_soa-added-1best --controls --reliance
 
