@@ -3,17 +3,14 @@
 The trees say nothing about the translation. They only have to be as large as real ones, and so do the forests.
 """
 
-import math
 import random
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from benchmarks.positive_control.packing import pack
 from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree
 from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, in_visiting_order
 
 VALUES = "abcdefghij"
 SLOTS = 10
@@ -38,20 +35,6 @@ def tree_of(words: list[str], ranks: list[float]) -> DependencyTree:
 
     attach(0, len(words), 0)
     return DependencyTree(words, heads, relations)
-
-
-def pack(trees: Iterable[tuple[DependencyTree, float]]) -> Forest:
-    """The forest of these trees of one sentence, each with its posterior."""
-    nodes: dict[Node, int] = {}
-    posteriors: dict[tuple[int, tuple[int, ...]], float] = Counter()
-    for dependencies, share in trees:
-        tree = to_constituency(dependencies)
-        ids = [nodes.setdefault(node, len(nodes)) for node in tree.nodes]
-        for edge in tree.edges:
-            posteriors[ids[edge.head], tuple(ids[tail] for tail in edge.tails)] += share
-    edges = [Hyperedge(head, tails, math.log(min(share, 1))) for (head, tails), share in posteriors.items()]
-    root = ids[tree.root]
-    return in_visiting_order(Forest(tree.words, list(nodes), sorted(edges, key=lambda edge: edge.head == root)))
 
 
 def write_split(prefix: Path, lengths: Iterable[int]) -> None:

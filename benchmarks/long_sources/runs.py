@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from fairseq.logging import metrics
 from fairseq.trainer import Trainer
 
 from benchmarks.long_sources.corpus import SLOTS, write_split
-from benchmarks.positive_control.runs import ROUND, prepare_states, start, text_options
+from benchmarks.positive_control.runs import ROUND, prepare_states, start, text_options, update
 from fairseq_syntax.data.prepare import PrepareOptions, prepare
 
 LENGTHS = range(10, 41)  # of the training sentences, in words. The validation sentences are all of the greatest.
@@ -42,13 +41,11 @@ class Result(NamedTuple):
 
 def train(data: Path, arch: str, flags: str, most_updates: int) -> Result:
     trainer = start(data, arch, flags if arch.startswith("transformer") else f"{RECURRENT} {flags}", most_updates)
-    training, generator = trainer.task.dataset("train"), np.random.default_rng(1)
+    generator = np.random.default_rng(1)
     of_a_length = BATCH * BATCHES_OF_A_LENGTH
     while True:
         for first in generator.integers(len(LENGTHS), size=ROUND) * of_a_length:
-            batch = first + generator.choice(of_a_length, BATCH, replace=False)
-            with metrics.aggregate("train_inner"):
-                trainer.train_step([training.collater([training[index] for index in batch])])
+            update(trainer, first + generator.choice(of_a_length, BATCH, replace=False))
         result = Result(_accuracy(trainer), trainer.get_num_updates())
         if result.accuracy >= ENOUGH or result.updates >= most_updates:
             return result

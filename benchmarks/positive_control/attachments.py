@@ -5,16 +5,16 @@ before it. The words say nothing about which, so a model that sees only them is 
 """
 
 import itertools
-import math
 import random
 from pathlib import Path
 
+from benchmarks.positive_control.packing import pack
 from fairseq_syntax.syntax.brackets import format_brackets
 from fairseq_syntax.syntax.conllu import format_conllu
 from fairseq_syntax.syntax.conversion import to_constituency
 from fairseq_syntax.syntax.dependency import DependencyTree
 from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, in_visiting_order
+from fairseq_syntax.syntax.forest import Forest
 
 NOUNS = ("dog", "cat", "girl", "boy", "hat", "box")
 VERBS = ("sees", "finds", "paints")
@@ -44,18 +44,8 @@ def translate(tree: DependencyTree, word: int = VERB) -> list[str]:
 
 def forest_of(words: list[str], right: tuple[int, int]) -> Forest:
     """All five trees. They come in one order whichever is right, so that only the scores tell."""
-    nodes: dict[Node, int] = {}
-    posteriors: dict[tuple[int, tuple[int, ...]], float] = {}
-    for attachment in ATTACHMENTS:
-        tree = to_constituency(tree_of(words, attachment))
-        ids = [nodes.setdefault(node, len(nodes)) for node in tree.nodes]
-        share = RIGHT_SHARE if attachment == right else (1 - RIGHT_SHARE) / (len(ATTACHMENTS) - 1)
-        for edge in tree.edges:
-            key = (ids[edge.head], tuple(ids[tail] for tail in edge.tails))
-            posteriors[key] = posteriors.get(key, 0) + share
-    edges = [Hyperedge(head, tails, math.log(min(share, 1))) for (head, tails), share in posteriors.items()]
-    root = ids[tree.root]
-    return in_visiting_order(Forest(words, list(nodes), sorted(edges, key=lambda edge: edge.head == root)))
+    wrong_share = (1 - RIGHT_SHARE) / (len(ATTACHMENTS) - 1)
+    return pack((tree_of(words, each), RIGHT_SHARE if each == right else wrong_share) for each in ATTACHMENTS)
 
 
 def write_corpus(folder: Path, sizes: dict[str, int]) -> None:

@@ -68,14 +68,20 @@ def start(data: Path, arch: str, flags: str, most_updates: int) -> Trainer:
     return trainer
 
 
+def update(trainer: Trainer, batch: np.ndarray) -> None:
+    """One update on the training sentences with these indices."""
+    training = trainer.task.dataset("train")
+    with metrics.aggregate("train_inner"):
+        trainer.train_step([training.collater([training[index] for index in batch])])
+
+
 def train(data: Path, arch: str, flags: str, most_updates: int, ceiling: float = 100) -> Result:
     """Train a model from nothing, until it reaches its ceiling or has had all its updates."""
     trainer = start(data, arch, flags, most_updates)
     training, generator = trainer.task.dataset("train"), np.random.default_rng(1)
     while True:
         for batch in generator.integers(len(training), size=(ROUND, BATCH)):
-            with metrics.aggregate("train_inner"):
-                trainer.train_step([training.collater([training[index] for index in batch])])
+            update(trainer, batch)
         result = Result(_exact_matches(trainer), trainer.get_num_updates(), trainer)
         if result.exact_matches >= ceiling or result.updates >= most_updates:
             return result

@@ -14,10 +14,8 @@ distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 
 # A run's own flags come last, so that they win over the script's arguments.
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
-targets() {
-    run en-ja --corpus tanaka_full --sample 50000 --backbone transformer --dependency-parser spacy:en_core_web_md "$@"
-}
-targets --name targets --methods baseline,tree_targets --controls
+run en-ja --corpus tanaka_full --sample 50000 --backbone transformer --dependency-parser spacy:en_core_web_md \
+    --name targets --methods baseline,tree_targets --controls
 
 tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
