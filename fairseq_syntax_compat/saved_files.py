@@ -1,61 +1,13 @@
-"""Workarounds for how fairseq saves and loads checkpoints, dictionaries and data-bins."""
+"""Workarounds for how fairseq saves and loads checkpoints of a training, dictionaries and data-bins."""
 
-import argparse
 import functools
-import pickle
 import re
-import struct
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax_compat.plugin import PLUGIN, input_error
-
-
-def allow_checkpoint_types(checkpoint_utils: Any) -> None:
-    """torch 2.6 loads only listed types. Checkpoints hold argument namespaces and, with --eval-bleu, numpy values."""
-    import numpy as np
-    import torch
-
-    dtypes = [type(np.dtype(code)) for code in "?bBhHiIlLqQefd"]
-    rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0]
-    types: list[Any] = [argparse.Namespace, np.ndarray, np.dtype, rebuild_array, rebuild_scalar, *dtypes]
-    torch.serialization.add_safe_globals(types)
-
-
-def name_bad_checkpoints(checkpoint_utils: Any) -> None:
-    """A cut or foreign file ends in a traceback from inside torch, which does not say which file it was."""
-    read, restore = checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint
-
-    @functools.wraps(read)
-    def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return read(path, *args, **kwargs)
-        except (RuntimeError, EOFError, LookupError, UnicodeError, OSError, pickle.PickleError, struct.error) as error:
-            if getattr(error, "filename", None):
-                raise
-            raise input_error(
-                f"{path} is damaged, is no checkpoint, or holds objects that could run code. Copy it again."
-            ) from error
-
-    @functools.wraps(restore)
-    def load_checkpoint(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return restore(*args, **kwargs)
-        except ValueError as error:
-            if str(error).startswith("--finetune-from-model"):  # a missing file, or flags that conflict
-                raise input_error(str(error)) from None
-            raise
-        except AssertionError as error:
-            if found := re.match(r"(Criterion|Optimizer) does not match.*\. (\w+) vs (\w+)", str(error)):
-                raise input_error(
-                    f"the checkpoint to resume was trained with the {found[1].lower()} {found[2]}, and this run has "
-                    f"{found[3]}. Give the same one, or --reset-optimizer to keep the weights alone."
-                ) from None
-            raise
-
-    checkpoint_utils.load_checkpoint_to_cpu, checkpoint_utils.load_checkpoint = load_checkpoint_to_cpu, load_checkpoint
 
 
 def let_tasks_check_checkpoints(trainer: Any) -> None:

@@ -6,6 +6,7 @@ tests/system/test_compat.py says which test fails without each.
 from collections.abc import Callable
 from typing import Any
 
+from fairseq_syntax_compat.checkpoints import allow_checkpoint_types, name_bad_checkpoints
 from fairseq_syntax_compat.importing import (
     hashable_configs,
     import_hydra_plugins_plainly,
@@ -24,12 +25,10 @@ from fairseq_syntax_compat.running import (
     unscale_amp_gradients_once,
 )
 from fairseq_syntax_compat.saved_files import (
-    allow_checkpoint_types,
     copy_checkpoints_whole,
     find_languages_with_hyphens,
     keep_overwrite_flags,
     let_tasks_check_checkpoints,
-    name_bad_checkpoints,
     read_checkpoints_on_every_device,
 )
 from fairseq_syntax_compat.settings import (

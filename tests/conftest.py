@@ -1,6 +1,7 @@
 import os
 import re
 import sysconfig
+from functools import cache
 from unittest import mock
 
 import pytest
@@ -89,6 +90,34 @@ def data_bin(corpus, text_flags, dependency_parser, constituency_parser):
     parsers = ["--dependency-parser", dependency_parser, "--constituency-parser", constituency_parser]
     syntax("prepare", *text_flags, *parsers, "--max-symbols", 70, "--destdir", corpus / "bin")
     return corpus / "bin"
+
+
+@pytest.fixture(scope="session")
+def raw_pair(corpus, tmp_path_factory):
+    """The text as raw SPLIT.en and SPLIT.de, with its trees. Its last line has characters that no tokenizer knows."""
+    folder = tmp_path_factory.mktemp("pair")
+    for split in ("train", "valid", "test"):
+        write_lines(folder / f"{split}.en", [*map(raw, lines_of(corpus / f"{split}.en")), "the caf\xe9 \u2013 \u732b"])
+        write_lines(folder / f"{split}.de", [*lines_of(corpus / f"{split}.xx"), "\u201eK\xe4se\u201c \U0001f9c0"])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pretrained(corpus, raw_pair, dependency_parser, constituency_parser, tmp_path_factory):
+    """For a kind of `pretrained_models`, its folder and a data-bin for it with all four layers. Each is made once."""
+    from pretrained_models import write_pretrained  # late, since `transformers` takes seconds to import
+
+    @cache
+    def get(kind):
+        folder = tmp_path_factory.mktemp(kind)
+        lines = [*map(raw, lines_of(corpus / "treebank.en")), *lines_of(corpus / "treebank.xx")]
+        model = write_pretrained(kind, folder / "model", lines)
+        text = ["-s", "en", "-t", "de", *(f"--{split}pref={raw_pair / split}" for split in ("train", "valid", "test"))]
+        parsers = ["--dependency-parser", dependency_parser, "--constituency-parser", constituency_parser]
+        syntax("prepare", *text, *parsers, "--like", f"hf:{model}", "--max-symbols", 70, "--destdir", folder / "bin")
+        return model, folder / "bin"
+
+    return get
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--train-only", action="store_true", help="make the layers for the training text alone, as tree targets allow"
     )
     parser.add_argument(
-        "--like", type=Path, metavar="BIN", help="take the dictionaries, parsers and options from this data-bin"
+        "--like",
+        type=Path,
+        metavar="BIN",
+        help="take the dictionaries, parsers and options from this data-bin, or the dictionaries and the tokenizer "
+        "from the pretrained model hf:NAME_OR_FOLDER, which takes raw text",
     )
     parser.add_argument(
         "--num-shards",

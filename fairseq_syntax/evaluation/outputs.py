@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.plain_text import plain_line, subwords_of
+from fairseq_syntax.evaluation.plain_text import plain_line
 from fairseq_syntax.evaluation.source_lines import shows_source
 from fairseq_syntax.evaluation.texts import Text, filled_length, lines_of
 from fairseq_syntax.syntax.spellings import quoted
@@ -125,7 +125,7 @@ def _from_tagged(tagged: Tagged, tag: str, path: Text, subwords: str, target: Pi
         return joined(texts, subwords, path)
     # After --remove-bpe no marker is left, and the spaces between words must not be taken for those between pieces.
     shown = chain(texts, tagged["S"].values() if tag == "H" else ())
-    is_joined = subwords_of(target) == "sentencepiece" and not any(SENTENCEPIECE_MARKER in line for line in shown)
+    is_joined = target.subwords == "sentencepiece" and not any(SENTENCEPIECE_MARKER in line for line in shown)
     return [plain_line(text, target, is_joined) for text in texts]
 
 

@@ -26,10 +26,6 @@ def load_sides(path: Path, target_lang: str | None = None) -> Sides:
     return Sides(source, target)
 
 
-def subwords_of(side: Pipeline) -> str:
-    return "sentencepiece" if side.sentencepiece_model else "bpe"
-
-
 def plain_line(tokens: str, side: Pipeline, is_joined: bool = False) -> str:
     """Join the subwords, unless that has been done, and undo the tokenizer."""
     return side.detokenize((tokens if is_joined else side.joined(tokens)).split())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.evaluation.options import CompareOptions, Systems
 from fairseq_syntax.evaluation.outputs import Output, fitted, joined, read_output, read_text
-from fairseq_syntax.evaluation.plain_text import Sides, load_sides, plain_line, subwords_of
+from fairseq_syntax.evaluation.plain_text import Sides, load_sides, plain_line
 from fairseq_syntax.evaluation.texts import Text, filled_length
 from fairseq_syntax.syntax.words import Sentence, split_sentence
 
@@ -48,7 +48,7 @@ class ScoredSet:
 def read_scored_set(options: CompareOptions, source_lines: list[str]) -> ScoredSet:
     """The set ends with the last line on which the source or a reference has any text."""
     sides = load_sides(options.text, options.target_lang) if options.text else None
-    subwords = options.subwords or (subwords_of(sides.source) if sides else "bpe")
+    subwords = options.subwords or (sides.source.subwords if sides else "bpe")
     source = joined(source_lines, subwords, options.source)
     if not filled_length(source):
         raise InputError(f"{options.source} is empty. Check the path.")

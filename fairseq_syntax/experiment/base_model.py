@@ -10,12 +10,16 @@ from fairseq_syntax.experiment.completion import check_path
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.models.model import our_model_class
 from fairseq_syntax.models.options import architecture
-from fairseq_syntax.models.start.base_model import check_kind
+from fairseq_syntax.models.start.base_model import check_is_checkpoint, check_kind
 from fairseq_syntax.models.start.dictionaries import find_dictionaries
 from fairseq_syntax.modules.backbones.recurrent import RECURRENT
+from fairseq_syntax.pretrained.hub import PREFIX, is_pretrained
+from fairseq_syntax.pretrained.languages import prompt_of
+from fairseq_syntax.pretrained.vocabulary import pretrained_text
 from fairseq_syntax.syntax.files import read_rows
-from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
+from fairseq_syntax.syntax.words import MOSES_ESCAPE, SENTENCEPIECE_MARKER
 from fairseq_syntax.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.text.tokenizers import usual_tokenizer
 
 # The names under which fairseq's examples and published models keep a subword model of both languages.
 USUAL_NAMES = {"bpe": ("bpecodes", "code", "codes"), "sentencepiece": ("sentencepiece.bpe.model", "spm.model")}
@@ -25,15 +29,17 @@ USUAL_NAMES = {"bpe": ("bpecodes", "code", "codes"), "sentencepiece": ("sentence
 class Base:
     checkpoint: Path
     backbone: str
-    dictionaries: tuple[Path, ...]  # of the source and the target
+    dictionaries: tuple[Path, ...]  # of the source and the target; a pretrained model has no such files
     subwords: tuple[str, ...]  # the kind that each dictionary shows: bpe, sentencepiece or none
     text_settings: Path | None  # the text.json of its data-bin, if a recipe made that
     subword_model: Path | None  # or else a subword model that lies beside it
+    tokenizers: tuple[str | None, ...] = (None, None)  # those that the dictionaries show, if not the usual ones
 
 
 def read_base(path: Path, options: ExperimentOptions) -> Base:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Give --base-model a checkpoint that fairseq-train wrote.")
+    if is_pretrained(path):
+        return _pretrained_base(path, options)
+    check_is_checkpoint(path)
     path = path.resolve()  # a link such as `seed1` may lead elsewhere later
     check_path(path, "--base-model")
     checkpoint = checkpoint_utils.load_checkpoint_to_cpu(str(path))
@@ -41,8 +47,7 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
     ours = our_model_class(config.model)
     check_kind(architecture(config.model), ours, path)
     backbone = "lstm" if ours and ours.backbone is RECURRENT else "transformer"
-    if options.backbone not in ("", backbone):
-        raise InputError(f"{path} has the backbone {backbone}, not {options.backbone}. Leave out --backbone.")
+    _check_backbone(path, backbone, options)
 
     languages = (options.source, options.target)
     dictionaries = find_dictionaries(checkpoint, languages, path)
@@ -51,7 +56,8 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
         raise InputError(f"the dictionaries of {path} were not found. Put them beside it, as {names}.")
     if dictionaries[0].name == f"dict.{options.target}.txt":
         raise InputError(f"{path} translates from {options.target}, not from {options.source}. Check --source.")
-    subwords = tuple(map(_kind_of_subwords, dictionaries))
+    symbols = [[line.partition(" ")[0] for _, line in read_rows(file)] for file in dictionaries]
+    subwords = tuple(map(_kind_of_subwords, symbols))
     folders = (dictionaries[0].parent, path.parent)
     settings = [folder / TEXT_SETTINGS for folder in folders]
     models = [folder / name for folder in folders for kind in subwords for name in USUAL_NAMES.get(kind, ())]
@@ -62,11 +68,34 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
         subwords,
         text_settings=next((file.absolute() for file in settings if file.is_file()), None),
         subword_model=next((file.absolute() for file in models if file.is_file()), None),
+        tokenizers=tuple(map(_variant_of_moses, symbols, languages)),
     )
 
 
-def _kind_of_subwords(dictionary: Path) -> str:
-    symbols = [line.partition(" ")[0] for _, line in read_rows(dictionary)]
+def _pretrained_base(name: Path, options: ExperimentOptions) -> Base:
+    """`preprocess` and `prepare` both take its name for --like."""
+    _check_backbone(name, "transformer", options)
+    check_path(Path(str(name).removeprefix(PREFIX)), "--base-model")
+    if options.subword_model is not None:
+        raise InputError(f"{name} brings its own tokenizer. Leave out --subword-model, and give raw text.")
+    prompt_of(pretrained_text(name), (options.source, options.target))  # refuses a language before any work is done
+    return Base(name, "transformer", (), ("sentencepiece",) * 2, text_settings=name, subword_model=None)
+
+
+def _check_backbone(path: Path, backbone: str, options: ExperimentOptions) -> None:
+    if options.backbone not in ("", backbone):
+        raise InputError(f"{path} has the backbone {backbone}, not {options.backbone}. Leave out --backbone.")
+
+
+def _variant_of_moses(symbols: list[str], language: str) -> str | None:
+    """Without its escapes, Moses would have cut such a symbol apart. So one is enough to show them."""
+    escapes = any(MOSES_ESCAPE.search(symbol) for symbol in symbols)
+    hyphens = any(symbol.lstrip(SENTENCEPIECE_MARKER) == "@-@" for symbol in symbols)
+    is_shown = (escapes or hyphens) and usual_tokenizer(language) == "moses"
+    return "moses" + "-escaped" * escapes + "-hyphens" * hyphens if is_shown else None
+
+
+def _kind_of_subwords(symbols: list[str]) -> str:
     marked = {
         "sentencepiece": sum(symbol.startswith(SENTENCEPIECE_MARKER) for symbol in symbols),
         "bpe": sum(symbol.endswith("@@") for symbol in symbols),

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.pretrained.hub import from_anywhere, is_pretrained, model_files
 from fairseq_syntax.storage import fingerprint_files, fingerprint_values, write_atomically
 
 REMEMBERED = ".fingerprints"  # a folder in the work folder
@@ -19,7 +20,13 @@ KEYED_FOLDER = re.compile(rf".+@[0-9a-f]{{{KEY_DIGITS}}}(-[0-9a-f]{{{KEY_DIGITS}
 
 def real_place(path: Path) -> Path:
     """Follow links to folders now, since one such as `seed1` may lead elsewhere when a job starts."""
+    if is_pretrained(path):
+        return from_anywhere(path)
     return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+
+
+def _exists(path: Path) -> bool:
+    return is_pretrained(path) or path.exists()
 
 
 class Contents:
@@ -37,14 +44,14 @@ class Contents:
             # A file that is still to be made, as in a dry run, goes by its path, which holds its step's key.
             return self._read(path) if path.is_file() else fingerprint_values([str(path.relative_to(self.work))])
         if path not in self._at_the_start:
-            if not path.exists():
+            if not _exists(path):
                 raise InputError(f"{path}: no such file or folder. Check the path.")
             self._at_the_start[path] = self._read(path)
         return self._at_the_start[path]
 
     def check_unchanged(self, path: Path) -> None:
         """A job may start hours after the command, and must not put a new input's result under the old one's key."""
-        if path in self._at_the_start and not (path.exists() and self._read(path) == self._at_the_start[path]):
+        if path in self._at_the_start and not (_exists(path) and self._read(path) == self._at_the_start[path]):
             raise InputError(f"{path} has changed since this experiment began. Repeat the command.")
 
     def _is_file_of_a_step(self, path: Path) -> bool:
@@ -52,6 +59,8 @@ class Contents:
         return any(map(KEYED_FOLDER.fullmatch, folders)) and not path.is_dir()
 
     def _read(self, path: Path) -> str:
+        if is_pretrained(path):
+            return fingerprint_values((file.name, self._read_file(file)) for file in model_files(path))
         if not path.is_dir():
             return self._read_file(path)
         return fingerprint_values((str(file.relative_to(path)), self._read_file(file)) for file in self._files(path))

@@ -19,7 +19,10 @@ HANDED_ON = (
 def corpus_values(options: ExperimentOptions, base: Base | None) -> dict[str, Any]:
     values = {"source_lang": options.source, "target_lang": options.target, "local": options.data}
     values |= {name: value for name in HANDED_ON if (value := getattr(options, name))}
-    return values | _subword_values(options, base) | options.preprocess
+    values |= _subword_values(options, base)
+    if base and not (values.get("like") or values.get("tokenized")):
+        values |= {f"{side}_tokenizer": name for side, name in zip(SIDES, base.tokenizers, strict=True) if name}
+    return values | options.preprocess
 
 
 def given_kind(options: ExperimentOptions, base: Base | None) -> str | None:

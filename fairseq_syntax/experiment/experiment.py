@@ -8,7 +8,7 @@ from fairseq_syntax.experiment.contents import Contents
 from fairseq_syntax.experiment.identity import Identity, Inputs
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.trials import Trial
-from fairseq_syntax.experiment.systems.kinds import System
+from fairseq_syntax.experiment.systems.kinds import System, UntouchedSystem
 from fairseq_syntax.preprocess.treatment import Treatment
 
 
@@ -28,6 +28,9 @@ class Experiment:
     def folder(self) -> Path:
         """It holds the report, and the links to the models."""
         return self.options.corpus_folder / self.options.name
+
+    def seeds_of(self, system: System) -> tuple[int, ...]:
+        return tuple(self.options.seeds[:1] if isinstance(system, UntouchedSystem) else self.options.seeds)
 
     def system(self, name: str | None) -> System | None:
         return next((system for system in self.systems if system.name == name), None)

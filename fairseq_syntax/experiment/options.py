@@ -124,9 +124,10 @@ class ExperimentOptions:
     )
     base_model: Path | None = systems_flag(
         None,
-        "start every system from this trained model, and take its dictionaries and its subword model",
+        "start every system from this checkpoint, or from the pretrained model hf:NAME_OR_FOLDER, "
+        "and take its dictionaries and its subword model",
         type=Path,
-        metavar="CHECKPOINT",
+        metavar="MODEL",
     )
     user_dir: Path | None = systems_flag(
         None, "the package that registers a method of your own", type=Path, metavar="DIR"

@@ -3,13 +3,14 @@
 import math
 from typing import Any
 
+import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqIncrementalDecoder
 from torch import Tensor, nn
 
 from fairseq_syntax.kernels.packing import PackableLinear
 from fairseq_syntax.models.encoder import reorder_memory
-from fairseq_syntax.modules.backbones.base import Decoder, Memory
+from fairseq_syntax.modules.backbones.base import Decoder, DecoderState, Memory
 from fairseq_syntax.modules.sequences import left_padding, rotation, select
 
 STEPS_OF_ROOM = 4  # fairseq's search copies the whole cache at each step, so the cache grows by little at a time
@@ -23,7 +24,10 @@ def on_tokens(attention: Tensor | None, memory: Memory) -> Tensor | None:
 
 
 class SyntaxDecoder(FairseqIncrementalDecoder):
-    def __init__(self, dictionary: Dictionary, embed_dim: int, backbone: Decoder, left_padded: bool) -> None:
+    def __init__(
+        self, dictionary: Dictionary, embed_dim: int, backbone: Decoder, left_padded: bool, opening: Tensor
+    ) -> None:
+        """`opening` has the ids with which a pretrained model begins each target, in place of fairseq's end token."""
         super().__init__(dictionary)
         self.embed_tokens = nn.Embedding(len(dictionary), embed_dim)
         self.backbone = backbone
@@ -31,6 +35,9 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
         nn.init.zeros_(self.output_projection.bias)
         self.left_padded = left_padded
         self.need_attention = False
+        self.opening: Tensor
+        self.register_buffer("opening", opening, persistent=False)
+        self.lead = max(len(opening) - 1, 0)  # the steps that come before the first prediction
 
     def extract_features(
         self, prev_output_tokens: Tensor, encoder_out: Memory, incremental_state: dict | None = None
@@ -47,21 +54,45 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
         shifts = left_padding(tokens, self.dictionary.pad()) if self.left_padded else None
         if shifts is not None:
             tokens = tokens.gather(1, rotation(shifts, tokens.size(1)))
+        if len(self.opening):
+            tokens = torch.cat([self.opening.expand(len(tokens), -1), tokens[:, 1:]], 1)
         features, attention = self.backbone(self.embed_tokens(tokens), encoder_out, self.need_attention)
+        if self.lead:
+            features, attention = features[:, self.lead :], None if attention is None else attention[:, self.lead :]
         attention = on_tokens(attention, encoder_out)
         if shifts is not None:
-            back = rotation(-shifts, tokens.size(1))
+            back = rotation(-shifts, features.size(1))
             features, attention = select(features, back), None if attention is None else select(attention, back)
         return features, {"attn": attention}
+
+    def start(self, memory: Memory, beam: int, expected_steps: int) -> DecoderState:
+        """This, `make_room` and `step` are the backbone's, but count the steps from the first prediction."""
+        state = self.backbone.start(memory, beam, expected_steps + self.lead)
+        for step in range(self.lead):
+            embeddings = self.embed_tokens(self.opening[step].expand(len(memory["sentence"]), beam))
+            self.backbone.step(embeddings, state, self.opening.new_full([1], step), step + 1, False)
+        return state
+
+    def make_room(self, state: DecoderState, steps: int) -> None:
+        self.backbone.make_room(state, steps + self.lead)
+
+    def step(
+        self, tokens: Tensor, state: DecoderState, position: Tensor, steps: int | None
+    ) -> tuple[Tensor, Tensor | None]:
+        if len(self.opening):
+            tokens = torch.where(position == 0, self.opening[-1], tokens)
+        if self.lead:
+            position, steps = position + self.lead, steps and steps + self.lead
+        return self.backbone.step(self.embed_tokens(tokens), state, position, steps, self.need_attention)
 
     def _next_step(self, tokens: Tensor, memory: Memory, progress: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
         """Take a step of fairseq's own search, in which each hypothesis counts as a sentence with a beam of one."""
         if not progress:
-            progress.update(state=self.backbone.start(memory, 1, STEPS_OF_ROOM), steps=0)
+            progress.update(state=self.start(memory, 1, STEPS_OF_ROOM), steps=0)
         state, position = progress["state"], tokens.new_full([1], progress["steps"])
         progress["steps"] += 1
-        self.backbone.make_room(state, math.ceil(progress["steps"] / STEPS_OF_ROOM) * STEPS_OF_ROOM)
-        return self.backbone.step(self.embed_tokens(tokens), state, position, progress["steps"], self.need_attention)
+        self.make_room(state, math.ceil(progress["steps"] / STEPS_OF_ROOM) * STEPS_OF_ROOM)
+        return self.step(tokens, state, position, progress["steps"])
 
     def forward(
         self, prev_output_tokens: Tensor, encoder_out: Memory, incremental_state: dict | None = None

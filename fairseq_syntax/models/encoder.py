@@ -9,17 +9,21 @@ from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
 
+from fairseq_syntax.models.frame import Frame
 from fairseq_syntax.modules.backbones.base import Encoder, Memory
 from fairseq_syntax.modules.method import EncoderInput, LayerBatch, Method
 from fairseq_syntax.modules.sequences import length_mask, pad_on_the_right, span_mask
 
 
 class SyntaxEncoder(FairseqEncoder):
-    def __init__(self, dictionary: Dictionary, embed_dim: int, method: Method, backbone: Encoder) -> None:
+    def __init__(
+        self, dictionary: Dictionary, embed_dim: int, method: Method, backbone: Encoder, frame: Frame | None
+    ) -> None:
         super().__init__(dictionary)
         self.embed_tokens = nn.Embedding(len(dictionary), embed_dim)
         self.method = method
         self.backbone = backbone
+        self.frame = frame
         self.need_attention = False
 
     def start_method(self) -> None:
@@ -43,20 +47,46 @@ class SyntaxEncoder(FairseqEncoder):
         embeddings = self.embed_tokens(pad_on_the_right(src_tokens, self.dictionary.pad()))
         batches = [(syntax or {})[feed.key] for feed in self.method.feeds]
         source = self.method(embeddings * self.backbone.embedding_scale, src_lengths, *batches)
-        top = self.backbone(source, src_lengths)
+        top, frame_states = self._encode(source, src_lengths)
         encoded = self.method.refine(top, *batches)
         if room:
             encoded = _widened(encoded, room(encoded.vectors.size(1)))
-        mask = length_mask(encoded.lengths, encoded.vectors.size(1))
-        memory = self.backbone.memorize(encoded.vectors, mask, encoded.weights)
+        memory = self._memorize(encoded, frame_states)
         memory |= {name: tensor.clone() for name, tensor in encoded.for_coverage.items()}  # a search moves their rows
         memory["sentence"] = torch.arange(len(src_tokens), device=src_tokens.device)
-        if self.need_attention and encoded.spans is not None:
-            covered = span_mask(encoded.spans, room(src_tokens.size(1)) if room else src_tokens.size(1))
-            memory["token_shares"] = covered / covered.sum(-1, keepdim=True).clamp(min=1)  # [batch, positions, tokens]
+        if self.need_attention and (encoded.spans is not None or self.frame):
+            memory["token_shares"] = self._token_shares(
+                encoded, room(src_tokens.size(1)) if room else src_tokens.size(1)
+            )
         if with_token_states:
             memory["token_states"] = token_states(top, src_tokens.size(1))
         return memory
+
+    def _encode(self, source: EncoderInput, lengths: Tensor) -> tuple[EncoderInput, Tensor | None]:
+        """Return the backbone's states of the source, and those of any frame."""
+        if not self.frame:
+            return self.backbone(source, lengths), None
+        vectors = self.embed_tokens(self.frame.ids) * self.backbone.embedding_scale
+        return self.frame.encode(source, vectors, lambda framed: self.backbone(framed, lengths))
+
+    def _memorize(self, encoded: EncoderInput, frame_states: Tensor | None) -> Memory:
+        """A frame's states come last, since the decoder's attention does not depend on their order."""
+        states, weights = encoded.vectors, encoded.weights
+        mask = length_mask(encoded.lengths, states.size(1))
+        if frame_states is not None:
+            states, more = torch.cat([states, frame_states], 1), (0, frame_states.size(1))
+            mask, weights = F.pad(mask, more, value=True), None if weights is None else F.pad(weights, more, value=1.0)
+        return self.backbone.memorize(states, mask, weights)
+
+    def _token_shares(self, encoded: EncoderInput, tokens: int) -> Tensor:
+        """Share each position of the memory among its tokens: [batch, positions, tokens]. A frame has no tokens."""
+        batch, positions, _ = encoded.vectors.shape
+        if encoded.spans is None:
+            shares = torch.eye(positions, tokens, device=encoded.vectors.device).expand(batch, -1, -1)
+        else:
+            covered = span_mask(encoded.spans, tokens)
+            shares = covered / covered.sum(-1, keepdim=True).clamp(min=1)
+        return F.pad(shares, (0, 0, 0, len(self.frame.ids))) if self.frame else shares
 
     def reorder_encoder_out(self, encoder_out: Memory, new_order: Tensor) -> Memory:
         return reorder_memory(encoder_out, new_order)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.decoder import SyntaxDecoder
 from fairseq_syntax.models.encoder import SyntaxEncoder
+from fairseq_syntax.models.frame import Frame, ids_of
 from fairseq_syntax.models.objectives import Objectives
 from fairseq_syntax.models.options import (
     EMBEDDING_FILES,
@@ -111,16 +112,26 @@ class SyntaxModel(FairseqEncoderDecoderModel):
 
     @classmethod
     def _build_halves(cls, cfg: Any, task: FairseqTask, method: Method) -> tuple[SyntaxEncoder, SyntaxDecoder]:
+        before, after, opening = (
+            ids_of(getattr(cfg, name, ""), dictionary)  # only the Transformer has these options
+            for name, dictionary in (
+                ("tokens_before_source", task.source_dictionary),
+                ("tokens_after_source", task.source_dictionary),
+                ("tokens_before_target", task.target_dictionary),
+            )
+        )
+        frame = Frame(before, after) if len(before) or len(after) else None
         encoder = SyntaxEncoder(
-            task.source_dictionary, cfg.encoder_embed_dim, method, cls.backbone.encoder(cfg, method)
+            task.source_dictionary, cfg.encoder_embed_dim, method, cls.backbone.encoder(cfg, method), frame
         )
         left_padded = getattr(task.cfg, "left_pad_target", False)
         decoder = SyntaxDecoder(
-            task.target_dictionary, cfg.decoder_embed_dim, cls.backbone.decoder(cfg, method), left_padded
+            task.target_dictionary, cfg.decoder_embed_dim, cls.backbone.decoder(cfg, method), left_padded, opening
         )
-        if cfg.share_all_embeddings:
+        decoder.output_projection.bias.requires_grad = not getattr(cfg, "fixed_output_bias", False)
+        for name in (name for name in ("share_all_embeddings", "share_input_embeddings") if getattr(cfg, name, False)):
             if task.source_dictionary != task.target_dictionary:
-                raise InputError("--share-all-embeddings needs one dictionary. Prepare with --joined-dictionary.")
+                raise InputError(f"{as_flag(name, True)} needs one dictionary. Prepare with --joined-dictionary.")
             _tie(encoder.embed_tokens, decoder.embed_tokens, "--encoder-embed-dim")
         if cfg.share_all_embeddings or cfg.share_decoder_input_output_embed:
             _tie(decoder.output_projection, decoder.embed_tokens, "--decoder-out-embed-dim")

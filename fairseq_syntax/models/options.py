@@ -32,7 +32,8 @@ class ModelOptions:
     )
     base_model: Optional[str] = option(
         None,
-        "take the backbone, its sizes and its weights from this trained baseline or stock Transformer",
+        "take the backbone, its sizes and its weights from this trained baseline or stock Transformer, "
+        "or from the model hf:NAME_OR_FOLDER of transformers",
         role=Role.PATH,
     )
     freeze_base: bool = option(False, "leave the weights of --base-model as they are, and train the addition alone")

@@ -30,7 +30,7 @@ class Origin:
 
     @property
     def subwords(self) -> str:
-        return "sentencepiece" if self.pipeline and self.pipeline.sentencepiece_model else "bpe"
+        return self.pipeline.subwords if self.pipeline else "bpe"
 
     @property
     def tag_pattern(self) -> str:

@@ -129,12 +129,12 @@ def _pipelines(options: ExportOptions, task: SyntaxTranslationTask) -> tuple[Pip
     source = replace(source, tokenizer=options.source_tokenizer or source.tokenizer)
     source = replace(source, lowercase=options.lowercase or source.lowercase)
     if options.bpe_codes:
-        source = replace(source, bpe_codes=read_codes(options.bpe_codes), sentencepiece_model=None)
+        source = replace(source, bpe_codes=read_codes(options.bpe_codes), sentencepiece_model=None, tokenizer_json=None)
     if options.sentencepiece_model:
-        source = replace(source, sentencepiece_model=read_model(options.sentencepiece_model))
+        source = replace(source, sentencepiece_model=read_model(options.sentencepiece_model), tokenizer_json=None)
     symbols = task.source_dictionary.symbols
     segmented = any(s.removesuffix(BPE_MARKER) not in ("", s) or s.startswith(SENTENCEPIECE_MARKER) for s in symbols)
-    if segmented and task.data_bin.manifest.subwords != "none" and not (source.bpe_codes or source.sentencepiece_model):
+    if segmented and task.data_bin.manifest.subwords != "none" and not source.has_subword_model:
         logger.warning("the source has subwords, which input will need too. Give --bpe-codes or --sentencepiece-model.")
     _warn_of_missing_treatment(source, task.data_bin.manifest)
     return source, replace(target, tokenizer=options.target_tokenizer or target.tokenizer)
@@ -145,7 +145,7 @@ def _warn_of_missing_treatment(source: Pipeline, manifest: Manifest) -> None:
         manifest = Manifest(manifest.target_lang, manifest.source_lang)
     # With raw lines, a parser has a tokenizer whatever the translator's text was.
     known = manifest.raw_lines
-    was_raw = known.tokenizer == "none" if known else source.sentencepiece_model or manifest.tokenizers
+    was_raw = known.tokenizer == "none" if known else source.subwords == "sentencepiece" or manifest.tokenizers
     if source.tokenizer == "none" and not was_raw:
         logger.warning("input will have to be tokenized. For raw text, give --source-tokenizer or --text.")
     if known and known.lowercase and not source.lowercase:

@@ -179,7 +179,7 @@ class Builder:
     def _add_subwords(self, side: Pipeline, size: int, splits: list[str]) -> Pipeline:
         if size:
             side = with_learned_model(side, self.treatment.subwords, size, self.out / f"train.{side.language}")
-        if size or side.bpe_codes or side.sentencepiece_model:
+        if size or side.has_subword_model:
             segment(side, self.out, splits)
         return side
 

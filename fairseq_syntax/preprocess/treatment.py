@@ -8,6 +8,8 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocess.corpus import Corpus
 from fairseq_syntax.preprocess.options import PreprocessOptions
 from fairseq_syntax.preprocess.treatment_options import USUAL_PIECES
+from fairseq_syntax.pretrained.hub import is_pretrained
+from fairseq_syntax.pretrained.vocabulary import pretrained_text
 from fairseq_syntax.syntax.tags import USUAL_TAGS
 from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.pieces import read_model
@@ -96,10 +98,11 @@ def _size(side: str, subwords: str, options: PreprocessOptions) -> int:
 
 def _like_earlier_text(like: Path, options: PreprocessOptions) -> Treatment:
     """Another flag may repeat what the earlier text.json says, but must not contradict it."""
-    if not like.is_file():
+    languages = options.source_lang, options.target_lang
+    if not (is_pretrained(like) or like.is_file()):
         raise InputError(f"{like}: no such file. Give --like the text.json that `preprocess` or `export` wrote.")
-    sides = load_pipelines_for(like, (options.source_lang, options.target_lang))
-    subwords = "sentencepiece" if any(side.sentencepiece_model for side in sides) else "bpe"
+    sides = pretrained_text(like).pipelines(languages) if is_pretrained(like) else load_pipelines_for(like, languages)
+    subwords = "sentencepiece" if any(side.subwords == "sentencepiece" for side in sides) else "bpe"
     if options.subwords not in (None, subwords):
         raise InputError(f"{like} was not made with --subwords {options.subwords}. Leave out that flag, or --like.")
     for side, earlier in zip(SIDES, sides, strict=True):
@@ -109,6 +112,6 @@ def _like_earlier_text(like: Path, options: PreprocessOptions) -> Treatment:
                 "flags do. Leave out those flags, or --like."
             )
         if options.size(side):
-            kept = "the subword model" if earlier.bpe_codes or earlier.sentencepiece_model else "the whole words"
+            kept = "the subword model" if earlier.has_subword_model else "the whole words"
             logger.info("the %s keeps %s of %s, so no model is learned for it", side, kept, like)
     return Treatment(*sides, subwords, (0, 0))

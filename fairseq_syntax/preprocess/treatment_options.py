@@ -66,7 +66,8 @@ class TreatmentOptions:
     )
     like: Path | None = corpus_flag(
         None,
-        "take the tokenizers, the case, the script and the subword models from an earlier text.json",
+        "take the tokenizers, the case, the script and the subword models from an earlier text.json, "
+        "or from the pretrained model hf:NAME_OR_FOLDER",
         type=Path,
         metavar="TEXT.JSON",
     )

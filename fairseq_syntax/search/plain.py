@@ -56,7 +56,7 @@ class Search:
         """`padded` rounds up the source's numbers of tokens and positions."""
         (count, tokens), beam = self.source.shape, self.rules.beam
         inputs = self.source, self.net_input["src_lengths"], self.net_input.get("syntax"), padded
-        members = [model.decoder.backbone.start(model.encoder(*inputs), beam, self.room) for model in self.models]
+        members = [model.decoder.start(model.encoder(*inputs), beam, self.room) for model in self.models]
         attended = (padded(tokens) if padded else tokens) * any(decoder.need_attention for decoder in self.decoders)
         period = 1 if self.source.is_cpu else STEPS_BETWEEN_WAITS
         zeros = self.source.new_zeros
@@ -92,7 +92,7 @@ class Search:
     def _grow(self, steps: int) -> None:
         self.room = max(2 * self.room, steps)
         for decoder, member in zip(self.decoders, self.state["sentences"]["members"], strict=True):
-            decoder.backbone.make_room(member, self.room)
+            decoder.make_room(member, self.room)
 
     def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.source.device, non_blocking=True)

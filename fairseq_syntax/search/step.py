@@ -84,8 +84,7 @@ def _predict(
     decoder: SyntaxDecoder, state: DecoderState, tokens: Tensor, position: Tensor, steps: int | None, temperature: float
 ) -> tuple[Tensor, Tensor | None]:
     """Return the next log-probabilities [sentences, width, vocabulary], and the attention on the source tokens."""
-    embeddings = decoder.embed_tokens(tokens)
-    features, attention = decoder.backbone.step(embeddings, state, position, steps, decoder.need_attention)
+    features, attention = decoder.step(tokens, state, position, steps)
     logits = decoder.output_layer(features).float()
     if temperature != 1:
         logits /= temperature

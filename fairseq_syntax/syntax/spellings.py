@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+AROUND_BYTES = re.compile(r"(<0x[0-9A-F]{2}>)")
 # Moses sets a sign apart as @-@ where it has cut a word at it.
 SPLIT_SIGNS = {f"@{sign}@": sign for sign in "-/,."}
 PENN_ESCAPES = {"\\/": "/", "\\*": "*"}
@@ -18,8 +19,18 @@ PLAIN_SIGNS = str.maketrans(
 def decode_byte_pieces(pieces: Sequence[str]) -> list[str]:
     """SentencePiece spells a rare character as its bytes, `<0xC3> <0xA9>`. These two become "" and "é".
 
-    Bytes that spell no character stay as they are.
+    Bytes that spell no character stay as they are. A piece of byte-level BPE may hold several, and other text too.
     """
+    if not any("<0x" in piece for piece in pieces):
+        return list(pieces)
+    parts = [(index, part) for index, piece in enumerate(pieces) for part in AROUND_BYTES.split(piece) if part]
+    decoded = [""] * len(pieces)
+    for (index, _), text in zip(parts, _decode_runs([part for _, part in parts]), strict=True):
+        decoded[index] += text
+    return decoded
+
+
+def _decode_runs(pieces: Sequence[str]) -> list[str]:
     decoded: list[str] = []
     for are_bytes, group in groupby(pieces, key=lambda piece: bool(BYTE_PIECE.fullmatch(piece))):
         run = list(group)

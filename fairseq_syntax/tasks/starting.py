@@ -21,10 +21,11 @@ from fairseq_syntax.models.options import (
     update,
     was_given,
 )
-from fairseq_syntax.models.start.base_model import BaseModel, backbone_settings
+from fairseq_syntax.models.start.base_model import BaseModel, backbone_settings, fingerprint_base
+from fairseq_syntax.models.start.dictionaries import check_unknown_tokens
 from fairseq_syntax.models.start.embeddings import load_embeddings
 from fairseq_syntax.modules.method import Method
-from fairseq_syntax.storage import fingerprint_files
+from fairseq_syntax.pretrained.hub import is_pretrained
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +53,8 @@ def start_model(
         return model
     if (base := _base_of_earlier_run(config, task)) is None:
         base = BaseModel.read(Path(base_path), task)
-        update(config, {"base_fingerprint": fingerprint_files(base.path)})
+        check_unknown_tokens(task, base.path)
+        update(config, {"base_fingerprint": fingerprint_base(base.path)})
     if frozen and model_class.backbone is base.backbone:
         base = _without_layer_drop(base, config)
     base.shape(config, model_class)
@@ -108,7 +110,9 @@ def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> Base
     named, fingerprint = new_config.base_model, setting(config, "base_fingerprint")
     if named == config.base_model:  # the same command goes on, whatever has become of that file
         logger.info("%s already holds its base model, so --base-model is not read again", path)
-    elif fingerprint and Path(named).is_file() and fingerprint_files(Path(named)) != fingerprint:
+    elif (
+        fingerprint and (is_pretrained(named) or Path(named).is_file()) and fingerprint_base(Path(named)) != fingerprint
+    ):
         raise InputError(
             f"{path} came from {config.base_model}, and {named} is another model. "
             "Give that first --base-model to go on, or start anew without this checkpoint."

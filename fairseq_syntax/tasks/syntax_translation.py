@@ -87,6 +87,9 @@ class SyntaxTranslationConfig(TranslationConfig):
     batch_by_text: bool = option(
         False, "sort and size batches by the text's tokens and not by what the encoder sees, alike for every method"
     )
+    max_unknown_share: float = option(
+        0.15, "stop if the dictionaries of --base-model lack more than this share of either side's training tokens"
+    )
     # The default is 1, because fairseq's -1 crashes.
     upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")
     cpu: bool = II("common.cpu")

@@ -21,7 +21,7 @@ THREADS = 4  # The model depends on the number of threads, so that must not foll
 UNLEARNABLE = re.compile(f"[{SENTENCEPIECE_MARKER}\u2585]")  # SentencePiece skips a whole line for the second
 MARKER_STAND_IN = "\N{EM SPACE}"  # No word holds white space, so no model has a piece with it.
 MARKER_BYTES = [f"<0x{byte:02X}>" for byte in SENTENCEPIECE_MARKER.encode()]
-SPECIAL_TOKEN = re.compile(f"<unk>|<pad>|</?s>|{BYTE_PIECE.pattern}")
+SPECIAL_TOKEN = re.compile(f"<unk>|<pad>|</?s>|.*{BYTE_PIECE.pattern}.*")
 
 
 def learn_model(lines: Sequence[str], size: int, name: str) -> str:

@@ -18,12 +18,13 @@ from fairseq_syntax.extras import import_extra
 from fairseq_syntax.storage import damaged, read_versioned_json, write_atomically
 from fairseq_syntax.syntax.tags import Tags
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
+from fairseq_syntax.text.fast_tokenizer import FastTokenizer
 from fairseq_syntax.text.languages import lowercase, same_languages
 from fairseq_syntax.text.pieces import cut_losslessly, load_model
 from fairseq_syntax.text.subwords import join_subwords
 from fairseq_syntax.text.tokenizers import FIRST_TOKENIZERS, TOKENIZERS, Tokenizer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # version 2 lacks a pipeline's last two fields
 TEXT_SETTINGS = "text.json"
 RAW_FOLDER = "raw"  # beside that file, with the lines as they came
 
@@ -40,6 +41,17 @@ class Pipeline:
     # A model must get its text cut as in training. So what format 1 stored keeps that format's rules: sacremoses as
     # it is, one way of lowercasing for all languages, and SentencePiece's marker read as a space.
     first_rules: bool = False
+    tokenizer_json: str | None = None  # a subword model of the `tokenizers` library
+    is_pretrained: bool = False  # it is that of a pretrained model, so `prepare` gives it raw text
+
+    @property
+    def subwords(self) -> str:
+        """How its tokens are marked. Whole words pass for BPE."""
+        return "sentencepiece" if self.sentencepiece_model or self.tokenizer_json else "bpe"
+
+    @property
+    def has_subword_model(self) -> bool:
+        return bool(self.bpe_codes or self.sentencepiece_model or self.tokenizer_json)
 
     def with_tags(self, tags: Sequence[str]) -> "Pipeline":
         """Return the pipeline that also knows these literal tags."""
@@ -80,13 +92,15 @@ class Pipeline:
         return " ".join(filter(None, [*tags, self._tokenizer.detokenize(rest)]))
 
     def _subwords(self, sentences: list[list[str]]) -> list[list[str]]:
+        if self.tokenizer_json:
+            return self._fast_tokenizer.cut([" ".join(words) for words in sentences])
         if not self.sentencepiece_model:
             return [self._bpe.segment_tokens(words) for words in sentences] if self.bpe_codes else sentences
         model, texts = self._sentencepiece, [" ".join(words) for words in sentences]
         return model.encode(texts, out_type=str) if self.first_rules else cut_losslessly(model, texts)
 
     def _joined(self, tokens: str) -> str:
-        if self.sentencepiece_model:  # then @@ is text, and a line is in pieces even if it has no marker
+        if self.subwords == "sentencepiece":  # then @@ is text, and a line is in pieces even if it has no marker
             return join_subwords(f"{SENTENCEPIECE_MARKER} {tokens}", "sentencepiece")
         # The text may have been cut by a model that this pipeline does not know.
         return join_subwords(join_subwords(tokens, "bpe"), "sentencepiece")
@@ -106,6 +120,10 @@ class Pipeline:
     @cached_property
     def _bpe(self) -> BPE:
         return BPE(io.StringIO(self.bpe_codes))
+
+    @cached_property
+    def _fast_tokenizer(self) -> FastTokenizer:
+        return FastTokenizer(self.tokenizer_json or "")
 
     @cached_property
     def _sentencepiece(self) -> SentencePieceProcessor:

@@ -13,6 +13,7 @@ from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.moses_repairs import join_words, mend_cuts
 from fairseq_syntax.text.scripts import IDEOGRAPHS, KANA
 
+INNER_HYPHEN = re.compile(r"(?<=[^\W_])-(?=[^\W_])")
 NEEDLESS_SPACE = re.compile(f"(?<=[{IDEOGRAPHS}{KANA}]) | (?=[{IDEOGRAPHS}{KANA}])")
 
 
@@ -52,12 +53,15 @@ class EscapingMoses(Moses):
 class MendedMoses(Moses):
     """Keeps marks and joiners in their words, and knows curly quotes and every code of a language."""
 
+    splits_hyphens = False  # as Moses's -a does
+
     def __init__(self, language: str) -> None:
         self.language = base_language(language)
         super().__init__(self.language)
 
     def tokenize(self, line: str) -> list[str]:
         words = mend_cuts(line, self.tokenizer.tokenize(line, escape=False), self.language)
+        words = INNER_HYPHEN.sub(" @-@ ", " ".join(words)).split() if self.splits_hyphens else words
         return self.tokenizer.escape_xml(" ".join(words)).split() if self.escapes else words
 
     def detokenize(self, words: list[str]) -> str:
@@ -67,6 +71,14 @@ class MendedMoses(Moses):
 
 
 class EscapingMendedMoses(MendedMoses):
+    escapes = True
+
+
+class HyphenSplittingMoses(MendedMoses):
+    splits_hyphens = True
+
+
+class EscapingHyphenSplittingMoses(HyphenSplittingMoses):
     escapes = True
 
 
@@ -116,6 +128,8 @@ TOKENIZERS: dict[str, type[Tokenizer]] = {
     "none": Tokenizer,
     "moses": MendedMoses,
     "moses-escaped": EscapingMendedMoses,
+    "moses-hyphens": HyphenSplittingMoses,
+    "moses-escaped-hyphens": EscapingHyphenSplittingMoses,
     "jieba": Jieba,
     "fugashi": Fugashi,
 }

@@ -12,7 +12,7 @@ from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import DEVICE, OPERATIONS, WAITS
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.kernels import packing
-from fairseq_syntax.modules.backbones.transformer import TransformerDecoder
+from fairseq_syntax.modules.backbones.transformer.halves import TransformerDecoder
 from fairseq_syntax.search import graphed, plain, workspace
 
 BOTH = ["lstm_baseline", "transformer_baseline"]

@@ -103,7 +103,7 @@ def test_a_cut_checkpoint_is_named(data_bin, tmp_path, kept):
 def test_a_missing_or_foreign_model_to_finetune_is_named(data_bin, tmp_path):
     with pytest.raises(InputError, match="nowhere.pt does not exist"):
         train(data_bin, "lstm_baseline", tmp_path, "--finetune-from-model", "nowhere.pt")
-    with pytest.raises(InputError, match="dict.en.txt is damaged, is no checkpoint"):
+    with pytest.raises(InputError, match="dict.en.txt is no checkpoint"):
         train(data_bin, "lstm_baseline", tmp_path, "--finetune-from-model", data_bin / "dict.en.txt")
 
 

@@ -4,7 +4,6 @@ import filecmp
 import logging
 import shutil
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import asdict
 from itertools import islice
@@ -13,35 +12,26 @@ from pathlib import Path
 from fairseq_syntax.data.binarized import load_dictionary, source_files
 from fairseq_syntax.data.manifest import Manifest, Split
 from fairseq_syntax.data.prepare.options import PrepareOptions
+from fairseq_syntax.data.prepare.texts import SAMPLE_LINES, Texts, text_file
 from fairseq_syntax.data.reserved_tokens import clean_line
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.text_files import Origin, read_with_raw_lines
-from fairseq_syntax.syntax.files import find_file, read_lines
+from fairseq_syntax.parsing.text_files import Origin
+from fairseq_syntax.pretrained.hub import is_pretrained
+from fairseq_syntax.pretrained.vocabulary import pretrained_text
+from fairseq_syntax.syntax.files import find_file
 from fairseq_syntax.syntax.tags import Tags
-from fairseq_syntax.syntax.words import Sentence, check_subwords, read_sentences
-
-SAMPLE_LINES = 1000
+from fairseq_syntax.syntax.words import check_subwords, read_sentences
 
 
-def text_file(prefix: str, language: str) -> Path:
-    if (path := find_file(Path(f"{prefix}.{language}"))) is None:
-        raise InputError(f"{prefix}.{language}: no such file. Check the prefix and the language (text is PREFIX.LANG).")
-    return path
-
-
-def read_source(prefix: str, manifest: Manifest) -> Iterator[Sentence]:
-    """Read a split's source, with its raw lines if it has them and the data-bin's parsers read such lines."""
-    path = text_file(prefix, manifest.source_lang)
-    return read_with_raw_lines(path, Origin.of(path).raw if manifest.raw_lines else None, *manifest.splitting)
-
-
-def survey(prefix: str, manifest: Manifest, options: PrepareOptions) -> Split:
+def survey(prefix: str, texts: Texts, options: PrepareOptions) -> Split:
     """Read a split through once, to count it and to find its faults before any work is done."""
+    manifest = texts.manifest
     source = text_file(prefix, manifest.source_lang)
     split = Split(str(Path(prefix).absolute()), sentences=0, words=0)
-    check_subwords(list(islice(read_source(prefix, manifest), SAMPLE_LINES)), manifest.subwords, source)
+    if not texts.pretrained:
+        check_subwords(list(islice(texts.source(prefix), SAMPLE_LINES)), manifest.subwords, source)
     own_tags = Tags(Origin.of(source).tag_pattern if options.tag_pattern is None else "")
-    for sentence in read_source(prefix, manifest):
+    for sentence in texts.source(prefix):
         if unknown := own_tags.of(sentence.words)[len(manifest.tags.of(sentence.words)) :]:
             raise InputError(
                 f"{source}:{split.sentences + 1}: {options.like or options.destdir} does not know the tag "
@@ -63,9 +53,9 @@ def survey(prefix: str, manifest: Manifest, options: PrepareOptions) -> Split:
     return split
 
 
-def binarize(options: PrepareOptions, manifest: Manifest, staging: Path) -> list[Path]:
+def binarize(options: PrepareOptions, texts: Texts, staging: Path) -> list[Path]:
     """Run fairseq-preprocess into `staging`, and return the files that it made."""
-    destination, copies = Path(options.destdir), staging / "text"
+    manifest, destination, copies = texts.manifest, Path(options.destdir), staging / "text"
     copies.mkdir()
     args = Namespace(**asdict(options), task="translation")
     args.source_lang, args.target_lang, args.destdir = manifest.source_lang, manifest.target_lang, str(staging)
@@ -75,7 +65,9 @@ def binarize(options: PrepareOptions, manifest: Manifest, staging: Path) -> list
         suffixes += [args.align_suffix] if find_file(Path(f"{prefix}.{args.align_suffix}")) else []
         for suffix in suffixes:
             with (copies / f"{split}.{suffix}").open("w", encoding="utf-8", newline="\n") as copy:
-                copy.writelines(clean_line(line.split()) + "\n" for _, line in read_lines(text_file(prefix, suffix)))
+                copy.writelines(clean_line(tokens) + "\n" for tokens in texts.tokens(prefix, suffix))
+    if options.like and is_pretrained(options.like):
+        _write_pretrained_dictionaries(options.like, args, copies)
     _choose_dictionaries(args, options)
     # fairseq-preprocess takes one training text. Several are joined for the dictionaries' sake,
     # and each passes for validation text and is renamed.
@@ -136,6 +128,14 @@ def _check_nothing_is_replaced(made: list[Path], destination: Path, manifest: Ma
             raise InputError(
                 f"{old} exists and comes from other text or options. Use another --destdir, or delete {group} first."
             )
+
+
+def _write_pretrained_dictionaries(name: Path, args: Namespace, folder: Path) -> None:
+    for flag, vocabulary in zip(("srcdict", "tgtdict"), pretrained_text(name).vocabularies, strict=True):
+        if getattr(args, flag):
+            raise InputError(f"{name} brings its own dictionaries. Leave out --{flag}.")
+        vocabulary.save(folder / flag)
+        setattr(args, flag, str(folder / flag))
 
 
 def _choose_dictionaries(args: Namespace, options: PrepareOptions) -> None:

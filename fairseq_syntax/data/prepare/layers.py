@@ -13,7 +13,6 @@ from fairseq_syntax.data.layer_files import Store
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.layers.base import Layer, stored_sentence, words_record
 from fairseq_syntax.data.manifest import WORDS, StoredLayer, kind_of
-from fairseq_syntax.data.prepare.binarizing import read_source
 from fairseq_syntax.data.prepare.drafts import Draft
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
@@ -159,7 +158,7 @@ class LayerMaker:
                         _add_records(self.drafts[split, name], behind[name].layer, records)
 
     def _text(self, split: str) -> Iterator[Sentence]:
-        return read_source(self.manifest.splits[split].prefix, self.manifest)
+        return self.plan.texts.source(self.manifest.splits[split].prefix)
 
     def _stored_words(self, split: str, start: int = 0, stop: int | None = None) -> Iterator[Sentence]:
         entry, draft = self.manifest.splits[split], self.drafts.get((split, WORDS))

@@ -9,11 +9,14 @@ from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers import LAYERS
 from fairseq_syntax.data.manifest import LAYER_NAME, WORDS, LayerSpec, Manifest, RawLines, kind_of
 from fairseq_syntax.data.prepare.options import PrepareOptions
+from fairseq_syntax.data.prepare.text_settings import pretrained_pipelines
+from fairseq_syntax.data.prepare.texts import Texts
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.interface import Parser
 from fairseq_syntax.parsing.naming import parser_folder
 from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives, fingerprint_parser, load_parser
 from fairseq_syntax.parsing.text_files import Origin
+from fairseq_syntax.pretrained.hub import is_pretrained
 from fairseq_syntax.syntax.controls import SURFACE
 from fairseq_syntax.syntax.cutting import WordCutter
 from fairseq_syntax.syntax.files import find_file
@@ -28,6 +31,7 @@ TEXT_BYTES_PER_WORD = 50  # the binarized pair, its temporary copy and the words
 @dataclass
 class Plan:
     manifest: Manifest  # as it will be; a split lacks the layers that are still to be made
+    texts: Texts
     parser_folders: dict[str, Path] = field(default_factory=dict)  # by fingerprint
     fixed_labels: set[str] = field(default_factory=set)  # layers whose labels come from --like
     known_parsers: set[str] = field(default_factory=set)  # parsers that make layers in the data-bin or in --like
@@ -87,9 +91,9 @@ def make_plan(options: PrepareOptions) -> Plan:
         raise InputError(f"{flag} is not supported, since layers go beside mmap data. Use fairseq-preprocess for it.")
     if options.workers < 1:
         raise InputError(f"--workers {options.workers} would leave the text unread. Give 1 or more.")
-    like = DataBin.prepared(options.like).manifest if options.like else None
-    plan = Plan(_starting_manifest(options, like))
-    manifest = plan.manifest
+    like = DataBin.prepared(options.like).manifest if options.like and not is_pretrained(options.like) else None
+    manifest = _starting_manifest(options, like)
+    plan = Plan(manifest, Texts(manifest, pretrained_pipelines(options, manifest)))
     given = _gather_parsers(plan, options, like)
     names = _requested_layers(options, manifest, like, [plan.parser(parser) for parser in given.values()])
     for kind, fingerprint in given.items():
@@ -195,6 +199,8 @@ def _new_manifest(options: PrepareOptions) -> Manifest:
     manifest.respells = True
     if origin.pipeline and origin.raw:
         manifest.raw_lines = RawLines(origin.pipeline.tokenizer, origin.pipeline.lowercase)
+    if is_pretrained(options.like):
+        manifest.subwords, manifest.raw_lines = "sentencepiece", manifest.raw_lines or RawLines()
     return manifest
 
 

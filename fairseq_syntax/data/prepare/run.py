@@ -20,7 +20,7 @@ from fairseq_syntax.data.prepare.tokenizers import choose_tokenizers
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.saved_parser import copy_parser
 from fairseq_syntax.syntax.tags import Tags
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, save_pipelines
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +38,12 @@ def prepare(options: PrepareOptions) -> list[str]:
         languages = (manifest.source_lang, manifest.target_lang)
         settings = settings_to_copy(options, manifest)
         _announce_disk_space(plan, destination)
-        stock_files = binarize(options, manifest, staging) if options.prefixes() else []
+        stock_files = binarize(options, plan.texts, staging) if options.prefixes() else []
         if settings:
             stock_files.append(shutil.copyfile(settings, staging / TEXT_SETTINGS))
+        elif plan.texts.pretrained and not (destination / TEXT_SETTINGS).exists():
+            save_pipelines(staging / TEXT_SETTINGS, *plan.texts.pretrained)
+            stock_files.append(staging / TEXT_SETTINGS)
         for name in options.prefixes():
             split = manifest.splits[name]
             split.binarized = fingerprint_split(staging, *languages, name)
@@ -76,7 +79,7 @@ def _surveyed_plan(options: PrepareOptions) -> Plan:
         else:
             del manifest.splits[name]
     for name, prefix in prefixes.items():
-        split = survey(prefix, manifest, options)
+        split = survey(prefix, plan.texts, options)
         before = manifest.splits.get(name, split)
         if (before.sentences, before.words) == (split.sentences, split.words):  # `add_words` compares the words
             split.layers = before.layers

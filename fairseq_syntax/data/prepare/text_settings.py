@@ -6,7 +6,10 @@ from pathlib import Path
 from fairseq_syntax.data.manifest import Manifest
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines, load_pipelines_for
+from fairseq_syntax.pretrained.hub import is_pretrained
+from fairseq_syntax.pretrained.languages import prompt_of
+from fairseq_syntax.pretrained.vocabulary import pretrained_text
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines, load_pipelines_for
 
 logger = logging.getLogger(__name__)
 
@@ -26,3 +29,15 @@ def settings_to_copy(options: PrepareOptions, manifest: Manifest) -> Path | None
             raise InputError(f"{kept} exists and differs from {found}. Use another --destdir, or delete it first.")
         logger.warning("%s differs from %s, which stays. Treat new text with `preprocess --like`.", found, kept)
     return None
+
+
+def pretrained_pipelines(options: PrepareOptions, manifest: Manifest) -> tuple[Pipeline, ...]:
+    """Return the pipelines of the pretrained model that --like names, or that it or the data-bin was made for."""
+    languages = (manifest.source_lang, manifest.target_lang)
+    if not options.prefixes():
+        return ()
+    if options.like and is_pretrained(options.like):
+        prompt_of(text := pretrained_text(options.like), languages)  # refuses a language before any work is done
+        return text.pipelines(languages)
+    kept = Path(options.like or options.destdir, TEXT_SETTINGS)
+    return load_pipelines_for(kept, languages) if kept.is_file() and load_pipelines(kept)[0].is_pretrained else ()

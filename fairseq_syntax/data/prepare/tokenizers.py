@@ -7,9 +7,9 @@ from pathlib import Path
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.layers.base import stored_sentence
 from fairseq_syntax.data.manifest import WORDS
-from fairseq_syntax.data.prepare.binarizing import SAMPLE_LINES, read_source, text_file
 from fairseq_syntax.data.prepare.options import PrepareOptions
 from fairseq_syntax.data.prepare.plan import Plan
+from fairseq_syntax.data.prepare.texts import SAMPLE_LINES, text_file
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsing.saved_parser import DESCRIPTION
 from fairseq_syntax.parsing.tokenizing import (
@@ -95,7 +95,7 @@ def _sample(plan: Plan, options: PrepareOptions) -> tuple[str, list[Sentence]]:
     manifest = plan.manifest
     split = min(manifest.splits, key=lambda name: name != "train")
     if prefix := options.prefixes().get(split):
-        return str(text_file(prefix, manifest.source_lang)), list(islice(read_source(prefix, manifest), SAMPLE_LINES))
+        return str(text_file(prefix, manifest.source_lang)), list(islice(plan.texts.source(prefix), SAMPLE_LINES))
     store = DataBin.prepared(Path(options.destdir)).store(split, WORDS)
     sample = [stored_sentence(store[index], *manifest.splitting) for index in range(min(len(store), SAMPLE_LINES))]
     return f"the {split} split of {options.destdir}", sample

@@ -6,10 +6,17 @@ from fairseq_syntax.experiment.models.grafted import GraftedModel
 from fairseq_syntax.experiment.models.neural import NeuralModel
 from fairseq_syntax.experiment.models.statistical import StatisticalModel
 from fairseq_syntax.experiment.settings.trials import Trial
-from fairseq_syntax.experiment.systems.kinds import GraftedSystem, NeuralSystem, StatisticalSystem, System
+from fairseq_syntax.experiment.systems.kinds import (
+    GraftedSystem,
+    NeuralSystem,
+    StatisticalSystem,
+    System,
+    UntouchedSystem,
+)
 
 MODEL_CLASSES: dict[type[System], type[Model]] = {
     NeuralSystem: NeuralModel,
+    UntouchedSystem: NeuralModel,
     GraftedSystem: GraftedModel,
     StatisticalSystem: StatisticalModel,
 }

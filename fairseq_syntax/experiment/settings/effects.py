@@ -7,6 +7,8 @@ WITHOUT_EFFECT = {
     *("common.log_interval", "common.log_format", "common.log_file", "common.no_progress_bar", "common.reset_logging"),
     *("common.tensorboard_logdir", "common.wandb_project", "common.azureml_logging", "common.aim_repo"),
     *("common.aim_run_hash", "common.profile", "common.all_gather_list_size", "task.eval_bleu_print_samples"),
+    # What is checked.
+    "task.max_unknown_share",
     # How batches are loaded, and memory is freed.
     *("dataset.num_workers", "dataset.data_buffer_size", "common.empty_cache_freq", "common.plasma_path"),
     # Where it runs, so that a training can go on elsewhere. The report names the machines that it had.

@@ -25,6 +25,7 @@ WARM_UP_SHARES = {
     "transformer_small": 500 / 5000,
     "transformer_strong": 800 / 12_000,
     "from_base_model": 200 / 1250,
+    "from_pretrained": 1 / 10,
 }
 LONGEST_WARM_UP = 4000
 FEWEST_VALIDATIONS, MOST_VALIDATIONS = 8, 40

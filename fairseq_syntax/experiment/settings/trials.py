@@ -9,7 +9,7 @@ from typing import Any
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.batches import asked_tokens, batch_of_each_device
 from fairseq_syntax.experiment.settings.effects import DEVICES, TOKENS, batches_over_all_devices, with_effect
-from fairseq_syntax.experiment.settings.overrides import Override, as_override, explained
+from fairseq_syntax.experiment.settings.overrides import Override, as_override, explained, read_override
 from fairseq_syntax.experiment.settings.resolving import (
     Settings,
     check_group,
@@ -21,9 +21,14 @@ from fairseq_syntax.experiment.settings.resolving import (
 from fairseq_syntax.experiment.settings.schedule import Schedule, TrainingText, schedule_of
 from fairseq_syntax.experiment.settings.wishes import SEARCH, check_settings, read_wishes
 from fairseq_syntax.experiment.systems.choice import STOCK
-from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
+from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System, UntouchedSystem
 from fairseq_syntax.models.registry import tuned_rate
 from fairseq_syntax.modules.tree_targets import USUAL_WEIGHT
+from fairseq_syntax.pretrained.hub import is_pretrained
+
+# One update at a rate of 0 changes no weight. It makes a checkpoint of a base model, which then decodes as any other.
+NO_TRAINING = ("optimization.lr=[0]", "optimization.max_update=1")
+OF_TRAINING = ("optimiz", "lr_scheduler", "criterion", "model", "checkpoint")  # how the keys start that it passes over
 
 
 @dataclass(frozen=True)
@@ -74,14 +79,18 @@ def trials_of(systems: list[System], options: ExperimentOptions, base: Path | No
     """By each system's name. Every system that fairseq trains gets the same trials."""
     wishes = read_wishes(systems, options)
     compose = cache(partial(composed, options.configs, _config_name(options)))  # systems mostly share their files
-    return {
-        system.name: [
-            _trial(system, wishes.set_for(system), swept, options, base, devices, compose) for swept in wishes.grid
-        ]
-        if isinstance(system, NeuralSystem)
-        else [Trial()]
-        for system in systems
-    }
+    trials = {}
+    for system in systems:
+        given, grid = wishes.set_for(system), wishes.grid
+        if isinstance(system, UntouchedSystem):
+            given = [override for override in given if not override.key.startswith(OF_TRAINING)]
+            given, grid = [*given, *map(read_override, NO_TRAINING)], [()]
+        trials[system.name] = (
+            [_trial(system, given, swept, options, base, devices, compose) for swept in grid]
+            if isinstance(system, NeuralSystem)
+            else [Trial()]
+        )
+    return trials
 
 
 def _trial(
@@ -139,6 +148,8 @@ def _check(configured: Settings, overrides: Settings, of_user: Settings) -> None
 
 
 def _config_name(options: ExperimentOptions) -> str:
+    if is_pretrained(options.base_model):
+        return "from_pretrained"
     return "from_base_model" if options.base_model else f"{options.backbone}_{options.size}"
 
 
@@ -146,7 +157,9 @@ def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, 
     """The config files that make it this system, by the name of their folder."""
     files = {"pair": f"{options.pair}_{options.size}"}
     if options.base_model:
-        files |= {"+continued": options.size, "+batches": options.size}
+        files["+batches"] = options.size
+    if _config_name(options) == "from_base_model":
+        files["+continued"] = options.size
     if system.parts.method != STOCK:
         files["+corpus"] = f"{options.corpus}_{_config_name(options)}"
     elif options.backbone == "lstm":  # that file gives fairseq's own model the sizes of our baseline

@@ -78,7 +78,9 @@ class Bin:
         needs_all = corpus.source_subwords == "sentencepiece" or options.vocabulary_size
         has_sizes = "prepare" not in options.without_defaults and not needs_all
         usual_sizes = DICTIONARY_SIZE[options.size] if has_sizes else {}
-        if experiment.base:
+        if experiment.base and not experiment.base.dictionaries:
+            self._choose_dictionaries({"like": experiment.base.checkpoint})
+        elif experiment.base:
             self._choose_dictionaries_of(experiment.base, usual_sizes)
         else:
             self._choose_dictionaries(usual_sizes)

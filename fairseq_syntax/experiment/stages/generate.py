@@ -40,9 +40,12 @@ class Entry:
 def entries_of(experiment: Experiment) -> list[Entry]:
     options, seeds = experiment.options, experiment.options.seeds
     by_name = {system.name: system for system in experiment.systems}
-    entries = [Entry(system.name, [(system, seed)]) for system in experiment.systems for seed in seeds]
+    entries = [
+        Entry(system.name, [(system, seed)]) for system in experiment.systems for seed in experiment.seeds_of(system)
+    ]
     if "ensembles" in options.studies:
         chosen = [by_name[name] for name in options.methods if isinstance(by_name[name], NeuralSystem)]
+        chosen = [system for system in chosen if len(experiment.seeds_of(system)) > 1]
         entries += [Entry(f"{system.name}-x3", [(system, seed) for seed in seeds[:3]]) for system in chosen]
     if "hybrid" in options.studies:
         entries.append(Entry("hybrid", [(by_name[name], seeds[0]) for name in HYBRID]))

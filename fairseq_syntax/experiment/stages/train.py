@@ -15,7 +15,7 @@ from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System
 def train_jobs(experiment: Experiment) -> list[Job]:
     jobs = sweep_jobs(experiment)
     for seed in experiment.options.seeds:  # seed by seed, so that an unfinished run has a whole comparison early
-        for system in experiment.systems:
+        for system in (system for system in experiment.systems if seed in experiment.seeds_of(system)):
             tuned = tuned_for(experiment, system)
             needs = needs_of(system) + ([choice_job(tuned)] if tuned else [])
             gpus = experiment.world_size if isinstance(system, NeuralSystem) else 0

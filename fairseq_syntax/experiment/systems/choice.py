@@ -17,13 +17,15 @@ from fairseq_syntax.experiment.systems.kinds import (
     StatisticalSystem,
     System,
     SystemName,
+    UntouchedSystem,
 )
 from fairseq_syntax.models import registry
 from fairseq_syntax.models.options import defaults_of, options_with_role
 from fairseq_syntax.modules.option import MAIN_LAYER, Role
+from fairseq_syntax.pretrained.hub import is_pretrained
 from fairseq_syntax.syntax.controls import INPUT_CONTROLS, SURFACE
 
-STOCK, FOREST_TO_STRING, GRAFTED = "stock", "forest_to_string", "grafted"
+STOCK, FOREST_TO_STRING, GRAFTED, BASE = "stock", "forest_to_string", "grafted", "base"
 HYBRID = ("sawr", "tree_gru", "tree_linear")
 SHARES = (60, 20, 10)  # percent of the treebank: the 30K, 10K and 5K of 50K sentences of Zhang et al.
 FOREST_GRID = ("forest_noscore", "forest_soe", "forest_soa")
@@ -43,7 +45,7 @@ TARGET_CONTROLS = {"dependency": (SURFACE, *INPUT_CONTROLS), "states": (UNTRAINE
 
 
 def choose_systems(options: ExperimentOptions) -> list[System]:
-    """Those of --methods, then those of the studies, then the controls."""
+    """Those of --methods, then those of the studies, then the controls, and then a pretrained base as it came."""
     studies = {
         "finetune": ["sawr", "sawr-finetuned"],
         "parser-quality": ["sawr", *(f"sawr-share{share}" for share in SHARES)],
@@ -53,6 +55,7 @@ def choose_systems(options: ExperimentOptions) -> list[System]:
     names = [*options.methods, *(name for study in studies if study in options.studies for name in studies[study])]
     if options.controls:
         names += filter(None, [system_named(name, options).control for name in names])
+    names += [BASE] * is_pretrained(options.base_model)
     return [system_named(name, options) for name in dict.fromkeys(names)]
 
 
@@ -64,6 +67,10 @@ def system_named(name: str, options: ExperimentOptions) -> System:
     if method == GRAFTED:
         variant = _variant(name, {MAIN_LAYER: "dependency"}, has_added_form=False)
         return GraftedSystem(*variant, _architecture("baseline", options))
+    if method == BASE:
+        if not options.base_model:
+            raise InputError("base is the --base-model as it came. Give one, or take baseline.")
+        return UntouchedSystem(*_variant(name, {}, has_added_form=False), _architecture("baseline", options))
     if method == STOCK:
         if options.base_model:
             raise InputError("stock cannot start from --base-model. Take baseline, which adds nothing to that model.")

@@ -1,4 +1,4 @@
-"""The three kinds of system, and the layers that a system reads."""
+"""The kinds of system, and the layers that a system reads."""
 
 from dataclasses import dataclass
 
@@ -85,6 +85,11 @@ class NeuralSystem(System):
 @dataclass(frozen=True)
 class GraftedSystem(NeuralSystem):
     """The baseline, trained on more pairs that are made from the trees. The model itself reads no syntax."""
+
+
+@dataclass(frozen=True)
+class UntouchedSystem(NeuralSystem):
+    """The base model as it came. It has one seed and no sweep, since nothing in it is trained."""
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,15 @@ from fairseq_syntax.models.options import (
     was_given,
 )
 from fairseq_syntax.models.start.dictionaries import check_base_dictionaries
+from fairseq_syntax.models.start.pretrained import read_pretrained
 from fairseq_syntax.models.start.stock import STOCK_TRANSFORMERS, build_stock, stock_settings, stock_weights
 from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
 from fairseq_syntax.modules.method import Method
 from fairseq_syntax.modules.option import Role
 from fairseq_syntax.modules.revision import opt_outs
+from fairseq_syntax.pretrained.hub import PREFIX, is_pretrained, model_files
+from fairseq_syntax.storage import fingerprint_files
 
 
 @dataclass
@@ -39,8 +42,9 @@ class BaseModel:
 
     @classmethod
     def read(cls, path: Path, task: TranslationTask) -> "BaseModel":
-        if not path.is_file():
-            raise InputError(f"{path}: no such file. Give --base-model a checkpoint that fairseq-train wrote.")
+        if is_pretrained(path):
+            return cls(path, TRANSFORMER, *read_pretrained(path, task))
+        check_is_checkpoint(path)
         checkpoint = checkpoint_utils.load_checkpoint_to_cpu(str(path))
         config, weights = checkpoint["cfg"].model, checkpoint["model"]
         ours = our_model_class(config)
@@ -83,6 +87,21 @@ class BaseModel:
         weights = self.weights | method_and_provenance
         model.load_state_dict(weights)
         model.resolved |= opt_outs(model, weights)
+
+
+def check_is_checkpoint(path: Path) -> None:
+    for folder in (folder for folder in (path, path.parent) if (folder / "config.json").is_file()):
+        if folder == path or path.suffix in (".safetensors", ".bin", ".json"):
+            raise InputError(f"{folder} holds a model of transformers. Give --base-model {PREFIX}{folder}")
+    if not path.is_file():
+        raise InputError(
+            f"{path}: no such file. Give --base-model a checkpoint that fairseq-train wrote, "
+            f"or {PREFIX}NAME for a model of transformers."
+        )
+
+
+def fingerprint_base(path: Path) -> str:
+    return fingerprint_files(*model_files(path) if is_pretrained(path) else [path])
 
 
 def backbone_settings(config: ModelConfig, backbone: Backbone) -> dict[str, Any]:

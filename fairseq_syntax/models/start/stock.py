@@ -1,7 +1,7 @@
 """A stock fairseq Transformer's settings and weights, under the names that they have in `transformer_baseline`."""
 
 import copy
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.options import ModelConfig, as_flag, update
-from fairseq_syntax.modules.backbones.positions import FAIRSEQ_FIRST
-from fairseq_syntax.modules.backbones.transformer import ACTIVATIONS, TransformerConfig
+from fairseq_syntax.modules.backbones.transformer.config import PretrainedVariants, TransformerConfig
+from fairseq_syntax.modules.backbones.transformer.layers import ACTIVATIONS
+from fairseq_syntax.modules.backbones.transformer.positions import FAIRSEQ_FIRST
 
 STOCK_TRANSFORMERS = ("transformer", "transformer_align")  # fairseq's models, each with several --arch
 LACKING = (
@@ -66,7 +67,7 @@ def _lacking(path: Path, name: str, value: object) -> InputError:
 def stock_settings(model: TransformerModel) -> dict[str, Any]:
     """Return a value for each field of our config. All but a few fields have fairseq's name and meaning."""
     stock = model.cfg
-    settings = {
+    settings = asdict(PretrainedVariants()) | {
         "fairseq_sinusoids": True,
         "activation_fn": str(stock.activation_fn),
         "activation_dropout": stock.activation_dropout or stock.relu_dropout or 0.0,

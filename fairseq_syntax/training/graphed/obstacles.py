@@ -6,7 +6,7 @@ from fairseq.trainer import Trainer
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from fairseq_syntax.models.model import SyntaxModel
-from fairseq_syntax.modules.backbones.transformer import Layers
+from fairseq_syntax.modules.backbones.transformer.layers import Layers
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.optimizer import FusedAdam
 

@@ -1,0 +1,17 @@
+# @package _global_
+# Further updates for a pretrained model, which brings its own sizes and dropout. docs/tuning.md has the trials.
+defaults:
+  - base
+  - pair: null
+model: {}
+criterion:
+  label_smoothing: 0.1
+optimizer:
+  adam_betas: (0.9,0.98)
+optimization:
+  lr: [0.0003]
+  clip_norm: 1
+  max_update: ??? # an experiment takes a quarter of those that a new model gets
+lr_scheduler:
+  _name: polynomial_decay
+  warmup_updates: ??? # an experiment takes a tenth of the updates

@@ -1,0 +1,38 @@
+"""A model of `transformers` as a base: its settings and weights, under the names of `transformer_baseline`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fairseq.tasks.translation import TranslationTask
+from torch import Tensor
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.backbones.transformer.config import TransformerConfig
+from fairseq_syntax.pretrained.hub import load_model
+from fairseq_syntax.pretrained.languages import prompt_of
+from fairseq_syntax.pretrained.vocabulary import PretrainedText, pretrained_text
+from fairseq_syntax.pretrained.weights import sharing_of, take_weights
+
+
+def read_pretrained(name: Path, task: TranslationTask) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """Return a value for each field of our config, and the weights."""
+    text = pretrained_text(name)
+    if not has_dictionaries_of(text, task):
+        raise InputError(f"{name} has other tokens than this data-bin. Prepare one from raw text with --like {name}.")
+    frame, model, (source, target) = frame_settings(text, task), load_model(name), text.vocabularies
+    settings = asdict(TransformerConfig(fixed_output_bias=True)) | text.family.settings(model.config)
+    return settings | sharing_of(model) | frame, take_weights(model, text.family, (source.rows, target.rows))
+
+
+def has_dictionaries_of(text: PretrainedText, task: TranslationTask) -> bool:
+    return [side.symbols for side in text.vocabularies] == [task.src_dict.symbols, task.tgt_dict.symbols]
+
+
+def frame_settings(text: PretrainedText, task: TranslationTask) -> dict[str, str]:
+    prompt, (source, target) = prompt_of(text, (task.cfg.source_lang, task.cfg.target_lang)), text.vocabularies
+    return {
+        "tokens_before_source": source.symbols_of(prompt.before_source),
+        "tokens_after_source": source.symbols_of(prompt.after_source),
+        "tokens_before_target": target.symbols_of(prompt.before_target),
+    }
