@@ -19,9 +19,9 @@ PARSER_EXTRAS = {
 }
 PARSERS = [package for packages in PARSER_EXTRAS.values() for package in packages]
 ALIGNER = ["sil-thot>=3.5.4,<4"]  # for grafting and the forest-to-string system
+CTRANSLATE2 = ["ctranslate2>=4.6,<5"]  # for export --format ctranslate2
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
-# A CUDA build of torch brings its own Triton. CTranslate2 is the peer in the decoding benchmark.
-DEVELOPMENT += ["triton; sys_platform == 'linux'", "ctranslate2"]
+DEVELOPMENT += ["triton; sys_platform == 'linux'"]  # a CUDA build of torch brings its own
 DEVELOPMENT += ["joblib>=1.3"]  # the GPU check compares several models at once
 
 
@@ -74,9 +74,10 @@ setup(
         **PARSER_EXTRAS,
         "text": TEXT,
         "aligner": ALIGNER,
+        "ctranslate2": CTRANSLATE2,
         "tensorboard": ["tensorboard>=2.18,<3"],
         "forest-to-string": ALIGNER,
-        "dev": TEXT + PARSERS + ALIGNER + DEVELOPMENT,
+        "dev": TEXT + PARSERS + ALIGNER + CTRANSLATE2 + DEVELOPMENT,
     },
     package_data={
         "fairseq_syntax.evaluation": ["*.html"],

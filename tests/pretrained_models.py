@@ -10,9 +10,9 @@ import transformers
 from helpers import write_sentencepiece
 
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
-LAYERS = {"d_model": 16, "encoder_layers": 2, "decoder_layers": 3, "max_position_embeddings": 200}
+LAYERS = {"d_model": 32, "encoder_layers": 2, "decoder_layers": 3, "max_position_embeddings": 200}
 LAYERS |= {"encoder_attention_heads": 2, "decoder_attention_heads": 4, "encoder_ffn_dim": 24, "decoder_ffn_dim": 20}
-T5_LAYERS = {"d_model": 16, "num_layers": 3, "num_decoder_layers": 2, "num_heads": 3, "d_kv": 6, "d_ff": 24}
+T5_LAYERS = {"d_model": 32, "num_layers": 3, "num_decoder_layers": 2, "num_heads": 3, "d_kv": 6, "d_ff": 24}
 T5_LAYERS |= {"relative_attention_num_buckets": 8, "relative_attention_max_distance": 12}
 
 
@@ -52,7 +52,7 @@ def write_pretrained(kind, folder, lines):
     with torch.no_grad():
         for name, weight in model.named_parameters():
             if weight.requires_grad:
-                weight.uniform_(*(0.5, 1.5) if "norm.weight" in name or "embedding.weight" in name else (-0.5, 0.5))
+                weight.uniform_(*(0.5, 1.5) if "norm.weight" in name or "embedding.weight" in name else (-0.3, 0.3))
         if hasattr(model, "final_logits_bias"):
             model.final_logits_bias.uniform_(-0.5, 0.5)
     model.save_pretrained(folder)

@@ -19,7 +19,7 @@ from fairseq_syntax.choosing.files import (
 )
 from fairseq_syntax.choosing.penalties import Scorer
 from fairseq_syntax.choosing.searching import Searcher
-from fairseq_syntax.portable.search_options import CHOSEN_SEARCH
+from fairseq_syntax.portable.search_options import CHOSEN_SCORE, CHOSEN_SEARCH
 from fairseq_syntax.storage import write_atomically
 
 FORMAT_VERSION = 1
@@ -53,6 +53,7 @@ def choose(
     if len(candidates[best]) == 1:
         checkpoint = read_checkpoint(candidates[best][0])
         checkpoint["extra_state"][CHOSEN_SEARCH] = search
+        checkpoint["extra_state"][CHOSEN_SCORE] = {"bleu": bleu, "signature": scorer.bleu.signature}
         save_without_optimizer(checkpoint, out / BEST)
     write_atomically(out / PENALTY, f"{search['lenpen']}\n".encode())
     write_atomically(out / CHOICE, (json.dumps(record, indent=1) + "\n").encode())

@@ -48,7 +48,11 @@ class Searcher:
         for sentences in progress(batches, f"decoding with {checkpoints[0].name}"):
             for index, ended in decode(task, models, generator, dataset, sentences)[0].items():
                 found[index] = [
-                    Found(task.tgt_dict.string(each["tokens"].cpu()), len(each["tokens"]), float(each["score"]))
+                    Found(
+                        task.tgt_dict.string(each["tokens"].cpu()),
+                        len(each["tokens"]) + generator.forced_tokens,
+                        float(each["score"]),
+                    )
                     for each in ended
                 ]
         return found

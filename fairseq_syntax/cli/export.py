@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_user_dir
 from fairseq_syntax.flags import options_from
-from fairseq_syntax.portable.export import ExportOptions, export
+from fairseq_syntax.portable.export import OWN, WRITERS, ExportOptions, export
 from fairseq_syntax.text.tokenizers import TOKENIZERS
 
 
@@ -15,6 +15,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--path", required=True, metavar="A.pt[:B.pt]", help="export these checkpoints. Several make an ensemble"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="write to this new or empty folder")
+    parser.add_argument(
+        "--format",
+        choices=(OWN, *WRITERS),
+        default=OWN,
+        help=f"write the model for this library; only {OWN} runs a model that reads syntax (default: {OWN})",
+    )
+    parser.add_argument(
+        "--base-model",
+        type=Path,
+        metavar="hf:NAME",
+        help="with --format transformers, find the pretrained model that training started from here, if it has moved",
+    )
     parser.add_argument(
         "--text",
         type=Path,

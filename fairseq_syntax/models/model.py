@@ -128,7 +128,8 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         decoder = SyntaxDecoder(
             task.target_dictionary, cfg.decoder_embed_dim, cls.backbone.decoder(cfg, method), left_padded, opening
         )
-        decoder.output_projection.bias.requires_grad = not getattr(cfg, "fixed_output_bias", False)
+        # No family of pretrained models trains this bias, and most could not be exported with one.
+        decoder.output_projection.bias.requires_grad = not getattr(cfg, "pretrained_name", None)
         for name in (name for name in ("share_all_embeddings", "share_input_embeddings") if getattr(cfg, name, False)):
             if task.source_dictionary != task.target_dictionary:
                 raise InputError(f"{as_flag(name, True)} needs one dictionary. Prepare with --joined-dictionary.")

@@ -18,7 +18,11 @@ from fairseq_syntax.models.registry import check_known
 from fairseq_syntax.modules.method import Feed
 from fairseq_syntax.parsing.saved_parser import copy_parser
 from fairseq_syntax.portable.averaging import average
+from fairseq_syntax.portable.engines.for_ctranslate2 import write_for_ctranslate2
+from fairseq_syntax.portable.engines.for_transformers import write_for_transformers
+from fairseq_syntax.portable.engines.plain import PlainTransformer, settings_and_weights
 from fairseq_syntax.portable.folder import Member, make_task, save_members
+from fairseq_syntax.portable.readme import OWN_USAGE, Facts, write_readme
 from fairseq_syntax.portable.search_options import CHOSEN_SEARCH, search_config
 from fairseq_syntax.search.limits import USUAL_LIMIT
 from fairseq_syntax.storage import new_folder
@@ -31,6 +35,9 @@ from fairseq_syntax.text.pipeline import TEXT_SETTINGS, Pipeline, load_pipelines
 from fairseq_syntax.text.subwords import read_codes
 
 logger = logging.getLogger(__name__)
+
+OWN = "fairseq-syntax"
+WRITERS = {"ctranslate2": write_for_ctranslate2, "transformers": write_for_transformers}
 
 
 @dataclass
@@ -47,6 +54,8 @@ class ExportOptions:
     quantize: str | None = None
     average: bool = False
     lenpen: float | None = None
+    format: str = OWN
+    base_model: Path | None = None
 
 
 def export(options: ExportOptions) -> str:
@@ -55,24 +64,35 @@ def export(options: ExportOptions) -> str:
     prepared = checked_languages([options.data_bin], (known.source_lang, known.target_lang) if known else (None, None))
     if not paths:
         raise InputError("--path is empty. Name a checkpoint.")
+    if options.format != OWN and len(paths) > 1 and not options.average:
+        raise InputError(f"{options.format} runs no ensemble. Give one checkpoint, or --average.")
     first = [_checkpoint(paths[0])]  # in a list, so that it leaves the memory once its model is built
     task = make_task(options.data_bin, _direction(first[0], prepared), paths, True)
     source, target = _pipelines(options, task)
     searches: list[dict[str, Any]] = []  # those that the dev set chose for the checkpoints
+    facts: list[Facts] = []
 
     def loading() -> Iterator[Member]:
         for path in paths:
             state = first.pop() if first else _checkpoint(path)
             if chosen := state["extra_state"].get(CHOSEN_SEARCH):
                 searches.append(chosen)
+            facts.append(Facts.of(state))
             yield _member(path, state, task, prepared)
 
     with new_folder(options.out) as folder:
         members = [average(paths, loading())] if options.average else list(loading())
         search = _search(options.lenpen, searches)
-        save_members(folder, members, search, options.quantize)
-        save_pipelines(folder / TEXT_SETTINGS, source, target)
-        layers = _copy_without_text(task.data_bin, list(task.feeds.values()), folder)
+        if options.format == OWN:
+            save_members(folder, members, search, options.quantize)
+            save_pipelines(folder / TEXT_SETTINGS, source, target)
+            layers, usage = _copy_without_text(task.data_bin, list(task.feeds.values()), folder), OWN_USAGE
+        else:
+            settings, weights = settings_and_weights(members[0], task, paths[0], options.format)
+            settings["pretrained_name"] = options.base_model or settings["pretrained_name"]
+            plain = PlainTransformer(paths[0], options.format, settings, weights, task, source, target, search)
+            layers, usage = [], WRITERS[options.format](plain, folder, options.quantize).text()
+        write_readme(folder, task.data_bin.languages, facts, options.average, usage)
     models = f"{len(members)} model{'s' * (len(members) > 1)}" + f", the mean of {len(paths)}" * options.average
     penalty = f", length penalty: {search['lenpen']:g}" if "lenpen" in search else ""
     return f"{options.out}: {models}{penalty}, layers: {', '.join(layers) or 'none'}"

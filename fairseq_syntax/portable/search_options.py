@@ -11,6 +11,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.search.limits import USUAL_LIMIT
 
 CHOSEN_SEARCH = "chosen_search"  # in a checkpoint's `extra_state`: the options with which it won on the dev set
+CHOSEN_SCORE = "chosen_score"  # and its BLEU there, with that score's signature
 
 # The options that work: each one's type, its lowest value, and its help.
 OPTIONS: dict[str, tuple[type, float | None, str]] = {

@@ -10,6 +10,8 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.pretrained.hub import model_type
 
 SIDES = ("encoder", "decoder")
+SAME_SIZES = ("encoder_layers", "decoder_layers", "encoder_attention_heads", "decoder_attention_heads")
+SAME_RATES = ("dropout", "attention_dropout", "activation_dropout")  # BART's names for these are ours
 ACTIVATIONS = {  # theirs, and ours
     "relu": "relu",
     "gelu": "gelu",
@@ -56,15 +58,25 @@ def _activation(name: str) -> str:
 
 def _bart_settings(config: Any) -> dict[str, Any]:
     """Their layer drop is left out, since it would keep training out of CUDA graphs."""
-    same = ("encoder_layers", "decoder_layers", "encoder_attention_heads", "decoder_attention_heads")
-    same_rates = ("dropout", "attention_dropout", "activation_dropout")
     return {
-        **{name: getattr(config, name) for name in same},
-        **{name: float(getattr(config, name)) for name in same_rates},
+        **{name: getattr(config, name) for name in SAME_SIZES},
+        **{name: float(getattr(config, name)) for name in SAME_RATES},
         **{f"{side}_ffn_embed_dim": getattr(config, f"{side}_ffn_dim") for side in SIDES},
         **_on_both_sides(embed_dim=config.d_model, positions=config.max_position_embeddings),
         "activation_fn": _activation(config.activation_function),
         "no_scale_embedding": not config.scale_embedding,
+    }
+
+
+def bart_options(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return their config's values for our settings. It undoes `_bart_settings`, but for the number of positions."""
+    theirs = {ours: name for name, ours in reversed(ACTIVATIONS.items())} | {"gelu_fast": "gelu_new"}
+    return {
+        **{name: settings[name] for name in (*SAME_SIZES, *SAME_RATES)},
+        **{f"{side}_ffn_dim": settings[f"{side}_ffn_embed_dim"] for side in SIDES},
+        "d_model": settings["encoder_embed_dim"],
+        "activation_function": theirs[settings["activation_fn"]],
+        "scale_embedding": not settings["no_scale_embedding"],
     }
 
 
@@ -73,7 +85,7 @@ def _t5_settings(config: Any) -> dict[str, Any]:
         raise InputError(f"the base model's norms add {config.layer_norm_epsilon}, and ours 1e-6. Name another model.")
     return {
         **_on_both_sides(embed_dim=config.d_model, attention_heads=config.num_heads, ffn_embed_dim=config.d_ff),
-        **dict.fromkeys(("dropout", "attention_dropout", "activation_dropout"), float(config.dropout_rate)),
+        **dict.fromkeys(SAME_RATES, float(config.dropout_rate)),
         "encoder_layers": config.num_layers,
         "decoder_layers": config.num_decoder_layers,
         "attention_head_dim": config.d_kv,
@@ -163,6 +175,7 @@ T5 = Family(
     factors=_t5_factors,
     language_tag=r"<2([\w-]+)>",  # MADLAD's
 )
+PEGASUS = Family(_bart_settings, _WITH_SINUSOIDS, NORMS_FIRST)  # models of --size strong are exported as this
 FAMILIES = {"marian": MARIAN, "m2m_100": M2M_100, "bart": BART, "mbart": MBART, "t5": T5, "mt5": T5}  # by model type
 
 

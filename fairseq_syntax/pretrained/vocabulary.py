@@ -62,8 +62,8 @@ class PretrainedText:
         """Marian's and M2M-100's tokenizers call SentencePiece itself."""
         if hasattr(self.tokenizer, "backend_tokenizer"):
             return [{"tokenizer_json": self.tokenizer.backend_tokenizer.to_str()}] * 2
-        models = [getattr(self.tokenizer, name, None) for name in ("spm_source", "spm_target")]
-        models = [model or getattr(self.tokenizer, "sp_model", None) for model in models]
+        shared: Any = getattr(self.tokenizer, "sp_model", None)
+        models = [getattr(self.tokenizer, name, shared) for name in ("spm_source", "spm_target")]
         if not all(models):
             raise InputError(f"{self.name} has a {type(self.tokenizer).__name__}, which we cannot use. Name another.")
         return [{"sentencepiece_model": base64.b64encode(model.serialized_model_proto()).decode()} for model in models]

@@ -1,7 +1,7 @@
 """fairseq's generator with our search inside."""
 
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -39,11 +39,27 @@ class Generator(SequenceGenerator):
             if workspace.choice and any(isinstance(model, SyntaxModel) for model in self.model.models):
                 workspace.choice.fall_back("the search", "its options or models need fairseq's own search")
             with self._own_limits(sample) if prefix_tokens is None and constraints is None else nullcontext():
-                return super()._generate(sample, prefix_tokens, constraints, bos_token)
+                return self._with_forced_tokens(super()._generate(sample, prefix_tokens, constraints, bos_token))
         ended = self._search(sample["net_input"], self.eos if bos_token is None else bos_token, workspace)
         if not all(ended):
             raise InputError("the model's scores are not finite. Its training has diverged, or --fp16 overflows.")
         return self._hypotheses(ended, sample["net_input"]["src_tokens"])
+
+    @cached_property
+    def forced_tokens(self) -> int:
+        """The tokens that a pretrained model is made to write first. Every library counts them in a length."""
+        return max(getattr(model.decoder, "lead", 0) for model in self.model.models)
+
+    def _with_forced_tokens(self, found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
+        """Rank the hypotheses of fairseq's own search anew, since it does not see those tokens."""
+        for hypotheses in found if self.forced_tokens else ():
+            for each in hypotheses:
+                each["score"] = each["positional_scores"].sum() / self._divisor(len(each["tokens"]))
+            hypotheses.sort(key=lambda each: float(each["score"]), reverse=True)
+        return found
+
+    def _divisor(self, tokens: int) -> float:
+        return (tokens + self.forced_tokens) ** (self.len_penalty if self.normalize_scores else 0)
 
     def _has_every_option(self) -> bool:
         return (
@@ -109,7 +125,7 @@ class Generator(SequenceGenerator):
         return [[next(hypotheses) for _ in sentence] for sentence in ranked]
 
     def _score(self, path: Ended) -> float:
-        return float(path.scores[-1]) / len(path.tokens) ** (self.len_penalty if self.normalize_scores else 0)
+        return float(path.scores[-1]) / self._divisor(len(path.tokens))
 
 
 class AligningGenerator(SequenceGeneratorWithAlignment, Generator):

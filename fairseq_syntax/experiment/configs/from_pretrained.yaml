@@ -9,7 +9,7 @@ criterion:
 optimizer:
   adam_betas: (0.9,0.98)
 optimization:
-  lr: [0.0003]
+  lr: [0.0001]
   clip_norm: 1
   max_update: ??? # an experiment takes a quarter of those that a new model gets
 lr_scheduler:

@@ -24,6 +24,7 @@ from fairseq_syntax.experiment.systems.choice import STOCK
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System, UntouchedSystem
 from fairseq_syntax.models.registry import tuned_rate
 from fairseq_syntax.modules.tree_targets import USUAL_WEIGHT
+from fairseq_syntax.pretrained.families import T5, family_of
 from fairseq_syntax.pretrained.hub import is_pretrained
 
 # One update at a rate of 0 changes no weight. It makes a checkpoint of a base model, which then decodes as any other.
@@ -158,7 +159,9 @@ def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, 
     files = {"pair": f"{options.pair}_{options.size}"}
     if options.base_model:
         files["+batches"] = options.size
-    if _config_name(options) == "from_base_model":
+    if options.base_model and is_pretrained(options.base_model):
+        files["+family"] = "t5" if family_of(options.base_model) is T5 else "other"
+    elif options.base_model:
         files["+continued"] = options.size
     if system.parts.method != STOCK:
         files["+corpus"] = f"{options.corpus}_{_config_name(options)}"

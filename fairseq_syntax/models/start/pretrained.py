@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.backbones.transformer.config import TransformerConfig
-from fairseq_syntax.pretrained.hub import load_model
+from fairseq_syntax.pretrained.hub import from_anywhere, load_model
 from fairseq_syntax.pretrained.languages import prompt_of
 from fairseq_syntax.pretrained.vocabulary import PretrainedText, pretrained_text
 from fairseq_syntax.pretrained.weights import sharing_of, take_weights
@@ -20,8 +20,8 @@ def read_pretrained(name: Path, task: TranslationTask) -> tuple[dict[str, Any], 
     text = pretrained_text(name)
     if not has_dictionaries_of(text, task):
         raise InputError(f"{name} has other tokens than this data-bin. Prepare one from raw text with --like {name}.")
-    frame, model, (source, target) = frame_settings(text, task), load_model(name), text.vocabularies
-    settings = asdict(TransformerConfig(fixed_output_bias=True)) | text.family.settings(model.config)
+    frame, model, (source, target) = _frame_settings(text, task), load_model(name), text.vocabularies
+    settings = asdict(TransformerConfig(pretrained_name=str(from_anywhere(name)))) | text.family.settings(model.config)
     return settings | sharing_of(model) | frame, take_weights(model, text.family, (source.rows, target.rows))
 
 
@@ -29,7 +29,7 @@ def has_dictionaries_of(text: PretrainedText, task: TranslationTask) -> bool:
     return [side.symbols for side in text.vocabularies] == [task.src_dict.symbols, task.tgt_dict.symbols]
 
 
-def frame_settings(text: PretrainedText, task: TranslationTask) -> dict[str, str]:
+def _frame_settings(text: PretrainedText, task: TranslationTask) -> dict[str, str]:
     prompt, (source, target) = prompt_of(text, (task.cfg.source_lang, task.cfg.target_lang)), text.vocabularies
     return {
         "tokens_before_source": source.symbols_of(prompt.before_source),

@@ -58,7 +58,7 @@ class PretrainedVariants:
         False, "tie the source embeddings to the target embeddings; this needs --joined-dictionary"
     )
     # The rest is set by a base model alone. Its tokens are separated by spaces, and `models/frame.py` explains them.
-    fixed_output_bias: bool = option(False, argparse.SUPPRESS)  # so that the model still fits its own family
+    pretrained_name: Optional[str] = option(None, argparse.SUPPRESS, role=Role.PATH)  # the hf:NAME that it came from
     tokens_before_source: str = option("", argparse.SUPPRESS)
     tokens_after_source: str = option("", argparse.SUPPRESS)
     tokens_before_target: str = option("", argparse.SUPPRESS)

@@ -1,0 +1,1 @@
+"""Exporting a Transformer that reads no syntax for another library to run."""
