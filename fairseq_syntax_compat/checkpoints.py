@@ -5,12 +5,23 @@ import functools
 import pickle
 import re
 import struct
+import traceback
 import zipfile
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax_compat.plugin import input_error
 
+READING_ERRORS = (
+    RuntimeError,
+    EOFError,
+    LookupError,
+    TypeError,
+    UnicodeError,
+    OSError,
+    pickle.PickleError,
+    struct.error,
+)
 FOR_TRANSFORMERS = "For a model of transformers, give --base-model hf:FOLDER."
 ARCHIVE = "is an archive. Unpack it, and name the .pt file in it."
 # What a file is, by how it starts.
@@ -49,7 +60,7 @@ def name_bad_checkpoints(checkpoint_utils: Any) -> None:
     def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> Any:
         try:
             return read(path, *args, **kwargs)
-        except (RuntimeError, EOFError, LookupError, UnicodeError, OSError, pickle.PickleError, struct.error) as error:
+        except READING_ERRORS as error:
             if getattr(error, "filename", None):
                 raise
             raise input_error(f"{path} {_fault_of(Path(path), error)}") from error
@@ -76,12 +87,8 @@ def name_bad_checkpoints(checkpoint_utils: Any) -> None:
 def _fault_of(path: Path, error: Exception) -> str:
     if found := re.search(r"(?:Unsupported global:|unsupported) GLOBAL ([\w.]+)", str(error)):
         return f"holds an object of {found[1]}, which could run code, so it is not loaded. Save it without that object."
-    if isinstance(error, KeyError) and error.args[0] in (
-        "best_loss",
-        "extra_state",
-        "model",
-    ):  # as fairseq asks for them
-        return f"is a file of PyTorch, but no checkpoint of fairseq. {FOR_TRANSFORMERS}"
+    if not any(frame.name == "load" for frame in traceback.extract_tb(error.__traceback__)):  # torch has read it
+        return f"is a file of PyTorch, but no checkpoint that fairseq can read ({error!r}). {FOR_TRANSFORMERS}"
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if not any(name.endswith("data.pkl") for name in archive.namelist()):

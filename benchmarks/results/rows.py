@@ -15,7 +15,6 @@ from fairseq_syntax.choosing.files import BEST, CHOICE, read_checkpoint, updates
 from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer
 from fairseq_syntax.evaluation.metrics import Metric, make_metrics
 from fairseq_syntax.evaluation.outputs import read_output, read_text
-from fairseq_syntax.evaluation.plain_text import subwords_of
 from fairseq_syntax.experiment.running.steps import DONE
 from fairseq_syntax.modules.hardware import best_device
 from fairseq_syntax.storage import replace_file
@@ -118,7 +117,7 @@ def _without_folder(value: Any) -> Any:
 def _scores(output: Path, source_path: Path, is_trial: bool) -> Row:
     """A row is scored on the target's words, or as plain text if no tokenizer has cut that."""
     target = load_pipelines(source_path.with_name(TEXT_SETTINGS))[1]
-    subwords, is_uncut = subwords_of(target), target.tokenizer == "none" and target.sentencepiece_model
+    subwords, is_uncut = target.subwords, target.tokenizer == "none" and target.subwords == "sentencepiece"
     source = read_text(source_path, subwords)
     references = [read_text(path, subwords) for path in sorted(source_path.parent.glob(f"{source_path.stem}.ref*"))]
     tokenizer = bleu_tokenizer(target.language) if is_uncut else "none"

@@ -5,8 +5,8 @@ import copy
 import pytest
 import torch
 from fairseq import utils
-from fairseq.dataclass.configs import GenerationConfig
-from helpers import ARCHITECTURES, decoding_model, make_batch, make_task
+from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
+from helpers import ARCHITECTURES, decoding_model, fresh_model, make_batch, make_task
 
 from cuda.simulated.machine import simulated_gpu
 from cuda.simulated.tensors import DEVICE, OPERATIONS, WAITS
@@ -55,6 +55,15 @@ def test_every_model_gets_the_same_hypotheses_scores_and_attention(data_bin, arc
 def test_each_sentence_has_its_own_limit(data_bin, arch):
     task, config = make_task(data_bin, graphs="on"), GenerationConfig(beam=2, max_len_a=0.5, max_len_b=0, lenpen=9)
     assert assert_as_on_the_cpu(task, [decoding_model(task, arch, search=config)], config)
+
+
+@pytest.mark.parametrize("kind", ["flan", "mbart", "nllb"])
+def test_a_pretrained_model_with_its_prefix_or_its_tags(pretrained, kind):
+    base, data_bin = pretrained(kind)
+    task, config = make_task(data_bin, graphs="on"), GenerationConfig(beam=2, max_len_b=20, print_alignment="soft")
+    model = fresh_model(task, "transformer_baseline", base_model=f"hf:{base}")
+    model.prepare_for_inference_(FairseqConfig(generation=config))
+    assert assert_as_on_the_cpu(task, [model], config)
 
 
 def test_an_ensemble_with_other_options(data_bin):

@@ -51,6 +51,17 @@ def test_replays_make_the_updates_and_the_log_of_fairseqs_trainer(data_bin, arch
     assert all(launches["replay"] for launches in replayed.launches) and not any(n["replay"] for n in plain.launches)
 
 
+@pytest.mark.parametrize(
+    ("kind", "arch"),
+    [("flan", "transformer_tree_targets"), ("mbart", "transformer_baseline"), ("nllb", "transformer_baseline")],
+)
+def test_a_pretrained_model_trains_in_graphs_too(pretrained, kind, arch):
+    base, data_bin = pretrained(kind)
+    replayed, plain = (run_updates(data_bin, arch, f"--base-model hf:{base} --graphs {mode}") for mode in ("on", "off"))
+    assert_alike(replayed, plain)
+    assert all(launches["replay"] for launches in replayed.launches)
+
+
 @pytest.mark.parametrize("flags", ["", "--fp16-no-flatten-grads"])
 def test_a_fine_tuned_parser_keeps_its_own_rate_in_float16(data_bin, flags):
     """The decay is far larger than float16's rounding, so it shows the rate."""

@@ -65,5 +65,6 @@ def test_our_search_finds_what_that_of_fairseq_finds_with_attention_on_the_sourc
     generator._has_every_option = lambda: False
     for found, expected in zip(ours, task.inference_step(generator, [model], batch), strict=True):
         assert [each["tokens"].tolist() for each in found] == [each["tokens"].tolist() for each in expected]
+        torch.testing.assert_close(found[0]["score"], expected[0]["score"])
         torch.testing.assert_close(found[0]["attention"], expected[0]["attention"])
         assert len(found[0]["attention"]) == batch["net_input"]["src_tokens"].size(1)

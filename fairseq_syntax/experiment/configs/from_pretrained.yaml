@@ -4,6 +4,12 @@ defaults:
   - base
   - pair: null
 model: {}
+# With these batches, a model of 600 million weights fits a card of 24 GB. An experiment divides them among its devices.
+task:
+  batch_by_text: true
+dataset:
+  batch_size: null
+  max_tokens: 2048
 criterion:
   label_smoothing: 0.1
 optimizer:

@@ -157,12 +157,10 @@ def _config_name(options: ExperimentOptions) -> str:
 def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, str]:
     """The config files that make it this system, by the name of their folder."""
     files = {"pair": f"{options.pair}_{options.size}"}
-    if options.base_model:
-        files["+batches"] = options.size
     if options.base_model and is_pretrained(options.base_model):
         files["+family"] = "t5" if family_of(options.base_model) is T5 else "other"
     elif options.base_model:
-        files["+continued"] = options.size
+        files |= {"+continued": options.size, "+batches": options.size}
     if system.parts.method != STOCK:
         files["+corpus"] = f"{options.corpus}_{_config_name(options)}"
     elif options.backbone == "lstm":  # that file gives fairseq's own model the sizes of our baseline
