@@ -103,7 +103,7 @@ def _m2m100(kind, folder, lines):
 
 
 def _nllb(kind, folder, lines):
-    codes = ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant", "arb_Arab", "nob_Latn", "nno_Latn"]
+    codes = ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant", "arb_Arab", "nob_Latn", "nno_Latn", "pbt_Arab"]
     tokenizer = transformers.NllbTokenizer(
         **_merges(lines, tokenizers.pre_tokenizers.Metaspace()), additional_special_tokens=codes
     )

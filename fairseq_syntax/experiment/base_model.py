@@ -13,6 +13,7 @@ from fairseq_syntax.models.options import architecture
 from fairseq_syntax.models.start.base_model import check_is_checkpoint, check_kind
 from fairseq_syntax.models.start.dictionaries import find_dictionaries
 from fairseq_syntax.modules.backbones.recurrent import RECURRENT
+from fairseq_syntax.pretrained.families import T5, family_of
 from fairseq_syntax.pretrained.hub import PREFIX, is_pretrained
 from fairseq_syntax.pretrained.languages import prompt_of
 from fairseq_syntax.pretrained.vocabulary import pretrained_text
@@ -34,6 +35,7 @@ class Base:
     text_settings: Path | None  # the text.json of its data-bin, if a recipe made that
     subword_model: Path | None  # or else a subword model that lies beside it
     tokenizers: tuple[str | None, ...] = (None, None)  # those that the dictionaries show, if not the usual ones
+    family: str | None = None  # for a pretrained model, or one that started as one: t5 or other
 
 
 def read_base(path: Path, options: ExperimentOptions) -> Base:
@@ -69,6 +71,7 @@ def read_base(path: Path, options: ExperimentOptions) -> Base:
         text_settings=next((file.absolute() for file in settings if file.is_file()), None),
         subword_model=next((file.absolute() for file in models if file.is_file()), None),
         tokenizers=tuple(map(_variant_of_moses, symbols, languages)),
+        family=_family(config.model.rms_norm) if getattr(config.model, "pretrained_name", None) else None,
     )
 
 
@@ -79,7 +82,12 @@ def _pretrained_base(name: Path, options: ExperimentOptions) -> Base:
     if options.subword_model is not None:
         raise InputError(f"{name} brings its own tokenizer. Leave out --subword-model, and give raw text.")
     prompt_of(pretrained_text(name), (options.source, options.target))  # refuses a language before any work is done
-    return Base(name, "transformer", (), ("sentencepiece",) * 2, text_settings=name, subword_model=None)
+    family = _family(family_of(name) is T5)
+    return Base(name, "transformer", (), ("sentencepiece",) * 2, text_settings=name, subword_model=None, family=family)
+
+
+def _family(is_t5: bool) -> str:
+    return "t5" if is_t5 else "other"
 
 
 def _check_backbone(path: Path, backbone: str, options: ExperimentOptions) -> None:

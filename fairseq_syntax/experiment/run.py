@@ -88,7 +88,7 @@ def plan(options: ExperimentOptions) -> Experiment:
     shards = options.shards or (SHARDS_ON_A_CLUSTER if cluster else 1)
 
     systems = choose_systems(options)
-    trials = trials_of(systems, options, base.checkpoint if base else None, world_size)
+    trials = trials_of(systems, options, base, world_size)
     if not options.dry_run and any(isinstance(system, StatisticalSystem) for system in systems):
         check_installed()
     if not options.dry_run and any(isinstance(system, GraftedSystem) for system in systems):

@@ -21,6 +21,8 @@ IS_INTEL = "GenuineIntel" in (CPU_INFO.read_text() if CPU_INFO.exists() else pla
 PREFERS_ONEDNN = HAS_WIDE_ONEDNN and not IS_INTEL
 # oneDNN builds a kernel for each new shape, which a product of fewer multiplications cannot repay.
 LEAST_FOR_ONEDNN = 2**24
+# With AVX2 alone, MKL on an AMD processor takes up to twice as long to multiply a few rows by this many weights.
+LEAST_FOR_NARROW_PACKING = 2**20
 
 
 def onednn_is_faster(weight: Tensor) -> bool:
@@ -29,7 +31,8 @@ def onednn_is_faster(weight: Tensor) -> bool:
 
 def packing_is_faster(weight: Tensor) -> bool:
     """Tell whether it pays to reorder a float32 weight for oneDNN, if it then serves a whole search."""
-    return HAS_WIDE_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+    is_large_on_amd = HAS_TWO_LIBRARIES and not IS_INTEL and weight.numel() >= LEAST_FOR_NARROW_PACKING
+    return (HAS_WIDE_ONEDNN or is_large_on_amd) and weight.is_cpu and weight.dtype == torch.float32
 
 
 def onednn_takes_bfloat16() -> bool:

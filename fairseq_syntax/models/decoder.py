@@ -12,6 +12,7 @@ from fairseq_syntax.kernels.packing import PackableLinear
 from fairseq_syntax.models.encoder import reorder_memory
 from fairseq_syntax.modules.backbones.base import Decoder, DecoderState, Memory
 from fairseq_syntax.modules.sequences import left_padding, rotation, select
+from fairseq_syntax.pretrained.weights import NEVER
 
 STEPS_OF_ROOM = 4  # fairseq's search copies the whole cache at each step, so the cache grows by little at a time
 
@@ -38,6 +39,19 @@ class SyntaxDecoder(FairseqIncrementalDecoder):
         self.opening: Tensor
         self.register_buffer("opening", opening, persistent=False)
         self.lead = max(len(opening) - 1, 0)  # the steps that come before the first prediction
+
+    def keep_the_form_of_its_family(self) -> None:
+        """Train nothing that a pretrained model lacks: the output's bias, and the row of a <s> that only fairseq has.
+
+        Label smoothing would push that row further at every step, until it outweighed the bias that bans the token.
+        """
+        output, row = self.output_projection, self.dictionary.bos()
+        output.bias.requires_grad = False
+
+        def without_that_row(gradient: Tensor) -> None:
+            gradient[row].mul_(output.bias[row] > NEVER / 2)
+
+        output.weight.register_hook(without_that_row)
 
     def extract_features(
         self, prev_output_tokens: Tensor, encoder_out: Memory, incremental_state: dict | None = None

@@ -25,6 +25,7 @@ from fairseq_syntax.models.provenance import Provenance
 from fairseq_syntax.modules.added.form import AddedForm
 from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.method import Feed, LayerBatch, Method, Scores, SyntaxSource
+from fairseq_syntax.text.languages import same_languages
 
 OBJECTIVES = "objectives."  # the start of their weights' names
 
@@ -100,6 +101,13 @@ class SyntaxModel(FairseqEncoderDecoderModel):
             raise InputError(f"--addition-dropout {rate} is no share. Give a number from 0 to below 1.")
         if not 0 <= (weight := setting(cfg, "targets_weight")) < math.inf:
             raise InputError(f"--targets-weight {weight} is no weight. Give 0 for no tree targets, or more.")
+        if (own := getattr(cfg, "tokens_languages", "").split()) and not same_languages(
+            own, [task.cfg.source_lang, task.cfg.target_lang]
+        ):
+            raise InputError(
+                f"this model is set to translate from {own[0]} to {own[1]}, and the data-bin has other languages. "
+                "To train it for those, give its checkpoint as --base-model."
+            )
         resolved = {}
         for side, language in (("encoder", "source"), ("decoder", "target")):
             if not getattr(cfg, f"{side}_learned_pos", False):
@@ -128,14 +136,14 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         decoder = SyntaxDecoder(
             task.target_dictionary, cfg.decoder_embed_dim, cls.backbone.decoder(cfg, method), left_padded, opening
         )
-        # No family of pretrained models trains this bias, and most could not be exported with one.
-        decoder.output_projection.bias.requires_grad = not getattr(cfg, "pretrained_name", None)
         for name in (name for name in ("share_all_embeddings", "share_input_embeddings") if getattr(cfg, name, False)):
             if task.source_dictionary != task.target_dictionary:
                 raise InputError(f"{as_flag(name, True)} needs one dictionary. Prepare with --joined-dictionary.")
             _tie(encoder.embed_tokens, decoder.embed_tokens, "--encoder-embed-dim")
         if cfg.share_all_embeddings or cfg.share_decoder_input_output_embed:
             _tie(decoder.output_projection, decoder.embed_tokens, "--decoder-out-embed-dim")
+        if getattr(cfg, "pretrained_name", None):
+            decoder.keep_the_form_of_its_family()
         tables = (encoder.embed_tokens, decoder.embed_tokens, decoder.output_projection)
         cls.backbone.initialize(nn.ModuleList([encoder, decoder]), [table.weight for table in tables])
         return encoder, decoder

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.pretrained.hub import model_type
+from fairseq_syntax.pretrained.hub import plain_config
 
 SIDES = ("encoder", "decoder")
 SAME_SIZES = ("encoder_layers", "decoder_layers", "encoder_attention_heads", "decoder_attention_heads")
@@ -111,7 +111,7 @@ def _in_layers(start: str, modules: dict[str, tuple[str, ...]]) -> dict[str, tup
     }
 
 
-# {last} is the number of a layer's last block, which is the feed-forward net: 1 in the encoder, and 2 in the decoder.
+# {last} is the place of the feed-forward net among a layer's parts: 1 in the encoder, and 2 in the decoder.
 BART_MODULES = {
     "add_positions": ("model.{side}.embed_positions",),
     "embedding_norm": ("model.{side}.layernorm_embedding",),
@@ -180,7 +180,7 @@ FAMILIES = {"marian": MARIAN, "m2m_100": M2M_100, "bart": BART, "mbart": MBART, 
 
 
 def family_of(name: Path) -> Family:
-    if (kind := model_type(name)) not in FAMILIES:
+    if (kind := str(plain_config(name).get("model_type"))) not in FAMILIES:
         raise InputError(
             f"{name} is a model of the type {kind}, which does not fit our Transformer. "
             f"Name one of the type {', '.join(FAMILIES)}."

@@ -65,12 +65,12 @@ def model_files(name: Path) -> list[Path]:
     return sorted(file for pattern in SMALL_FILES for file in weights[0].parent.glob(pattern)) + weights
 
 
-def model_type(name: Path) -> str:
-    """It is read before `transformers` sees the model, which would ask to run the code of a type that it lacks."""
+def plain_config(name: Path) -> dict[str, Any]:
+    """Return the model's config.json as it stands, which `transformers` has neither checked nor changed."""
     if not (config := _folder_with(name, SMALL_FILES) / "config.json").is_file():
         raise InputError(f"{name} has no config.json, so it is no model of transformers. Check the name.")
     with _naming_faults(name):
-        return str(json.loads(config.read_bytes()).get("model_type", "unknown"))
+        return dict(json.loads(config.read_bytes()))
 
 
 def load_config(name: Path) -> Any:

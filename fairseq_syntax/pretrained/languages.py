@@ -1,10 +1,10 @@
 """How a pretrained model is told the two languages: by tags, by a task's prefix, or not at all."""
 
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
 import langcodes
+from langcodes.data_dicts import MACROLANGUAGES
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.extras import import_extra
@@ -25,7 +25,7 @@ class Prompt(NamedTuple):
 
 
 def prompt_of(text: PretrainedText, languages: tuple[str, str]) -> Prompt:
-    tokenizer, config, tags = text.tokenizer, text.config, _tags(text)
+    tokenizer, config, tags = text.tokenizer, text.config, text.language_tags
     _check_direction(text, languages)
     prefix, codes = "", tuple[str, ...]()
     if text.family.tags_both_sides and tags:
@@ -50,17 +50,12 @@ def _around_the_end(rows: list[int], text: PretrainedText) -> tuple[list[int], l
     return rows[: rows.index(end)], rows[rows.index(end) + 1 :]
 
 
-def _tags(text: PretrainedText) -> dict[str, str]:
-    """Return the model's tag of each language, by the code in it."""
-    matches = map(re.compile(text.family.language_tag).fullmatch, text.vocabularies[0].symbols)
-    return {match[match.lastindex]: match[0] for match in matches if match and match.lastindex}
-
-
 def _code_for(language: str, tags: dict[str, str], text: PretrainedText) -> str:
     """Among a language's varieties, the script decides, and then the region. So zh is zho_Hans, and zh-TW zho_Hant."""
     if language in tags:
         return language
     fitting = [code for code in tags if base_language(code) == base_language(language)]
+    fitting = fitting or [code for code in tags if _one_includes_the_other(code, language)]
     with suppress(langcodes.LanguageTagError):
         for trait in (lambda tag: tag.maximize().script, lambda tag: tag.territory, lambda tag: tag.script):
             wanted = trait(langcodes.get(language))
@@ -72,6 +67,12 @@ def _code_for(language: str, tags: dict[str, str], text: PretrainedText) -> str:
         f"{text.name} has {'several tags' if fitting else 'no tag'} for the language {language}. "
         f"Name it by one of the model's codes, such as {', '.join(similar[:CODES_NAMED])}."
     )
+
+
+def _one_includes_the_other(*codes: str) -> bool:
+    """As Pashto (ps) includes Southern Pashto (pbt), and Norwegian (no) includes Bokmål (nb)."""
+    first, second = map(base_language, codes)
+    return MACROLANGUAGES.get(first) == second or MACROLANGUAGES.get(second) == first
 
 
 def _task_prefix(text: PretrainedText, languages: tuple[str, str]) -> str:

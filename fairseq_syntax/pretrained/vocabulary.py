@@ -1,6 +1,7 @@
 """A pretrained model's tokens as fairseq's dictionaries, and its tokenizer as our pipelines."""
 
 import base64
+import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.pretrained.families import family_of
 from fairseq_syntax.pretrained.hub import load_config, load_tokenizer
-from fairseq_syntax.syntax.tags import USUAL_TAGS
 from fairseq_syntax.text.fast_tokenizer import FastTokenizer
 from fairseq_syntax.text.pipeline import Pipeline
 
@@ -43,8 +43,9 @@ class PretrainedText:
         self.config, self.tokenizer = load_config(name), load_tokenizer(name)
 
     def pipelines(self, languages: tuple[str, str]) -> tuple[Pipeline, Pipeline]:
+        tags = self.family.language_tag if self.language_tags else ""
         source, target = (
-            Pipeline(language, tags=USUAL_TAGS, is_pretrained=True, **model)
+            Pipeline(language, tags=tags, is_pretrained=True, **model)
             for language, model in zip(languages, self._subword_models, strict=True)
         )
         return source, target
@@ -56,6 +57,12 @@ class PretrainedText:
         if not getattr(tokenizer, "separate_vocabs", False):
             return source, source
         return source, self._vocabulary(tokenizer.target_encoder, self.config.decoder_vocab_size)
+
+    @cached_property
+    def language_tags(self) -> dict[str, str]:
+        """The model's tag of each language, by the code in it."""
+        matches = map(re.compile(self.family.language_tag).fullmatch, self.vocabularies[0].symbols)
+        return {match[match.lastindex]: match[0] for match in matches if match and match.lastindex}
 
     @cached_property
     def _subword_models(self) -> list[dict[str, Any]]:

@@ -14,6 +14,8 @@ from fairseq_syntax.data.dataset import SyntaxDataset
 from fairseq_syntax.data.new_text import NewText
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.files import split_names
+from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
+from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +30,19 @@ class InteractiveInput:
         files, name = split_names(task.cfg.annotation), "the input" if task.cfg.input == "-" else task.cfg.input
         self.text: NewText = task.new_text(files, name)
         self._settings = (task.src_dict, task.tgt_dict), task.cfg.left_pad_source
+        settings = task.data_bin.path / TEXT_SETTINGS
+        self._source = load_pipelines(settings)[0] if settings.is_file() else None
         self._dataset: SyntaxDataset | None = None
         self._relay: BatchRelay | None = None
         if files:
             atexit.register(_warn_of_leftovers, self.text)
 
     def tokens(self, lines: list[str]) -> tuple[list[torch.Tensor], list[int]]:
+        if self._source and self._source.is_pretrained:  # its data-bin takes raw text, as in `prepare`
+            cut = self._source.tokens_of_all(list(map(self._source.words, lines)))
+            lines = [
+                line if SENTENCEPIECE_MARKER in line else " ".join(own) for line, own in zip(lines, cut, strict=True)
+            ]
         self._dataset = self.text.dataset(lines, *self._settings)
         return self._dataset.dataset.src, self._dataset.dataset.src_sizes.tolist()
 

@@ -53,7 +53,7 @@ def test_replays_make_the_updates_and_the_log_of_fairseqs_trainer(data_bin, arch
 
 @pytest.mark.parametrize(
     ("kind", "arch"),
-    [("flan", "transformer_tree_targets"), ("mbart", "transformer_baseline"), ("nllb", "transformer_baseline")],
+    [("t5", "transformer_tree_targets"), ("mbart", "transformer_baseline"), ("nllb", "transformer_baseline")],
 )
 def test_a_pretrained_model_trains_in_graphs_too(pretrained, kind, arch):
     base, data_bin = pretrained(kind)

@@ -7,6 +7,7 @@ import pytest
 import torch
 from experiments import empty_corpus, experiment
 
+from fairseq_syntax.experiment.base_model import Base
 from fairseq_syntax.experiment.completion import completed
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.schedule import UPDATES, WARM_UP
@@ -124,7 +125,8 @@ def test_every_system_gets_the_same_schedule(recorded):
 def test_a_base_model_gets_the_schedule_that_won_except_at_size_paper(tmp_path, size, expected):
     options = completed(ExperimentOptions("en-de", data=tmp_path / "data", size=size, base_model=tmp_path / "base.pt"))
     options = replace(options, backbone="lstm", methods=("baseline",))
-    (trial,) = trials_of(choose_systems(options), options, options.base_model, 1)["baseline"]
+    base = options.base_model and Base(options.base_model, "lstm", (), (), None, None)
+    (trial,) = trials_of(choose_systems(options), options, base, 1)["baseline"]
     keys = ("optimization.lr", "lr_scheduler._name", UPDATES, WARM_UP, "dataset.max_tokens")
     assert [trial.for_text(None).resolved[key] for key in keys] == expected
 

@@ -8,7 +8,23 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
-from helpers import contents, fresh_model, lines_of, make_task, syntax, syntax_error, write_lines
+from experiments import experiment
+from helpers import (
+    PLUGIN,
+    contents,
+    fairseq,
+    fresh_model,
+    generate,
+    interactive,
+    lines_of,
+    make_task,
+    rows,
+    syntax,
+    syntax_error,
+    training_flags,
+    weights,
+    write_lines,
+)
 from test_safe_loading import MakesFolder
 
 from fairseq_syntax.errors import InputError
@@ -34,6 +50,8 @@ def start(data_bin, base, **options):
         *(("nllb", code, "zho_Hant") for code in ("zh-TW", "zh_Hant")),
         ("nllb", "ar", "arb_Arab"),
         ("nllb", "nb", "nob_Latn"),
+        ("nllb", "ps", "pbt_Arab"),
+        ("m2m100", "nb", "__no__"),
         ("m2m100", "pt-BR", "__pt__"),
         ("mbart50", "deu", "de_DE"),
         ("marian-many", "nl", ">>nld<<"),
@@ -50,7 +68,8 @@ def test_a_language_is_found_by_any_of_its_codes(pretrained, kind, code, expecte
 @pytest.mark.parametrize(
     ("kind", "languages", "expected"),
     [
-        ("nllb", ["-s", "en", "-t", "no"], "has no tag for the language no. .* nob_Latn, nno_Latn"),
+        ("nllb", ["-s", "en", "-t", "no"], "has several tags for the language no. .* nob_Latn, nno_Latn"),
+        ("nllb", ["-s", "en", "-t", "nl"], "has no tag for the language nl"),
         ("marian", ["-s", "de", "-t", "en"], "translates from en to de"),
     ],
 )
@@ -113,6 +132,59 @@ def test_another_data_bin_and_a_name_without_its_prefix_say_what_to_give(pretrai
     for path in (base, base / "model.safetensors"):
         with pytest.raises(InputError, match=f"Give --base-model hf:{base}$"):
             start(data_bin, path)
+
+
+def fine_tune(data_bin, base, folder, *flags):
+    model = ["--arch", "transformer_baseline", "--base-model", base]
+    fairseq("train", data_bin, *PLUGIN, *model, *training_flags(folder, 2), *flags)
+    return folder / "checkpoint_last.pt"
+
+
+def test_a_fine_tuned_model_keeps_its_pair_and_gets_new_tags_as_a_base(pretrained, raw_pair, tmp_path):
+    base, data_bin = pretrained("nllb")
+    checkpoint = fine_tune(data_bin, f"hf:{base}", tmp_path)
+    with pytest.raises(InputError, match="is set to translate from en to de"):
+        generate(data_bin, checkpoint, "-s", "de", "-t", "en")
+    config = start(data_bin, checkpoint, source_lang="de", target_lang="en").config
+    assert (config.tokens_before_source, config.tokens_before_target) == ("deu_Latn", "</s> eng_Latn")
+    script, _ = experiment(
+        "en-de",
+        "--data",
+        raw_pair,
+        "--base-model",
+        checkpoint,
+        "--methods",
+        "baseline",
+        "--work",
+        tmp_path / "work",
+        "--dry-run",
+    )
+    assert "--config-name from_pretrained" in script and "family=t5" not in script
+
+
+@pytest.mark.parametrize(("kind", "has_it"), [("flan", False), ("marian", False), ("m2m100", True)])
+def test_only_a_model_that_has_the_start_token_trains_its_row(pretrained, tmp_path, kind, has_it):
+    base, data_bin = pretrained(kind)
+    smoothing = ["--criterion", "fused_label_smoothed_cross_entropy", "--label-smoothing", 0.1]
+    before = start(data_bin, f"hf:{base}").decoder.output_projection.weight
+    after = weights(fine_tune(data_bin, f"hf:{base}", tmp_path, *smoothing))["decoder.output_projection.weight"]
+    assert [not torch.equal(before[row], after[row]) for row in range(2)] == [has_it, True]
+
+
+def test_fairseq_interactive_takes_raw_text(pretrained, raw_pair, tmp_path):
+    base, data_bin = pretrained("t5")
+    checkpoint = fine_tune(data_bin, f"hf:{base}", tmp_path)
+    assert rows(interactive(data_bin, checkpoint, raw_pair / "test.en"), "S") == rows(
+        generate(data_bin, checkpoint), "S"
+    )
+
+
+def test_a_tokenizer_that_is_only_a_sentencepiece_model_is_read(pretrained, tmp_path):
+    folder = shutil.copytree(pretrained("t5")[0], tmp_path / "model", ignore=shutil.ignore_patterns("tokenizer.json"))
+    (folder / "pieces").rename(folder / "spiece.model")
+    pipeline, _ = pretrained_text(Path(f"hf:{folder}")).pipelines(("en", "de"))
+    assert pipeline.tokens(["<2de>", "the"])[0] != "<2de>"  # which is no tag of this model
+    assert pipeline.tokens(["the", "queen"]) == text_of(pretrained, "t5").tokenizer.tokenize("the queen")
 
 
 def edit_config(folder, **values):

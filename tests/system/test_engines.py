@@ -1,5 +1,6 @@
 """An export for another library gives our own translations, by the very lines of its README."""
 
+import json
 import re
 import shutil
 import statistics
@@ -35,7 +36,10 @@ def by_its_readme(folder, lines):
         return result.sequences
 
     names["translator"] = names["model"] = SimpleNamespace(translate_batch=translate_batch, generate=generate)
-    return names["translate"](lines), scores
+    assert names["translate"]([]) == []
+    empty, *texts = names["translate"]([" ", *lines])
+    assert empty == ""
+    return texts, scores
 
 
 def assert_exports_agree(data_bin, checkpoint, lines, folder, formats=FORMATS, flags=()):
@@ -135,6 +139,9 @@ def test_each_family_after_fine_tuning_with_tree_targets(pretrained, corpus, tmp
     assert_exports_agree(
         tmp_path / "bin", checkpoint, lines_of(tmp_path / "text.en"), tmp_path
     )  # which it knows by heart
+    configs = [json.loads((tmp_path / name / "config.json").read_text()) for name in ("base", "transformers")]
+    assert configs[0]["model_type"] == configs[1]["model_type"]
+    assert len({file.stat().st_mode for file in (tmp_path / "transformers").iterdir()}) == 1
     readme = (tmp_path / "transformers/README.md").read_text()
     assert "that started as `base`, trained with tree targets" in readme and re.search(r"`loss` of \d", readme)
     assert not any(

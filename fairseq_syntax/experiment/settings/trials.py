@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.experiment.base_model import Base
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.batches import asked_tokens, batch_of_each_device
 from fairseq_syntax.experiment.settings.effects import DEVICES, TOKENS, batches_over_all_devices, with_effect
@@ -24,8 +24,6 @@ from fairseq_syntax.experiment.systems.choice import STOCK
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System, UntouchedSystem
 from fairseq_syntax.models.registry import tuned_rate
 from fairseq_syntax.modules.tree_targets import USUAL_WEIGHT
-from fairseq_syntax.pretrained.families import T5, family_of
-from fairseq_syntax.pretrained.hub import is_pretrained
 
 # One update at a rate of 0 changes no weight. It makes a checkpoint of a base model, which then decodes as any other.
 NO_TRAINING = ("optimization.lr=[0]", "optimization.max_update=1")
@@ -76,10 +74,10 @@ class Trial:
         return [*self.choices, *written, *self.for_hydra]
 
 
-def trials_of(systems: list[System], options: ExperimentOptions, base: Path | None, devices: int) -> dict[str, list]:
+def trials_of(systems: list[System], options: ExperimentOptions, base: Base | None, devices: int) -> dict[str, list]:
     """By each system's name. Every system that fairseq trains gets the same trials."""
     wishes = read_wishes(systems, options)
-    compose = cache(partial(composed, options.configs, _config_name(options)))  # systems mostly share their files
+    compose = cache(partial(composed, options.configs, _config_name(options, base)))  # systems mostly share their files
     trials = {}
     for system in systems:
         given, grid = wishes.set_for(system), wishes.grid
@@ -99,13 +97,13 @@ def _trial(
     given: list[Override],
     swept: tuple[Override, ...],
     options: ExperimentOptions,
-    base: Path | None,
+    base: Base | None,
     devices: int,
     compose: Callable[[tuple[str, ...]], Settings],
 ) -> Trial:
     for_hydra = tuple(override.typed for override in (*given, *swept) if override.is_for_hydra_itself)
     wished = [override for override in (*given, *swept) if not override.is_for_hydra_itself]
-    own_choices = _own_choices(system, options)
+    own_choices = _own_choices(system, options, base)
     choices = tuple((own_choices | {o.key: o.typed for o in wished if o.chooses_a_file}).values())
     typed = " ".join(override.typed for override in wished) or f"in {options.configs}"
     with explained(f"the settings {typed} do not suit {system.name}"):
@@ -121,7 +119,7 @@ def _trial(
     search = {name: resolved[key] for key, name in SEARCH.items() if key in configured | overrides}
     overrides = {key: value for key, value in overrides.items() if key not in SEARCH}
     changed = tuple(with_effect(chosen | overrides))
-    name = _config_name(options)
+    name = _config_name(options, base)
     schedule = schedule_of(options.size, name, configured | overrides)
     tokens = None if TOKENS in values else asked_tokens(options, configured)
     return Trial(name, choices, configured, overrides, resolved, changed, for_hydra, search, swept, schedule, tokens)
@@ -148,21 +146,21 @@ def _check(configured: Settings, overrides: Settings, of_user: Settings) -> None
         check_group(group, settings, [key for key in keys if key.startswith(f"{group}.")])
 
 
-def _config_name(options: ExperimentOptions) -> str:
-    if is_pretrained(options.base_model):
+def _config_name(options: ExperimentOptions, base: Base | None) -> str:
+    if base and base.family:
         return "from_pretrained"
     return "from_base_model" if options.base_model else f"{options.backbone}_{options.size}"
 
 
-def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, str]:
+def _own_choices(system: NeuralSystem, options: ExperimentOptions, base: Base | None) -> dict[str, str]:
     """The config files that make it this system, by the name of their folder."""
     files = {"pair": f"{options.pair}_{options.size}"}
-    if options.base_model and is_pretrained(options.base_model):
-        files["+family"] = "t5" if family_of(options.base_model) is T5 else "other"
+    if base and base.family:
+        files["+family"] = base.family
     elif options.base_model:
         files |= {"+continued": options.size, "+batches": options.size}
     if system.parts.method != STOCK:
-        files["+corpus"] = f"{options.corpus}_{_config_name(options)}"
+        files["+corpus"] = f"{options.corpus}_{_config_name(options, base)}"
     elif options.backbone == "lstm":  # that file gives fairseq's own model the sizes of our baseline
         files["stock"] = options.size
     else:
@@ -178,11 +176,11 @@ def _own_choices(system: NeuralSystem, options: ExperimentOptions) -> dict[str, 
     return choices
 
 
-def _own_values(system: NeuralSystem, options: ExperimentOptions, base: Path | None) -> Settings:
+def _own_values(system: NeuralSystem, options: ExperimentOptions, base: Base | None) -> Settings:
     reads_states = any(layer.kind == "states" for layer in system.layers.values())
     values = {
         "model._name": system.arch,
-        "model.base_model": base,
+        "model.base_model": base and base.checkpoint,
         "model.syntax_form": system.parts.added and "added",
         "model.targets_weight": system.parts.targets and USUAL_WEIGHT,
         "model.finetune_parser": system.parts.finetuned,

@@ -22,7 +22,7 @@ from fairseq_syntax.models.options import (
     was_given,
 )
 from fairseq_syntax.models.start.dictionaries import check_base_dictionaries
-from fairseq_syntax.models.start.pretrained import read_pretrained
+from fairseq_syntax.models.start.pretrained import for_our_languages, read_pretrained
 from fairseq_syntax.models.start.stock import STOCK_TRANSFORMERS, build_stock, stock_settings, stock_weights
 from fairseq_syntax.modules.backbones.base import Backbone
 from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
@@ -51,7 +51,7 @@ class BaseModel:
         check_kind(architecture(config), ours, path)
         check_base_dictionaries(checkpoint, task, path)
         if ours:
-            return cls(path, ours.backbone, backbone_settings(config, ours.backbone), weights)
+            return cls(path, ours.backbone, for_our_languages(backbone_settings(config, ours.backbone), task), weights)
         stock = build_stock(config, weights, task, path)
         return cls(path, TRANSFORMER, stock_settings(stock), stock_weights(stock))
 

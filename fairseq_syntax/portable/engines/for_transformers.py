@@ -1,5 +1,7 @@
 """A model for `transformers`: in the family that it came from, or in one that has its form."""
 
+import json
+import shutil
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -15,19 +17,20 @@ from fairseq_syntax.portable.engines.own_tokenizer import save_own_tokenizer
 from fairseq_syntax.portable.engines.plain import POSITIONS, PlainTransformer
 from fairseq_syntax.portable.engines.usage import Usage
 from fairseq_syntax.pretrained.families import BART, MARIAN, MBART, PEGASUS, SIDES, Family, bart_options
-from fairseq_syntax.pretrained.hub import load_model
+from fairseq_syntax.pretrained.hub import load_model, plain_config
 from fairseq_syntax.pretrained.languages import prompt_of
 from fairseq_syntax.pretrained.vocabulary import pretrained_text
 from fairseq_syntax.pretrained.weights import NEVER, give_weights
 
 FORMS = {"marian": MARIAN, "pegasus": PEGASUS, "bart": BART, "mbart": MBART}  # for our own models, by model type
 BEAM = 5
+TIED = "tie_word_embeddings"
 
 
 def write_for_transformers(model: PlainTransformer, folder: Path, quantize: str | None) -> Usage:
     if quantize:
         raise InputError("transformers stores no weights in int8. Leave out --quantize, or give --format ctranslate2.")
-    usage = Usage(model.source, model.target, ["torch", "transformers", "sentencepiece"], ["import transformers"])
+    usage = Usage(model.source, model.target, ["torch", '"transformers>=5"', "sentencepiece"], ["import transformers"])
     if name := model.settings["pretrained_name"]:
         theirs, opening, prefix, codes = _as_its_base(model, Path(name), folder)
     else:
@@ -44,6 +47,11 @@ def write_for_transformers(model: PlainTransformer, folder: Path, quantize: str 
         begin_suppress_tokens=[config.eos_token_id],
     )
     theirs.save_pretrained(folder)
+    for weights in folder.glob("*.safetensors"):  # which are written for their owner alone
+        shutil.copymode(folder / "config.json", weights)
+    if name and TIED in (original := plain_config(Path(name))):  # other engines go by it, and T5's config forgets it
+        saved = json.loads((folder / "config.json").read_bytes())
+        (folder / "config.json").write_text(json.dumps(saved | {TIED: original[TIED]}, indent=2), encoding="utf-8")
     usage.setup += [
         f"tokenizer = transformers.AutoTokenizer.from_pretrained(folder{f', src_lang={codes[0]!r}' if codes else ''})",
         "model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)",
@@ -69,7 +77,7 @@ def _as_its_base(model: PlainTransformer, name: Path, folder: Path) -> tuple[Any
     if not has_dictionaries_of(text, model.task) or _misfits(text.family, theirs.config, model):
         raise InputError(f"{model.path} did not come from {name}. Name its base model with --base-model.")
     source, target = text.vocabularies
-    prompt = prompt_of(text, (model.source.language, model.target.language))
+    prompt = prompt_of(text, tuple(model.settings["tokens_languages"].split()))
     give_weights(model.weights, theirs, text.family, (source.rows, target.rows))
     text.tokenizer.clean_up_tokenization_spaces = False  # it would change the spaces that the model wrote
     text.tokenizer.save_pretrained(folder)
@@ -82,7 +90,7 @@ def _in_a_fitting_form(model: PlainTransformer, folder: Path) -> Any:
         "max_position_embeddings": model.settings["encoder_positions"] or POSITIONS
     }
     options |= {f"{role}_token_id": getattr(dictionary, role)() for role in ("bos", "pad", "eos")}
-    options |= {"tie_word_embeddings": False, "forced_eos_token_id": None}
+    options |= {TIED: False, "forced_eos_token_id": None}
     misfits = {
         kind: _misfits(form, transformers.AutoConfig.for_model(kind, **options), model) for kind, form in FORMS.items()
     }

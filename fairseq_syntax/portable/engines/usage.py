@@ -7,6 +7,11 @@ from fairseq_syntax.text.languages import base_language
 from fairseq_syntax.text.pipeline import Pipeline
 from fairseq_syntax.text.tokenizers import NEEDLESS_SPACE, TOKENIZERS, Moses, Segmenter
 
+IN_BATCHES = """def translate(lines, batch_size=32):
+    texts = [line for line in lines if line.strip()]
+    batches = (texts[first : first + batch_size] for first in range(0, len(texts), batch_size))
+    found = (text for batch in batches for text in translate_batch(batch))
+    return [next(found) if line.strip() else "" for line in lines]"""
 SINGLE_SPACES = '" ".join(line.split())'
 
 
@@ -36,7 +41,7 @@ class Usage:
         body = [*(f"lines = [{step} for line in lines]" for step in before), *self.body]
         body += [*(f"lines = [{step} for line in lines]" for step in after), "return lines"]
         program = [*sorted(set(self.imports)), "", 'folder = "."  # this folder', *self.setup, "", ""]
-        program += ["def translate(lines):", *(f"    {line}" for line in body)]
+        program += ["def translate_batch(lines):", *(f"    {line}" for line in body), "", "", IN_BATCHES]
         install = " ".join(dict.fromkeys(self.packages))
         return "\n".join(["```sh", f"pip install {install}", "```", "", "```python", *program, "```"])
 

@@ -59,6 +59,7 @@ class PretrainedVariants:
     )
     # The rest is set by a base model alone. Its tokens are separated by spaces, and `models/frame.py` explains them.
     pretrained_name: Optional[str] = option(None, argparse.SUPPRESS, role=Role.PATH)  # the hf:NAME that it came from
+    tokens_languages: str = option("", argparse.SUPPRESS)  # the source and the target that the next three are for
     tokens_before_source: str = option("", argparse.SUPPRESS)
     tokens_after_source: str = option("", argparse.SUPPRESS)
     tokens_before_target: str = option("", argparse.SUPPRESS)
