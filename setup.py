@@ -13,7 +13,7 @@ TEXT_EXTRAS = {
 }
 TEXT = [package for packages in TEXT_EXTRAS.values() for package in packages]
 PARSER_EXTRAS = {
-    "pretrained": ["transformers>=5,<6", "language-data>=1.3,<2", "protobuf>=4"],
+    "pretrained": ["transformers>=5,<6", "language-data>=1.3,<2", "protobuf>=4", "tokenizers<1"],
     "spacy": ["spacy>=3.8,<4"],
     "stanza": ["stanza>=1.15,<1.16"],  # earlier ones load pickles, and its states come from inside its parser
 }

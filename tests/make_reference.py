@@ -59,6 +59,10 @@ def default_of(field):
     return "" if field.default is None or field.default is False else str(field.default)
 
 
+def shown(config):
+    return [field for field in fields(config) if field.metadata["help"] != argparse.SUPPRESS]
+
+
 def config_section(title, config_fields, small=None, preset="Small"):
     rows = [
         [f"--{field.name.replace('_', '-')}", field.metadata["help"], default_of(field)]
@@ -73,11 +77,9 @@ def training_sections():
     theirs = {field.name for field in fields(TranslationConfig)}
     ours = [f for f in fields(SyntaxTranslationConfig) if f.name not in theirs and "help" in f.metadata]
     yield config_section("--task syntax_translation", ours)
-    yield config_section(
-        "Every architecture", [f for f in fields(ModelOptions) if f.metadata["help"] != argparse.SUPPRESS]
-    )
+    yield config_section("Every architecture", shown(ModelOptions))
     for title, backbone in (("Recurrent architectures", RECURRENT), ("Transformer architectures", TRANSFORMER)):
-        yield config_section(title, fields(backbone.config), backbone.small)
+        yield config_section(title, shown(backbone.config), backbone.small)
     methods = {}
     for name, model in MODEL_REGISTRY.items():
         ours = issubclass(model, SyntaxModel) and model.method_class.__module__.startswith("fairseq_syntax.")

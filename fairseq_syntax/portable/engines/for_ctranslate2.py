@@ -128,7 +128,7 @@ def _usage(model: PlainTransformer, folder: Path, forced: list[str]) -> Usage:
             FastTokenizer(source.tokenizer_json).tokenizer.to_str(), encoding="utf-8"
         )
         usage.needs(
-            "tokenizers", "import tokenizers", 'pieces = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")'
+            '"tokenizers<1"', "import tokenizers", 'pieces = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")'
         )
         cut, joined = "pieces.encode(line, add_special_tokens=False).tokens", "pieces.decoder.decode(tokens)"
     elif source.sentencepiece_model:
