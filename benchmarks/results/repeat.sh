@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
 # Trains and decodes the systems of docs/results.md, and records them in place of the rows that are there.
-#     benchmarks/results/repeat.sh GUM [FLAG…]
+#     benchmarks/results/repeat.sh GUM MULTI30K [FLAG…]
 # GUM is a folder with that treebank's train.conllu, train.ptb, dev.conllu and dev.ptb, as docs/measurements.md describes.
+# MULTI30K is a folder with that corpus's train, valid and 2016 test set, as train.en, train.de and so on.
 # The flags, such as --jobs 2, go to every experiment. It needs Travatar,
 # and spaCy's en_core_web_md, en_core_web_lg and zh_core_web_md.
 set -euo pipefail
 gum=$(realpath --canonicalize-existing "${1:?name the folder of the GUM treebank}")
+multi30k=$(realpath --canonicalize-existing "${2:?name the folder of Multi30k}")
 cd "$(dirname "$0")/../.."
 
-flags=(--treebanks "ewt,$gum" --bleu-tokenizer none "${@:2}" --work work --until generate)
+flags=(--treebanks "ewt,$gum" --bleu-tokenizer none "${@:3}" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
 distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 --name distilbert)
 # A run's own flags come last, so that they win over the script's arguments.
@@ -16,6 +18,9 @@ run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
 run en-ja --corpus tanaka_full --sample 50000 --backbone transformer --dependency-parser spacy:en_core_web_md \
     --name targets --methods baseline,tree_targets --controls
+
+run en-de --data "$multi30k" --base-model hf:google-t5/t5-small --dependency-parser spacy:en_core_web_md \
+    --name t5-small --methods baseline,tree_targets --updates 300 --batch-size 32 --bleu-tokenizer 13a
 
 tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"

@@ -112,6 +112,7 @@ STUDIES = {
         {"tanaka_full-small/targets-trials": ""},
         "baseline,tree_targets,own_class,nearest_head,state_targets,span_targets",
     ),
+    "pretrained": Study({"own-small/t5-small": ""}, "base,baseline,tree_targets"),
     "long_forests": Study(
         {"kftt_raw-small/scaled": ""},
         "baseline,forest_soa",

@@ -16,6 +16,7 @@ from fairseq_syntax.kernels.products import (
     onednn_linear,
     onednn_takes_bfloat16,
     packing_is_faster,
+    rows_for_narrow_packing,
 )
 
 TYPICAL_ROWS = 160  # a hint for the layout: 32 sentences with a beam of 5
@@ -75,10 +76,13 @@ def pack(weight: Tensor, bias: Tensor | None, precision: str) -> Product:
 
 
 def _in_own_type(weight: Tensor, bias: Tensor | None) -> Product:
-    if packing_is_faster(weight) or (weight.is_cpu and weight.dtype == torch.bfloat16 and onednn_takes_bfloat16()):
-        reordered = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
-        return partial(onednn_linear, weight=reordered, bias=bias)
-    return partial(F.linear, weight=weight, bias=bias)
+    plain = partial(F.linear, weight=weight, bias=bias)
+    always = packing_is_faster(weight) or (weight.is_cpu and weight.dtype == torch.bfloat16 and onednn_takes_bfloat16())
+    if not (always or (rows := rows_for_narrow_packing(weight))):
+        return plain
+    reordered = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
+    product = partial(onednn_linear, weight=reordered, bias=bias)
+    return product if always else lambda x: (product if x.numel() <= rows * x.size(-1) else plain)(x)
 
 
 def has_int8_products(device: torch.device) -> bool:

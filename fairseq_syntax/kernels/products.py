@@ -1,5 +1,6 @@
 """Matrix products, by the faster of the two libraries that torch has on a CPU."""
 
+import math
 import platform
 from collections.abc import Callable
 from functools import partial
@@ -21,8 +22,6 @@ IS_INTEL = "GenuineIntel" in (CPU_INFO.read_text() if CPU_INFO.exists() else pla
 PREFERS_ONEDNN = HAS_WIDE_ONEDNN and not IS_INTEL
 # oneDNN builds a kernel for each new shape, which a product of fewer multiplications cannot repay.
 LEAST_FOR_ONEDNN = 2**24
-# With AVX2 alone, MKL on an AMD processor takes up to twice as long to multiply a few rows by this many weights.
-LEAST_FOR_NARROW_PACKING = 2**20
 
 
 def onednn_is_faster(weight: Tensor) -> bool:
@@ -31,8 +30,17 @@ def onednn_is_faster(weight: Tensor) -> bool:
 
 def packing_is_faster(weight: Tensor) -> bool:
     """Tell whether it pays to reorder a float32 weight for oneDNN, if it then serves a whole search."""
-    is_large_on_amd = HAS_TWO_LIBRARIES and not IS_INTEL and weight.numel() >= LEAST_FOR_NARROW_PACKING
-    return (HAS_WIDE_ONEDNN or is_large_on_amd) and weight.is_cpu and weight.dtype == torch.float32
+    return HAS_WIDE_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+
+
+def rows_for_narrow_packing(weight: Tensor) -> float:
+    """Return up to how many rows a reordered float32 weight is the faster on an AMD processor with AVX2 alone.
+
+    There MKL takes up to twice as long to multiply a few rows by a large weight.
+    """
+    if IS_INTEL or not (HAS_TWO_LIBRARIES and weight.is_cpu and weight.dtype == torch.float32):
+        return 0
+    return math.inf if weight.numel() >= 2**23 else 48 if weight.numel() >= 2**20 else 0
 
 
 def onednn_takes_bfloat16() -> bool:

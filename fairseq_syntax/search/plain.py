@@ -16,6 +16,7 @@ from fairseq_syntax.search.step import Rules, State, Turn, advance
 # Expect this many steps for each source token, and this many more. A longer translation only makes a cache grow.
 EXPECTED_STEPS = (2, 10)
 STEPS_BETWEEN_WAITS = 4  # on a GPU, the host looks this rarely for sentences that have finished
+LONG_ROW = 2**15  # a CPU copies a row of this many numbers faster alone than through an index
 
 
 class Search:
@@ -82,10 +83,7 @@ class Search:
             self.sentences[holes] = self.sentences[movers]
             self.sentences = self.sentences[:count]
             to, source = self._on_device(np.stack([holes, movers]))
-            self.state["sentences"] = map_leaves(
-                lambda tensor: tensor.index_copy_(0, to, tensor.index_select(0, source))[:count],
-                self.state["sentences"],
-            )
+            self.state["sentences"] = map_leaves(lambda t: _move_rows(t, source, to)[:count], self.state["sentences"])
         if steps > self.room:
             self._grow(steps)
 
@@ -96,3 +94,11 @@ class Search:
 
     def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.source.device, non_blocking=True)
+
+
+def _move_rows(tensor: Tensor, source: Tensor, to: Tensor) -> Tensor:
+    if not (tensor.is_cpu and tensor.numel() >= LONG_ROW * len(tensor)):
+        return tensor.index_copy_(0, to, tensor.index_select(0, source))
+    for old, new in zip(source.tolist(), to.tolist(), strict=True):
+        tensor[new] = tensor[old]
+    return tensor

@@ -80,7 +80,9 @@ def test_the_options_that_it_has(data_bin, own_steps, arch, options):
 
 
 @pytest.mark.parametrize("arch", BOTH)
-def test_finished_sentences_leave_and_a_short_cache_grows(data_bin, own_steps, monkeypatch, arch):
+@pytest.mark.parametrize("long_row", [1, plain.LONG_ROW])
+def test_finished_sentences_leave_and_a_short_cache_grows(data_bin, own_steps, monkeypatch, arch, long_row):
+    monkeypatch.setattr(plain, "LONG_ROW", long_row)
     monkeypatch.setattr(plain, "EXPECTED_STEPS", (0, 1))
     task, search = make_task(data_bin), GenerationConfig(beam=2, max_len_b=30)
     for seed in range(4):
@@ -174,6 +176,12 @@ def test_weights_are_packed_once_and_again_when_they_change(data_bin, monkeypatc
     for weight, original in zip(model.parameters(), decoding_model(task, arch).parameters(), strict=True):
         weight.data.copy_(original)  # as averaging does
     torch.testing.assert_close(translate(model), first)
+
+
+@pytest.mark.parametrize("rows", [5, 100])
+def test_a_large_packed_weight_gives_the_plain_product_for_few_rows_and_for_many(rows):
+    weight, bias, x = torch.randn(2048, 512), torch.randn(2048), torch.randn(rows // 5, 5, 512)
+    torch.testing.assert_close(packing.pack(weight, bias, "fp32")(x), x @ weight.T + bias, atol=1e-3, rtol=0)
 
 
 def test_a_model_that_gives_nans_is_named(data_bin):

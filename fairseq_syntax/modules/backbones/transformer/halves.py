@@ -133,7 +133,9 @@ class TransformerDecoder(Decoder):
     ) -> tuple[Tensor, Tensor | None]:
         history, ancestors = state["cache"]["history"], state["own"]["ancestors"]
         (sentences, hypotheses, room), beam = ancestors.shape, history.size(4) // ancestors.size(2)
-        steps, places = steps or room, torch.arange(beam, device=position.device)
+        places = torch.arange(beam, device=position.device)
+        new_rows = slice(-beam, None) if steps else position * beam + places
+        steps = steps or room
         itself = places[:hypotheses, None].expand(sentences, -1, -1)
         state["own"]["ancestors"] = ancestors = ancestors.index_copy(2, position, itself)
         # [sentences, 1, hypotheses, steps * beam]: 0 on a hypothesis and its ancestors, else -inf
@@ -141,7 +143,6 @@ class TransformerDecoder(Decoder):
         if self.relative_bias:
             positions_of_rows = torch.arange(steps * beam, device=position.device) // beam
             bias = bias + self.relative_bias(position, positions_of_rows).to(bias.dtype)
-        new_rows = position * beam + places
         pasts = [Past(cache, new_rows) for cache in history[..., : steps * beam, :].unbind(1)]
         x = self.add_positions(embeddings.flatten(0, 1)[:, None] * self.embedding_scale, position)
         return self._run_layers(x.view_as(embeddings), state["memory"], bias, pasts, need_attention)

@@ -125,7 +125,14 @@ class Past(NamedTuple):
     """What a search's step sees of the steps before it."""
 
     cache: Tensor  # [sentences, 2, heads, steps * beam, dim / heads]: one layer's keys and values
-    new_rows: Tensor  # [beam]: where this step's go
+    new_rows: Tensor | slice  # [beam]: where this step's go. A slice is faster to fill, but a graph cannot move it.
+
+    def with_step(self, new: Tensor) -> Tensor:
+        """Write this step's keys and values into the cache, and return that. One hypothesis may stand for all."""
+        if isinstance(self.new_rows, slice):
+            self.cache[:, :, :, self.new_rows] = new
+            return self.cache
+        return self.cache.index_copy_(3, self.new_rows, new.expand(-1, -1, -1, len(self.new_rows), -1))
 
 
 class DecoderLayer(Layer):
@@ -141,9 +148,7 @@ class DecoderLayer(Layer):
 
         def attend_to_self(x: Tensor) -> Tensor:
             query, history = split_heads(self.to_queries_keys_values(x), 3, self.heads).split([1, 2], 1)
-            if past:
-                history = past.cache.index_copy_(3, past.new_rows, history.expand(-1, -1, -1, len(past.new_rows), -1))
-            key, value = history.unbind(1)
+            key, value = (past.with_step(history) if past else history).unbind(1)
             return self.from_self(self.attend(query.squeeze(1), key, value, self_bias, self_bias is None))
 
         def attend_to_source(x: Tensor) -> Tensor:
