@@ -184,12 +184,14 @@ def test_half_precision_stays_close(data_bin, arch, options, dtype):
     task = make_task(data_bin)
     model, batch = make_model(task, arch, **options), make_batch(task, range(6))
     criterion = FusedCriterion(task, False, 0.1)
-    exact = criterion(model, batch)[0]
+    exact, _, exact_log = criterion(model, batch)
     expected = torch.cat([value.flatten() for value in gradients(exact, model).values()])
     with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-        rough = criterion(model.half() if dtype == torch.float16 else model, batch)[0]
+        rough, _, rough_log = criterion(model.half() if dtype == torch.float16 else model, batch)
     found = torch.cat([value.flatten().float() for value in gradients(rough, model).values()])
-    assert rough.dtype == torch.float32 and rough != exact and rough.item() == pytest.approx(exact.item(), rel=0.01)
+    # The narrow type must show in the forward pass. One sum alone can round to the exact value by chance.
+    assert (rough, rough_log["nll_loss"]) != (exact, exact_log["nll_loss"])
+    assert rough.dtype == torch.float32 and rough.item() == pytest.approx(exact.item(), rel=0.01)
     assert torch.cosine_similarity(found, expected, 0) > 0.98
 
 
