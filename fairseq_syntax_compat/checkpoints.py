@@ -30,7 +30,8 @@ KINDS = {
     rb'.{4}\0{4}\{ *"': f"holds weights as safetensors, and is no checkpoint of fairseq. {FOR_TRANSFORMERS}",
     rb"version https://git-lfs": "is only a pointer of Git LFS. Fetch the file with git lfs pull.",
     rb"\s*<(!DOCTYPE|!doctype|html|\?xml)": "is a web page, and no checkpoint. Download it again.",
-    rb"PK\x03\x04|\x80[\x02-\x05]|\0*\Z": "is damaged. Copy it again.",  # it starts as torch's files do, or is blank
+    # It starts as torch's files do, is cut within that start, or is blank.
+    rb"PK\x03\x04|\x80[\x02-\x05]|(P|PK|PK\x03|\x80|\0*)\Z": "is damaged. Copy it again.",
 }
 
 
