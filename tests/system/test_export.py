@@ -65,7 +65,7 @@ def test_a_moved_hybrid_gives_the_translations_of_generate(hybrid, members, corp
 
 def test_the_folder_holds_no_pickle_no_unused_parser_and_no_local_path(hybrid, tmp_path_factory):
     files = [path for path in hybrid.glob("**/*") if path.is_file()]
-    assert {path.suffix for path in files} == {".json", ".txt", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".md", ".txt", ".safetensors"}
     assert len(list(hybrid.glob("syntax/parsers/*"))) == 1
     assert not any(str(tmp_path_factory.getbasetemp()).encode() in path.read_bytes() for path in files)
 
