@@ -11,7 +11,7 @@ from fairseq import utils
 from fairseq.data import Dictionary, data_utils
 from fairseq.tasks.translation import TranslationTask
 
-from fairseq_syntax.data.binarized import count_sentences, load_dictionary, unknown_share
+from fairseq_syntax.data.binarized import count_sentences, load_dictionary, source_files, target_files, unknown_share
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.provenance import fingerprint_dictionaries, recorded_fingerprint
 
@@ -47,13 +47,10 @@ def check_base_dictionaries(checkpoint: dict[str, Any], task: TranslationTask, p
 def check_unknown_tokens(task: TranslationTask, base: Path) -> None:
     """Text that is cut, cased or spelled otherwise than the base's would train without an error, and badly."""
     cfg = task.cfg
-    for language in (cfg.source_lang, cfg.target_lang):
-        stem = Path(
-            utils.split_paths(cfg.data)[0], f"{cfg.train_subset}.{cfg.source_lang}-{cfg.target_lang}.{language}"
-        )
-        if not (index := Path(f"{stem}.idx")).is_file() or not count_sentences(index):
-            continue
-        if (share := unknown_share(Path(f"{stem}.bin"))) > cfg.max_unknown_share:
+    folder, languages = Path(utils.split_paths(cfg.data)[0]), (cfg.source_lang, cfg.target_lang)
+    for language, files_of in zip(languages, (source_files, target_files), strict=True):
+        text, index, _ = (folder / name for name in files_of(*languages, cfg.train_subset))
+        if index.is_file() and count_sentences(index) and (share := unknown_share(text)) > cfg.max_unknown_share:
             raise InputError(
                 f"{base} does not know {share:.0%} of the {language} training tokens. Give it text with the tokenizer, "
                 "case and subwords of its own, in a script that it knows. To go on as it is, raise --max-unknown-share."

@@ -15,6 +15,7 @@ from fairseq_syntax.modules.backbones.transformer.halves import make_positions
 from fairseq_syntax.modules.backbones.transformer.layers import attention_dim
 from fairseq_syntax.portable.engines.plain import POSITIONS, PlainTransformer
 from fairseq_syntax.portable.engines.usage import Usage
+from fairseq_syntax.portable.translator import BEAM
 from fairseq_syntax.pretrained.weights import NEVER, OUTPUT_BIAS
 from fairseq_syntax.syntax.words import SENTENCEPIECE_MARKER
 from fairseq_syntax.text.fast_tokenizer import FastTokenizer
@@ -153,7 +154,8 @@ def _usage(model: PlainTransformer, folder: Path, forced: list[str]) -> Usage:
         cut = "bpe.segment_tokens(line.split())"
     before, after = (model.settings[f"tokens_{place}_source"].split() for place in ("before", "after"))
     search = (
-        f"beam_size=5, length_penalty={model.search.get('lenpen', 1.0)}, max_input_length=0, max_decoding_length=limit"
+        f"beam_size={BEAM}, length_penalty={model.search.get('lenpen', 1.0)}, "
+        "max_input_length=0, max_decoding_length=limit"
     )
     usage.setup.append("translator = ctranslate2.Translator(folder)")
     usage.body = [

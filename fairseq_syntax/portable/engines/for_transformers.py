@@ -16,6 +16,7 @@ from fairseq_syntax.modules.option import Role, role_of
 from fairseq_syntax.portable.engines.own_tokenizer import save_own_tokenizer
 from fairseq_syntax.portable.engines.plain import POSITIONS, PlainTransformer
 from fairseq_syntax.portable.engines.usage import Usage
+from fairseq_syntax.portable.translator import BEAM
 from fairseq_syntax.pretrained.families import BART, MARIAN, MBART, PEGASUS, SIDES, Family, bart_options
 from fairseq_syntax.pretrained.hub import load_model, plain_config
 from fairseq_syntax.pretrained.languages import prompt_of
@@ -23,7 +24,6 @@ from fairseq_syntax.pretrained.vocabulary import pretrained_text
 from fairseq_syntax.pretrained.weights import NEVER, give_weights
 
 FORMS = {"marian": MARIAN, "pegasus": PEGASUS, "bart": BART, "mbart": MBART}  # for our own models, by model type
-BEAM = 5
 TIED = "tie_word_embeddings"
 
 
