@@ -1,4 +1,4 @@
 # @package _global_
-# T5's weights are about ten times as large as the other families', so Adam needs steps that much larger.
+# T5 learns faster at a higher rate than is usual for the other families. docs/tuning.md has the trials.
 optimization:
   lr: [0.001]
