@@ -122,6 +122,8 @@ def test_a_script_that_the_model_does_not_know_stops_the_run(pretrained, raw_pai
     syntax("prepare", *PAIR, "--like", base, "--trainpref", tmp_path / "train", "--destdir", tmp_path / "bin")
     with pytest.raises(InputError, match="does not know 50% of the de training tokens"):
         start(tmp_path / "bin", base)
+    with pytest.raises(InputError, match="does not know 50% of the de training tokens"):
+        start(tmp_path / "bin", base, source_lang="de", target_lang="en")
     assert start(tmp_path / "bin", base, max_unknown_share=0.6)
 
 

@@ -48,8 +48,10 @@ def check_unknown_tokens(task: TranslationTask, base: Path) -> None:
     """Text that is cut, cased or spelled otherwise than the base's would train without an error, and badly."""
     cfg = task.cfg
     folder, languages = Path(utils.split_paths(cfg.data)[0]), (cfg.source_lang, cfg.target_lang)
-    for language, files_of in zip(languages, (source_files, target_files), strict=True):
-        text, index, _ = (folder / name for name in files_of(*languages, cfg.train_subset))
+    # fairseq also reads a data-bin that was made for the opposite direction.
+    pair = languages if (folder / source_files(*languages, cfg.train_subset)[0]).exists() else languages[::-1]
+    for language, files_of in zip(pair, (source_files, target_files), strict=True):
+        text, index, _ = (folder / name for name in files_of(*pair, cfg.train_subset))
         if index.is_file() and count_sentences(index) and (share := unknown_share(text)) > cfg.max_unknown_share:
             raise InputError(
                 f"{base} does not know {share:.0%} of the {language} training tokens. Give it text with the tokenizer, "
