@@ -27,12 +27,13 @@ test-system: install
 
 # The simulated GPU stays in a process once it is registered, so these tests have their own.
 test-cuda: install
-	$(PYTEST) --dist load -p cuda.simulated tests/cuda
+	$(PYTEST) --dist load -p simulated_cuda.device tests/simulated_cuda
 
 lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
 	shellcheck --check-sourced --external-sources recipes/*.sh benchmarks/results/*.sh .ci/run
 
 # With a wheels folder, this needs no network and uses the torch of $(PYTHON). pip 24.1 would refuse to install them.

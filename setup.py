@@ -21,6 +21,7 @@ PARSERS = [package for packages in PARSER_EXTRAS.values() for package in package
 ALIGNER = ["sil-thot>=3.5.4,<4"]  # for grafting and the forest-to-string system
 CTRANSLATE2 = ["ctranslate2>=4.6,<5"]  # for export --format ctranslate2
 DEVELOPMENT = ["pytest", "pytest-xdist", "hypothesis", "conllu", "nltk", "ruff", "mypy", "setuptools>=70.1"]
+DEVELOPMENT += ["import-linter>=2.6"]  # it checks the order of the folders
 DEVELOPMENT += ["triton; sys_platform == 'linux'"]  # a CUDA build of torch brings its own
 DEVELOPMENT += ["joblib>=1.3"]  # the GPU check compares several models at once
 
@@ -80,9 +81,9 @@ setup(
         "dev": TEXT + PARSERS + ALIGNER + CTRANSLATE2 + DEVELOPMENT,
     },
     package_data={
-        "fairseq_syntax.evaluation": ["*.html"],
+        "fairseq_syntax.evaluation.report": ["*.html"],
         "fairseq_syntax.experiment": ["configs/**/*.yaml"],
-        "fairseq_syntax.preprocess.corpora": ["*.sha256"],
+        "fairseq_syntax.corpus.known": ["*.sha256"],
     },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli.main:main"]},
     cmdclass={"build_py": BuildWithHook},

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.files import read_lines
 
 SYSTEMS, SENTENCES, GARBLED = 10, 3000, 0.3
 

@@ -24,8 +24,8 @@ import pyarrow.parquet
 
 from benchmarks.scale import measure
 from benchmarks.tables import table
-from fairseq_syntax.preprocess.layout import write_lines
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.corpus.layout import write_lines
 
 LANGUAGES = ("en", "de")
 LENGTHS = (5, 45)  # in words, for a mean of 25, as in parliaments' proceedings

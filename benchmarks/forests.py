@@ -11,13 +11,13 @@ from pathlib import Path
 
 import torch
 
-from fairseq_syntax.parsing.constituency import ConstituencyParser
-from fairseq_syntax.parsing.parse_file import parse_text
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.parsing.scores import bracket_scores, scored_brackets
-from fairseq_syntax.parsing.training import read_treebanks
-from fairseq_syntax.syntax.forest import Forest
-from fairseq_syntax.syntax.pruning import FOREST_MARGIN, Pruning, best_tree
+from fairseq_syntax.syntax.parsers.constituency import ConstituencyParser
+from fairseq_syntax.syntax.parsers.parse_file import parse_text
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.parsers.scores import bracket_scores, scored_brackets
+from fairseq_syntax.syntax.parsers.training import read_treebanks
+from fairseq_syntax.syntax.trees.forest import Forest
+from fairseq_syntax.syntax.trees.pruning import FOREST_MARGIN, Pruning, best_tree
 
 
 def oracle_tree(forest: Forest, gold: Forest, price: float) -> Forest:

@@ -8,11 +8,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.formats import READERS, read_phrases
-from fairseq_syntax.syntax.pruning import best_tree
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets
+from fairseq_syntax.syntax.tree_files.egret import format_forest
+from fairseq_syntax.syntax.tree_files.formats import READERS, read_phrases
+from fairseq_syntax.syntax.trees.pruning import best_tree
 
 LONGEST = 3000  # bytes of a sample, so that many inputs are tried
 PIECES = re.compile(rb"\w+|.", re.DOTALL)

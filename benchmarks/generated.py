@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.instruments import seconds
-from fairseq_syntax.data.prepare import PrepareOptions, prepare
-from fairseq_syntax.demo.grammar import SOURCE, TARGET, write_corpus
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.parsing.training import TrainingOptions, read_treebanks, train_parser
+from fairseq_syntax.experiment.demo.grammar import SOURCE, TARGET, write_corpus
+from fairseq_syntax.syntax.data_bin.prepare import PrepareOptions, prepare
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.parsers.training import ParserTrainingOptions, read_treebanks, train_parser
 
 TREES, EPOCHS = 300, 2
 MOST_JOINED = 4  # the grammar's sentences have 10 words on average, so a line of one to four has 25, as in KFTT
@@ -33,7 +33,9 @@ def generate_data_bin(
     sentences = [line.split() for line in (folder / f"valid.{SOURCE}").read_text().splitlines()]
     for kind in ("dependency", "constituency"):
         trees = read_treebanks(kind, [folder / f"treebank.{SOURCE}.conllu"])
-        train = partial(train_parser, kind, trees, trees[:20], folder / kind, TrainingOptions(size, epochs=EPOCHS))
+        train = partial(
+            train_parser, kind, trees, trees[:20], folder / kind, ParserTrainingOptions(size, epochs=EPOCHS)
+        )
         timed(f"training the {kind} parser", TREES * EPOCHS, train)
         parser = load_parser(folder / kind).to(device)
         timed(f"{kind} parsing", len(sentences), lambda parser=parser: list(parser.parse(sentences)))

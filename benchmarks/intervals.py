@@ -13,10 +13,10 @@ import numpy as np
 import sacrebleu
 
 from benchmarks.tables import table
-from fairseq_syntax.evaluation.metrics import Metric
-from fairseq_syntax.evaluation.noise import Resampled, noise_of
-from fairseq_syntax.evaluation.power import detectable_difference
-from fairseq_syntax.evaluation.significance import Scored, difference
+from fairseq_syntax.evaluation.scoring.metrics import Metric
+from fairseq_syntax.evaluation.scoring.noise import Resampled, noise_of
+from fairseq_syntax.evaluation.scoring.power import detectable_difference
+from fairseq_syntax.evaluation.scoring.significance import Scored, difference
 
 ORDERS, MOST_SEEDS = 4, 5
 PAIRS_ON_A_TEST_SET = 10  # they share the drawing of the resamples, which is the slow part

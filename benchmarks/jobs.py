@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from fairseq_syntax.evaluation.formats import markdown_table
-from fairseq_syntax.evaluation.tables import Table
+from fairseq_syntax.evaluation.report.formats import markdown_table
+from fairseq_syntax.evaluation.report.tables import Table
 
 WAYS = (["--jobs", "2", "--threads", "1"], ["--jobs", "1", "--threads", "1"], ["--jobs", "1", "--threads", "2"])
 

@@ -19,9 +19,9 @@ from omegaconf import OmegaConf
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-import fairseq_syntax.models  # noqa: F401  # registers the architectures
-from fairseq_syntax.kernels import loss
-from fairseq_syntax.pretrained.families import M2M_100
+import fairseq_syntax.model.architectures  # noqa: F401  # registers the architectures
+from fairseq_syntax.common.hugging_face.families import M2M_100
+from fairseq_syntax.model.kernels import loss
 from fairseq_syntax.training.criterion import FusedCriterion
 
 ARCH, TOKENS = "transformer_baseline", 256_206

@@ -13,16 +13,16 @@ from typing import Any
 
 from benchmarks.tables import table
 from fairseq_syntax import load_parser
-from fairseq_syntax.extras import import_extra
-from fairseq_syntax.parsing.parse_file import parse_text
-from fairseq_syntax.parsing.scores import bracket_scores
-from fairseq_syntax.parsing.text_files import Origin
-from fairseq_syntax.parsing.training import read_treebanks
-from fairseq_syntax.syntax.conversion import to_constituency
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.files import read_lines
-from fairseq_syntax.syntax.forest import Forest
-from fairseq_syntax.syntax.pruning import Pruning
+from fairseq_syntax.common.extras import import_extra
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.corpus.text.token_files import TextOrigin
+from fairseq_syntax.syntax.parsers.parse_file import parse_text
+from fairseq_syntax.syntax.parsers.scores import bracket_scores
+from fairseq_syntax.syntax.parsers.training import read_treebanks
+from fairseq_syntax.syntax.trees.conversion import to_constituency
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.forest import Forest
+from fairseq_syntax.syntax.trees.pruning import Pruning
 
 TEXT_COMMENT, PIECES = "# text = ", 4000
 ALONE = "pipe, with the encoder and the parser alone"
@@ -101,7 +101,7 @@ def prepare(args: argparse.Namespace) -> Rows:
     text = Path(f"{args.prefix}.{args.source}")
     pipe = "import spacy, sys; nlp = spacy.load(sys.argv[1], enable=sys.argv[3:])\n"
     pipe += "for doc in nlp.pipe(line.strip() for line in open(sys.argv[2], encoding='utf-8')): pass"
-    own = [sys.executable, "-c", pipe, args.pipeline, Origin.of(text).raw or text]
+    own = [sys.executable, "-c", pipe, args.pipeline, TextOrigin.of(text).raw or text]
     ours = [Path(sys.executable).with_name("fairseq-syntax"), "prepare", "-s", args.source, "-t", args.target]
     ours += ["--trainpref", args.prefix, "--dependency-parser", f"spacy:{args.pipeline}"]
     with tempfile.TemporaryDirectory() as folder:

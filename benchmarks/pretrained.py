@@ -16,13 +16,13 @@ import torch
 from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 from omegaconf import OmegaConf
 
-from fairseq_syntax.data.prepare import PrepareOptions, prepare
-from fairseq_syntax.data.prepare.texts import text_file
-from fairseq_syntax.portable.folder import make_task
-from fairseq_syntax.pretrained.hub import load_model
-from fairseq_syntax.pretrained.languages import prompt_of
-from fairseq_syntax.pretrained.vocabulary import pretrained_text
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.common.hugging_face.hub import load_model
+from fairseq_syntax.corpus.text.pretrained.languages import prompt_of
+from fairseq_syntax.corpus.text.pretrained.vocabulary import pretrained_text
+from fairseq_syntax.export.folder import make_task
+from fairseq_syntax.syntax.data_bin.prepare import PrepareOptions, prepare
+from fairseq_syntax.syntax.data_bin.prepare.texts import text_file
 
 MOST_TOKENS, ROUNDS = 64, 3
 Rows = list[list[int]]  # each sentence's tokens, as rows of their model

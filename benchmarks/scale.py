@@ -23,10 +23,10 @@ from fairseq import tasks
 from benchmarks.speed.contenders import ours, stock
 from benchmarks.speed.instruments import hardware, in_turns, spread
 from benchmarks.tables import table
-from fairseq_syntax.parsing.parse_file import PARSER_KINDS, parse_text
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.syntax.files import read_lines
-from fairseq_syntax.syntax.pruning import FOREST_MARGIN, Pruning
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.syntax.parsers.parse_file import PARSER_KINDS, parse_text
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.trees.pruning import FOREST_MARGIN, Pruning
 
 OVERSIZED_BYTES = 200_000_000
 FOREST = "sentence 1 :\na\n"

@@ -12,10 +12,10 @@ from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 from fairseq.sequence_generator import SequenceGenerator
 
 from benchmarks.tables import table
-from fairseq_syntax.kernels.packing import has_int8_products
-from fairseq_syntax.modules.hardware import best_device, has_native_bfloat16
-from fairseq_syntax.portable.folder import make_task
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.common.tensors.hardware import best_device, has_native_bfloat16
+from fairseq_syntax.export.folder import make_task
+from fairseq_syntax.model.kernels.packing import has_int8_products
 
 BEAM, BATCH_SENTENCES = 5, 64
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.speed.contenders import ours
 from benchmarks.tables import table
-from fairseq_syntax.data.fixed_batches import FixedBatches
-from fairseq_syntax.data.shapes import positions_of, shapes_of
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.model.batches.fixed_batches import FixedBatches
+from fairseq_syntax.model.batches.shapes import positions_of, shapes_of
 
 BATCHES = ("--batch-size 80", "--max-tokens 4096", "--max-tokens 16384")
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fairseq_syntax.evaluation.formats import as_markdown
-from fairseq_syntax.evaluation.tables import Table
+from fairseq_syntax.evaluation.report.formats import as_markdown
+from fairseq_syntax.evaluation.report.tables import Table
 
 
 def table(title: str, rows: list[dict[str, Any]]) -> str:

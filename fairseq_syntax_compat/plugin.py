@@ -4,6 +4,6 @@ PLUGIN = "fairseq_syntax"
 
 
 def input_error(message: str) -> Exception:
-    from fairseq_syntax.errors import InputError  # late, because the plugin imports fairseq
+    from fairseq_syntax.common.errors import InputError  # late, because the plugin imports fairseq
 
     return InputError(message)

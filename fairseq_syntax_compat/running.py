@@ -56,8 +56,8 @@ def let_tasks_make_updates(trainer: Any) -> None:
 def check_tensorboard() -> None:
     from fairseq.logging import progress_bar
 
-    from fairseq_syntax.errors import InputError
-    from fairseq_syntax.extras import install_command
+    from fairseq_syntax.common.errors import InputError
+    from fairseq_syntax.common.extras import install_command
 
     if progress_bar.SummaryWriter is None:  # it takes the writer from tensorboard or from tensorboardX
         raise InputError(f"TensorBoard is not installed. Run: {install_command('tensorboard', 'tensorboard')}")
@@ -93,7 +93,7 @@ def split_input_at_newlines_only(interactive: Any) -> None:
     """fairseq-interactive also ends a line at a lone carriage return, which shifts every later sentence."""
 
     def buffered_read(input: str, buffer_size: int) -> Iterator[list[str]]:
-        from fairseq_syntax.syntax.files import read_rows
+        from fairseq_syntax.common.files import read_rows
 
         lines = (line.strip() for _, line in read_rows(Path(input)))
         while buffer := list(itertools.islice(lines, buffer_size)):

@@ -1,1 +1,1 @@
-"""`python -m preprocess` in a clone. The code is in `fairseq_syntax.preprocess`."""
+"""`python -m preprocess` in a clone. The code is in `fairseq_syntax.corpus`."""

@@ -13,7 +13,7 @@ import fake_slurm
 from helpers import exit_code, fork
 from submitit.core.submission import process_job
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running import cluster_jobs
 from fairseq_syntax.experiment.running.cluster import run_on_cluster

@@ -13,9 +13,9 @@ from hypothesis import settings
 from outside_models import raw
 from places import Place
 
-from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.experiment.demo.grammar import write_corpus
 from fairseq_syntax.experiment.running.runner import Runner
-from fairseq_syntax.models import registry
+from fairseq_syntax.model.architectures import registry
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

@@ -15,13 +15,13 @@ import torch
 from helpers import exit_code, fairseq, fork, run_syntax, tiny_sizes
 
 from fairseq_syntax.cli.main import main
-from fairseq_syntax.demo.grammar import write_corpus
-from fairseq_syntax.errors import exit_status_for, message_for
+from fairseq_syntax.common.errors import exit_status_for, message_for
+from fairseq_syntax.corpus.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.experiment.demo.grammar import write_corpus
 from fairseq_syntax.experiment.running import runner
-from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
 
 RECIPES = Path(__file__).parents[1] / "recipes"
-SLOW_IMPORTS = ["torch._dynamo", "sacremoses", "fairseq_syntax.evaluation.page", "hydra._internal.hydra"]
+SLOW_IMPORTS = ["torch._dynamo", "sacremoses", "fairseq_syntax.evaluation.report.page", "hydra._internal.hydra"]
 OWN = ["own", "--source", "en", "--target", "xx"]
 
 
@@ -96,6 +96,11 @@ def run_forked(self, command, title, environment):
             raise runner.failure(title, command, status, output.read().splitlines()[-runner.LAST_LINES :])
 
 
+def holds(command, *parts):
+    """Whether a command line has each part, with the part's flags in any order."""
+    return all(piece in f"{command} " for part in parts for piece in re.split(r"(?<= )(?=--)", part))
+
+
 class Recorded:
     """Experiments whose programs record their calls, and write only the files that the next stage looks for."""
 
@@ -110,7 +115,7 @@ class Recorded:
         return log.splitlines()[-1] if status else steps(log, "running")
 
     def having(self, *parts):
-        return [call for call in self.calls if all(part in call for part in parts)]
+        return [call for call in self.calls if holds(call, *parts)]
 
     def _record(self, command, title, environment):
         program, *args = words = list(map(str, command.words))

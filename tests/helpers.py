@@ -20,10 +20,10 @@ from omegaconf import OmegaConf
 from torch.nn.utils.parametrize import ParametrizationList
 
 from fairseq_syntax.cli.main import main
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.models import registry
-from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
+from fairseq_syntax.model.architectures import registry
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.task.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
 
 AWKWARD = Path(__file__).parent / "awkward"
 PLUGIN = ["--user-dir", "fairseq_syntax", "--task", "syntax_translation"]

@@ -8,14 +8,14 @@ from fairseq.models import MODEL_REGISTRY
 from fairseq.tasks.translation import TranslationConfig
 
 from fairseq_syntax.cli.main import COMMANDS
-from fairseq_syntax.evaluation.formats import markdown_table
-from fairseq_syntax.evaluation.tables import Table
-from fairseq_syntax.models.model import SyntaxModel
-from fairseq_syntax.models.options import ModelOptions
-from fairseq_syntax.models.registry import small_recurrent_defaults
-from fairseq_syntax.modules.backbones.recurrent import RECURRENT
-from fairseq_syntax.modules.backbones.transformer import TRANSFORMER
-from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationConfig
+from fairseq_syntax.evaluation.report.formats import markdown_table
+from fairseq_syntax.evaluation.report.tables import Table
+from fairseq_syntax.model.architectures.model import SyntaxModel
+from fairseq_syntax.model.architectures.options import ModelOptions
+from fairseq_syntax.model.architectures.registry import small_recurrent_defaults
+from fairseq_syntax.model.backbones.recurrent import RECURRENT
+from fairseq_syntax.model.backbones.transformer import TRANSFORMER
+from fairseq_syntax.task.syntax_translation import SyntaxTranslationConfig
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "reference.md"

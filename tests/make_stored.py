@@ -15,12 +15,12 @@ from unittest import mock
 from helpers import FUSED, PAIR, generate, lines_of, scores, syntax, train, translations, write_lines
 from outside_models import raw, write_spacy
 
-from fairseq_syntax.demo.grammar import write_corpus
-from fairseq_syntax.parsing.config import SIZES
-from fairseq_syntax.parsing.naming import parser_folder
-from fairseq_syntax.parsing.saved_parser import copy_parser
-from fairseq_syntax.syntax.tags import USUAL_TAGS
-from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.corpus.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.corpus.text.tags import USUAL_TAGS
+from fairseq_syntax.experiment.demo.grammar import write_corpus
+from fairseq_syntax.syntax.parsers.config import SIZES
+from fairseq_syntax.syntax.parsers.naming import parser_folder
+from fairseq_syntax.syntax.parsers.saved_parser import copy_parser
 
 ARCHITECTURES = {"recurrent": "forest_soa", "transformer": "transformer_sawr"}
 PARSER_SIZES = {"word_dim": 12, "piece_dim": 8, "hidden_size": 12, "structure_dim": 12, "label_dim": 8, "dropout": 0.0}

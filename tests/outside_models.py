@@ -8,9 +8,9 @@ from unittest import mock
 
 import torch
 
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.conllu import read_conllu
-from fairseq_syntax.syntax.conversion import to_constituency
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets
+from fairseq_syntax.syntax.tree_files.conllu import read_conllu
+from fairseq_syntax.syntax.trees.conversion import to_constituency
 
 CONTRACTION = ("withe", ["with", "the"])  # a multiword token for Stanza
 

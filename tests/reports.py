@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 from helpers import syntax, write_lines
 
-from fairseq_syntax.demo.grammar import generate as generate_pairs
+from fairseq_syntax.experiment.demo.grammar import generate as generate_pairs
 
 
 def garbled(lines, rate, seed):

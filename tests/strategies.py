@@ -2,8 +2,8 @@
 
 from hypothesis import strategies as st
 
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.forest import ROOT, Forest, Hyperedge, Node, in_visiting_order
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.forest import ROOT, Forest, Hyperedge, Node, in_visiting_order
 
 TRAPS = ["(", ")", "(not)", ":)", "#", "_", "=>", "|||", "NP[0,0]", "ROOT", "sentence", "1", ":", "東京", "🙂", "⊗"]
 words = st.sampled_from(TRAPS) | st.text("ab()[]|^.", min_size=1, max_size=4)

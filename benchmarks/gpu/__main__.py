@@ -31,9 +31,9 @@ from benchmarks.gpu.agreement import (
 from benchmarks.speed.__main__ import main as benchmark
 from benchmarks.speed.contenders import MAIN_MODELS
 from benchmarks.tables import table
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.progress import progress
-from fairseq_syntax.storage import replace_file
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.common.storage import replace_file
 
 LINES, VOCABULARY = 6000, 32_000
 NARROW = "--encoder-embed-dim 32 --decoder-embed-dim 32"

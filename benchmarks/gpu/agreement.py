@@ -17,10 +17,10 @@ from torch.nn.utils import parameters_to_vector
 
 from benchmarks.speed.contenders import ARCHITECTURES, Contender, ours
 from benchmarks.speed.training import typical_batches
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.manifest import WORDS
-from fairseq_syntax.graphs.replays import Choice, Replays
-from fairseq_syntax.modules.records import unpack_strings
+from fairseq_syntax.common.cuda_graphs.replays import GraphsSetting, Replays
+from fairseq_syntax.syntax.data_bin.manifest import WORDS
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.data_bin.records import unpack_strings
 
 UPDATES = 10  # so that each input matters to the output
 SENTENCES = 16
@@ -81,7 +81,7 @@ def compare_model(
     row["other words"] = sum(a["tokens"].tolist() != b["tokens"].tolist() for a, b in zip(best, cpu_best, strict=True))
     if device == "cuda":
         torch.nn.Module.train(tested.get_model())  # with dropout, which must not wait for the device either
-        row["waits"] = _count_waits(tested, moved)
+        row["waits"] = count_waits(tested, moved)
         row["graphs"] = _error(*(_train_from_loader(contender, mode, data) for mode in ("on", "off")))
     for name in precisions:
         half = replace(contender, flags=f"{contender.flags} {HALF_PRECISIONS[name]}")
@@ -137,9 +137,9 @@ def _train_from_loader(contender: Contender, graphs: str, data: Path) -> torch.T
 
 def recover_from_a_failed_capture(subject: str, device: str) -> dict[str, Any]:
     """After CUDA has given a capture up, dropout and further captures must still work."""
-    ones, replays = torch.ones(64, device=device), Replays(subject, Choice("auto"))
+    ones, replays = torch.ones(64, device=device), Replays(subject, GraphsSetting("auto"))
     captured = replays.capture("a wait", lambda: F.dropout(ones).sum().item())
-    dropped, later = F.dropout(ones), Replays(subject, Choice("on"))
+    dropped, later = F.dropout(ones), Replays(subject, GraphsSetting("on"))
     for _ in range(3):
         later.run("dropout", lambda: dropped.copy_(F.dropout(ones)), lambda: [(dropped, 0)])
     return {"check": subject, "broken draws": captured + (dropped.cpu().unique().tolist() != [0, 2])}
@@ -151,7 +151,7 @@ def _differentiate(trainer: Any, sample: dict[str, Any]) -> tuple[torch.Tensor, 
     return loss.detach(), torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, weights)])
 
 
-def _count_waits(trainer: Any, sample: dict[str, Any]) -> int:
+def count_waits(trainer: Any, sample: dict[str, Any]) -> int:
     """How often a forward and a backward pass make the host wait for the GPU. The log says where."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         torch.cuda.set_sync_debug_mode("warn")

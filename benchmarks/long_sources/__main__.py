@@ -10,9 +10,9 @@ from pathlib import Path
 from benchmarks.long_sources.runs import ENOUGH, PAPER_WIDTH, long_bin, train
 from benchmarks.positive_control.__main__ import ONE_BEST
 from benchmarks.tables import table
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.models.registry import ARCHITECTURES
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.model.architectures.registry import ARCHITECTURES
 
 
 def main() -> None:

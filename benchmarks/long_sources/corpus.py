@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.positive_control.packing import pack
-from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.egret import format_forest
+from fairseq_syntax.syntax.tree_files.conllu import format_conllu
+from fairseq_syntax.syntax.tree_files.egret import format_forest
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
 
 VALUES = "abcdefghij"
 SLOTS = 10

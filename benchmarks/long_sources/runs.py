@@ -9,7 +9,7 @@ from fairseq.trainer import Trainer
 
 from benchmarks.long_sources.corpus import SLOTS, write_split
 from benchmarks.positive_control.runs import ROUND, prepare_states, start, text_options, update
-from fairseq_syntax.data.prepare import PrepareOptions, prepare
+from fairseq_syntax.syntax.data_bin.prepare import PrepareOptions, prepare
 
 LENGTHS = range(10, 41)  # of the training sentences, in words. The validation sentences are all of the greatest.
 BATCH, BATCHES_OF_A_LENGTH = 16, 4

@@ -7,12 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_syntax import Method, Objective, Role, Scores, length_mask, option, register_method
-from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.method import LayerInfo, SyntaxSource
-from fairseq_syntax.modules.methods.forest_spans import PhraseBatch, Phrases
-from fairseq_syntax.modules.methods.sawr import StateBatch, StoredStates
-from fairseq_syntax.modules.records import Record
-from fairseq_syntax.modules.tree_targets import ARC_DIM, USUAL_WEIGHT, ArcBatch, Arcs, TreeTargets
+from fairseq_syntax.model.method import SyntaxSource
+from fairseq_syntax.model.methods.forest_spans import PhraseBatch, Phrases
+from fairseq_syntax.model.methods.sawr import StoredStates
+from fairseq_syntax.model.parts.labels import LabelEmbedding
+from fairseq_syntax.model.parts.live_parser import StateBatch
+from fairseq_syntax.model.tree_targets import ARC_DIM, USUAL_WEIGHT, ArcBatch, Arcs, TreeTargets
+from fairseq_syntax.syntax.data_bin.layer_info import LayerInfo
+from fairseq_syntax.syntax.data_bin.records import Record
 
 
 class OwnClass(Arcs):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks.positive_control.runs import attachment_bin, new_word_bin, train
 from benchmarks.tables import table
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.models.options import FORMS
-from fairseq_syntax.models.registry import ARCHITECTURES
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.model.architectures.options import FORMS
+from fairseq_syntax.model.architectures.registry import ARCHITECTURES
 
 # The most that a method can get, where it does not see the whole tree. docs/methods.md explains each.
 CEILINGS = {

@@ -9,12 +9,12 @@ import random
 from pathlib import Path
 
 from benchmarks.positive_control.packing import pack
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.conversion import to_constituency
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.forest import Forest
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets
+from fairseq_syntax.syntax.tree_files.conllu import format_conllu
+from fairseq_syntax.syntax.tree_files.egret import format_forest
+from fairseq_syntax.syntax.trees.conversion import to_constituency
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.forest import Forest
 
 NOUNS = ("dog", "cat", "girl", "boy", "hat", "box")
 VERBS = ("sees", "finds", "paints")

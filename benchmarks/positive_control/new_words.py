@@ -11,8 +11,8 @@ import string
 from pathlib import Path
 
 from benchmarks.positive_control.attachments import NOUNS, OBJECT, PREPOSITIONS, VERB, VERBS
-from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.dependency import DependencyTree
+from fairseq_syntax.syntax.tree_files.conllu import format_conllu
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
 
 WORDS, HELD_OUT, FREQUENT = 200, 60, 10
 

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from fairseq_syntax.syntax.conversion import to_constituency
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node, in_visiting_order
+from fairseq_syntax.syntax.trees.conversion import to_constituency
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.forest import Forest, Hyperedge, Node, in_visiting_order
 
 
 def pack(trees: Iterable[tuple[DependencyTree, float]]) -> Forest:

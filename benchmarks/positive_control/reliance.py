@@ -13,10 +13,10 @@ from fairseq.trainer import Trainer
 from benchmarks.positive_control.__main__ import ceiling
 from benchmarks.positive_control.runs import attachment_bin, new_word_bin, start, train
 from benchmarks.tables import table
-from fairseq_syntax.evaluation.metrics import make_metrics
-from fairseq_syntax.progress import progress
-from fairseq_syntax.reliance.decoding import REAL, decode_with_controls, stored_targets
-from fairseq_syntax.reliance.scores import LOSS, METRICS, changed_percent, score
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.evaluation.reliance.decoding import REAL, decode_with_controls, stored_targets
+from fairseq_syntax.evaluation.reliance.scores import LOSS, METRICS, changed_percent, score
+from fairseq_syntax.evaluation.scoring.metrics import make_metrics
 
 UPDATES = 2000
 TRAINED = (

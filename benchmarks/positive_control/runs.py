@@ -10,8 +10,8 @@ from fairseq.trainer import Trainer
 
 from benchmarks.positive_control import attachments, new_words
 from benchmarks.speed.contenders import ours
-from fairseq_syntax.data.prepare import PrepareOptions, prepare
-from fairseq_syntax.parsing.training import TrainingOptions, read_treebanks, train_parser
+from fairseq_syntax.syntax.data_bin.prepare import PrepareOptions, prepare
+from fairseq_syntax.syntax.parsers.training import ParserTrainingOptions, read_treebanks, train_parser
 
 WIDTH, BATCH = 64, 40
 ROUND = 50  # updates between two scores
@@ -32,7 +32,7 @@ def prepare_states(folder: Path, treebank: Path, layer: str, epochs: int, least_
     """A source word that occurs less often than `least_count` is <unk> to the translator."""
     trees = read_treebanks("dependency", [treebank])
     parser = folder / layer.replace(":", "-")
-    train_parser("dependency", trees, trees[:100], parser, TrainingOptions("small", epochs=epochs))
+    train_parser("dependency", trees, trees[:100], parser, ParserTrainingOptions("small", epochs=epochs))
     prepare(PrepareOptions(**text_options(folder), layers=[layer], dependency_parser=parser, thresholdsrc=least_count))
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.results.plots import PLOTS
 from benchmarks.results.studies import STUDIES
 from benchmarks.results.tables import TABLES
-from fairseq_syntax.evaluation.formats import markdown_table
-from fairseq_syntax.storage import replace_file
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.evaluation.report.formats import markdown_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "docs" / name for name in ("results.md", "tuning.md")]

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.results.studies import BASELINE, BY_LENGTH, BY_TRAINING_SIZE, CONTROLS, STUDIES
-from fairseq_syntax.evaluation.plots import MARKERS, figure_as_svg
-from fairseq_syntax.evaluation.significance import Difference
+from fairseq_syntax.evaluation.report.plots import MARKERS, figure_as_svg
+from fairseq_syntax.evaluation.scoring.significance import Difference
 
 GROUP_WIDTH = 0.6  # the part of the space between two ticks over which the systems are spread
 

@@ -64,10 +64,4 @@ structural "${english[@]}" --methods baseline,sawr-added,tree_gru-added,grafted,
 structural "${distilbert[@]}" --methods forest_soa-added,forest_spans --reliance
 structural "${distilbert[@]}" --methods forest_to_string
 
-older() { run en-ja --corpus tanaka "$@"; }
-older --methods baseline,sawr --seeds 1,2,3 --studies ensembles
-older --methods stock,forest_soa,forest_soa-1best --studies hybrid
-older --methods syntax_factors,tree_to_sequence,sawr_tree_linear
-older --methods baseline,sawr --backbone transformer
-
-.venv/bin/python -m benchmarks.results --replace work/*/*/*/*/seed? work/*/*/*/*/ensemble
+.venv/bin/python -m benchmarks.results --replace work/*/*/*/*/seed?

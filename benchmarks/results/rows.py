@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from benchmarks.speed.instruments import hardware
-from fairseq_syntax.choosing.files import BEST, CHOICE, read_checkpoint, updates_of
-from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer
-from fairseq_syntax.evaluation.metrics import Metric, make_metrics
-from fairseq_syntax.evaluation.outputs import read_output, read_text
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.common.tensors.hardware import best_device
+from fairseq_syntax.corpus.text.pipeline import TEXT_SETTINGS, load_pipelines
+from fairseq_syntax.evaluation.choosing.files import BEST, CHOICE, read_checkpoint, updates_of
+from fairseq_syntax.evaluation.inputs.outputs import read_output, read_text
+from fairseq_syntax.evaluation.scoring.bleu_tokenizers import bleu_tokenizer
+from fairseq_syntax.evaluation.scoring.metrics import Metric, make_metrics
 from fairseq_syntax.experiment.running.steps import DONE
-from fairseq_syntax.modules.hardware import best_device
-from fairseq_syntax.storage import replace_file
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS, load_pipelines
 
 ROWS = Path(__file__).with_name("rows")
 SETTINGS = {

@@ -9,9 +9,9 @@ import numpy as np
 import sacrebleu
 
 from benchmarks.results.rows import DEV, WITHOUT_SYNTAX, WORDS, Row, load_rows, statistics
-from fairseq_syntax.evaluation.lengths import length_groups
-from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
-from fairseq_syntax.evaluation.significance import Difference, Scored
+from fairseq_syntax.evaluation.breakdowns.lengths import length_groups
+from fairseq_syntax.evaluation.scoring.metrics import MeanMetric, Metric
+from fairseq_syntax.evaluation.scoring.significance import Difference, Scored
 
 BASELINE, CONTROLS = "baseline", ("-untrained", "-random", "-surface")
 BLEU = Metric("BLEU", sacrebleu.BLEU())
@@ -166,21 +166,6 @@ STUDIES = {
         "baseline,distilbert sawr-added",
         further_claims=[("distilbert sawr-added-untrained", BASELINE)],
     ),
-    "older": Study(
-        {"tanaka-small/lstm": "", "tanaka-small/transformer": "transformer "},
-        "baseline,stock,tree_linear,forest_soa,forest_soa-1best,syntax_factors,"
-        "tree_to_sequence,sawr_tree_linear,baseline-x3,sawr-x3,hybrid,transformer baseline,transformer sawr",
-        published={
-            ("tree_linear", BASELINE): "+1.23 zh-en, +0.64 en-vi",
-            ("sawr-x3", "baseline-x3"): "+1.36 zh-en",
-            ("hybrid", "baseline-x3"): "+1.86 zh-en",
-            ("forest_soa", BASELINE): "+5.07 en-ja",
-            ("forest_soa", "forest_soa-1best"): "+2.75 en-ja",
-            ("forest_soa-1best", BASELINE): ONE_BEST_GAIN,
-            ("transformer sawr", "transformer baseline"): "+1.04 zh-en",
-        },
-    ),
-    "older_trials": Study({"tanaka-small/trial-*": ""}, "baseline,stock,sawr,sawr_tree_linear"),
 }
 # A panel's title: its study, and the edges of its ranges of words.
 BY_LENGTH = {"Tanaka": ("tanaka", (7, 10, 15)), "KFTT": ("kftt", (10, 20, 30, 50))}

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.results.rows import WITHOUT_SYNTAX, Row
 from benchmarks.results.studies import CONTROLS, Study
-from fairseq_syntax.evaluation.significance import difference
-from fairseq_syntax.evaluation.table import Table, format_difference, format_score
+from fairseq_syntax.evaluation.report.table import Table, format_difference, format_score
+from fairseq_syntax.evaluation.scoring.significance import difference
 
 LONG = 20  # a source with more words than this counts as long
 NOT_TUNED = ("_name", "syntax_layer", "base_model")  # keys of a config

@@ -21,9 +21,9 @@ from benchmarks.speed.training import compare_training
 from benchmarks.speed.whole_runs import compare_runs
 from benchmarks.tables import table
 from fairseq_syntax.cli.arguments import add_cpu
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.modules.hardware import best_device
-from fairseq_syntax.storage import replace_file
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.common.tensors.hardware import best_device
 
 BATCHES = {"small": 16, "paper": 6}
 UPDATES = {"small": 300, "paper": 30}

@@ -11,8 +11,8 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from fairseq.trainer import Trainer
 
-from fairseq_syntax.models.registry import ARCHITECTURES
-from fairseq_syntax.modules.hardware import has_native_bfloat16
+from fairseq_syntax.common.tensors.hardware import has_native_bfloat16
+from fairseq_syntax.model.architectures.registry import ARCHITECTURES
 
 COMMON = "--lr 0.0005 --clip-norm 5 --label-smoothing 0.1 --share-decoder-input-output-embed --max-update 100000"
 PLAIN = "--optimizer adam --criterion label_smoothed_cross_entropy"

@@ -17,8 +17,8 @@ from fairseq.trainer import Trainer
 
 from benchmarks.speed.contenders import Contender, ours, stock
 from benchmarks.speed.instruments import in_turns, rates
-from fairseq_syntax.kernels.packing import has_int8_products
-from fairseq_syntax.modules.hardware import has_native_bfloat16
+from fairseq_syntax.common.tensors.hardware import has_native_bfloat16
+from fairseq_syntax.model.kernels.packing import has_int8_products
 
 BEAM, SENTENCES, TOKENS = 5, 32, 25
 SPECIAL_SYMBOLS, EOS = 4, 2

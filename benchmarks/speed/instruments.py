@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from fairseq_syntax.kernels.products import HAS_TWO_LIBRARIES, linear
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.model.kernels.products import HAS_TWO_LIBRARIES, linear
 from fairseq_syntax.training.machine import processor_name
 
 aten = torch.ops.aten

@@ -7,7 +7,7 @@ import torch
 from fairseq.criterions.label_smoothed_cross_entropy import label_smoothed_nll_loss
 
 from benchmarks.speed.instruments import in_turns, peak_bytes, rates
-from fairseq_syntax.kernels.loss import smoothed_loss
+from fairseq_syntax.model.kernels.loss import smoothed_loss
 
 TOKENS, VOCABULARY, DIM = 4096, 32_000, 512
 

@@ -10,12 +10,12 @@ from supar.utils import Config, Field, RawField, Vocab
 from supar.utils.transform import CoNLL
 
 from benchmarks.speed.instruments import in_turns, rates
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.dependency import DependencyParser
-from fairseq_syntax.parsing.lexicon import PAD, UNKNOWN
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.parsing.supar_checkpoint import lstm_names
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.syntax.parsers.dependency import DependencyParser
+from fairseq_syntax.syntax.parsers.lexicon import PAD, UNKNOWN
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.parsers.supar_checkpoint import lstm_names
 
 
 def as_supar(parser: DependencyParser) -> Any:

@@ -13,7 +13,7 @@ from fairseq.logging import metrics
 
 from benchmarks.speed.contenders import Contender
 from benchmarks.speed.instruments import count_flops, matrix_peak, now, peak_bytes, seconds, spread
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.progress import progress
 
 MAX_TOKENS = 51  # Zhang et al. train on pairs of up to 50 words
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.speed.contenders import COMMON, Contender
 from benchmarks.speed.instruments import rates
-from fairseq_syntax.progress import progress
+from fairseq_syntax.common.progress import progress
 from fairseq_syntax.training.process import KERNEL_CACHES
 
 # As the fairseq-train script, but also where no .pth file has installed the import hook.

@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.parsing import tokenizing
-from fairseq_syntax.storage import replace_file
-from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS
-from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.corpus.text.words import SUBWORD_SCHEMES
+from fairseq_syntax.syntax.parsers import tokenizing
+from fairseq_syntax.syntax.trees.pruning import FOREST_MARGIN, MAX_SYMBOLS
 
 if TYPE_CHECKING:
-    from fairseq_syntax.evaluation.tables import Table
+    from fairseq_syntax.evaluation.report.tables import Table
 
 
 def add_cpu(parser: argparse.ArgumentParser) -> None:
@@ -80,7 +80,7 @@ def add_table_files(parser: argparse.ArgumentParser) -> None:
 
 def write_tables(args: argparse.Namespace, tables: "list[Table]") -> None:
     """Write the files that the flags of `add_table_files` name."""
-    from fairseq_syntax.evaluation.formats import as_latex, as_markdown  # late, so that --help answers at once
+    from fairseq_syntax.evaluation.report.formats import as_latex, as_markdown  # late, so that --help answers at once
 
     for path, formatted in ((args.markdown, as_markdown), (args.latex, as_latex)):
         if path:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.data.check import check_data_bin
+from fairseq_syntax.syntax.data_bin.check import check_data_bin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import sacrebleu
 
-from fairseq_syntax.choosing.choice import choose
-from fairseq_syntax.choosing.files import BEST, CHOICE, LAST
-from fairseq_syntax.choosing.penalties import PENALTIES, Scorer
-from fairseq_syntax.choosing.searching import SENTENCES_AT_ONCE, Searcher
 from fairseq_syntax.cli.arguments import add_cpu, add_subwords, add_user_dir
 from fairseq_syntax.cli.text_options import add_text_options
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.options import CompareOptions
-from fairseq_syntax.flags import at_least, flag_name
-from fairseq_syntax.portable.search_options import OPTIONS, search_config
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import split_names
+from fairseq_syntax.common.flags import at_least, flag_name
+from fairseq_syntax.evaluation.choosing.choice import choose
+from fairseq_syntax.evaluation.choosing.files import BEST, CHOICE, LAST
+from fairseq_syntax.evaluation.choosing.penalties import PENALTIES, Scorer
+from fairseq_syntax.evaluation.choosing.searching import SENTENCES_AT_ONCE, Searcher
+from fairseq_syntax.evaluation.inputs.options import CompareOptions
+from fairseq_syntax.export.search_options import OPTIONS, search_config
 from fairseq_syntax.search.limits import with_usual_limit
-from fairseq_syntax.syntax.files import split_names
 
 SEARCH_HELP = {name: OPTIONS[name][2] for name in ("beam", "max_len_a", "max_len_b")}
 SEARCH_HELP["lenpen"] = f"keep this length penalty (default: choose one from {min(PENALTIES):g} to {max(PENALTIES):g})"

@@ -1,8 +1,6 @@
 """Score systems, and say which of their differences are more than noise."""
 
 import argparse
-import os
-import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -10,12 +8,13 @@ from typing import Any
 
 from fairseq_syntax.cli.arguments import add_subwords, add_table_files
 from fairseq_syntax.cli.text_options import add_text_options
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.options import DEFAULT_METRICS, EXAMPLES, METRICS, CompareOptions
-from fairseq_syntax.evaluation.overwriting import check_destinations
-from fairseq_syntax.evaluation.texts import lines_of
-from fairseq_syntax.flags import at_least, options_from
-from fairseq_syntax.storage import replace_file
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import exists, split_names
+from fairseq_syntax.common.flags import at_least, options_from
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.evaluation.inputs.options import DEFAULT_METRICS, EXAMPLES, METRICS, CompareOptions
+from fairseq_syntax.evaluation.inputs.texts import lines_of
+from fairseq_syntax.evaluation.report.overwriting import check_destinations
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -202,7 +201,7 @@ def _by_system(pairs: list[tuple[str, str]], flag: str) -> dict[str, list[Path]]
 
 def _named(arguments: list[str]) -> dict[str, list[Path]]:
     """A system without a name goes by its first file's, or by its whole path if that is needed to tell it apart."""
-    given = [("", text) if "=" not in text or _exists(text) else text.split("=", 1) for text in arguments]
+    given = [("", text) if "=" not in text or exists(text) else text.split("=", 1) for text in arguments]
     files = [_paths(text) for _, text in given]
     short = Counter(paths[0].name for paths in files)
     systems: dict[str, list[Path]] = {}
@@ -216,14 +215,7 @@ def _named(arguments: list[str]) -> dict[str, list[Path]]:
 
 def _paths(text: str) -> list[Path]:
     """Split a list of files at its commas or, as fairseq does, at its colons."""
-    for parts in ([text], text.split(",")):
-        if all(map(_exists, parts)):
-            return list(map(Path, parts))
-    return list(map(Path, re.split("[,:]", text)))
-
-
-def _exists(text: str) -> bool:
-    return os.path.exists(text)  # noqa: PTH110  # pathlib fails on a list that is too long for a file's name
+    return split_names(text, ",:") or [Path(text)]
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.demo.run import run_demo
+from fairseq_syntax.experiment.demo.run import run_demo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.flags import add_flags, options_from
 from fairseq_syntax.experiment.options import PASSED_ON, ExperimentOptions, PassedOn
-from fairseq_syntax.flags import add_flags, options_from
 
 # The options of each command that an experiment must fill in itself.
 KEPT_BY_THE_EXPERIMENT = {

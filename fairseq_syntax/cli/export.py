@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_user_dir
-from fairseq_syntax.flags import options_from
-from fairseq_syntax.portable.export import OWN, WRITERS, ExportOptions, export
-from fairseq_syntax.text.tokenizers import TOKENIZERS
+from fairseq_syntax.common.flags import options_from
+from fairseq_syntax.corpus.text.tokenizers import TOKENIZERS
+from fairseq_syntax.export.exporting import OWN, WRITERS, ExportOptions, export
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

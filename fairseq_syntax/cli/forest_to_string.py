@@ -6,10 +6,10 @@ from pathlib import Path
 import sacrebleu
 
 from fairseq_syntax.cli.text_options import add_text_options
-from fairseq_syntax.evaluation.plain_text import load_sides, plain_line
-from fairseq_syntax.flags import at_least, options_from
-from fairseq_syntax.forest_to_string.model import translate
-from fairseq_syntax.forest_to_string.training import TrainingOptions, train
+from fairseq_syntax.common.flags import at_least, options_from
+from fairseq_syntax.evaluation.inputs.plain_text import load_sides, plain_line
+from fairseq_syntax.experiment.forest_to_string.model import translate
+from fairseq_syntax.experiment.forest_to_string.training import ForestToStringOptions, train
 
 SUMMARIES = {
     "train": "Align the words, extract rules, train a language model, and tune on the valid split.",
@@ -69,7 +69,7 @@ def _add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.action == "train":
-        print(f"{args.out}: dev BLEU {train(options_from(args, TrainingOptions)).dev_bleu:.2f}")
+        print(f"{args.out}: dev BLEU {train(options_from(args, ForestToStringOptions)).dev_bleu:.2f}")
     else:
         target = load_sides(args.text, args.target_lang).target if args.text else None
         for line in translate(args.data_bin, args.model, args.split, args.threads):

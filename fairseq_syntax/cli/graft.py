@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.grafting.corpus import Corpus
-from fairseq_syntax.grafting.grafts import graft
-from fairseq_syntax.storage import new_folder
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.storage import new_folder
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.grafting.corpus import TrainingText
+from fairseq_syntax.syntax.grafting.grafts import graft
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    corpus = Corpus(DataBin.prepared(args.data_bin), args.syntax_layer)
+    corpus = TrainingText(DataBin.prepared(args.data_bin), args.syntax_layer)
     with new_folder(args.out) as out:
         grafts = list(graft(corpus.aligned_pairs(args.seed), args.seed))
         if not grafts:

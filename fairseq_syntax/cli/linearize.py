@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.files import STDIN
-from fairseq_syntax.syntax.formats import READERS, read_phrases
-from fairseq_syntax.syntax.linearization import linearize
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import STDIN
+from fairseq_syntax.syntax.tree_files.formats import READERS, read_phrases
+from fairseq_syntax.syntax.trees.linearization import linearize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

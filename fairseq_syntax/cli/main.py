@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from fairseq_syntax.errors import message_for
+from fairseq_syntax.common.errors import message_for
 from fairseq_syntax.version import VERSION
 
 

@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, add_tag_pattern, add_tokenizer
-from fairseq_syntax.modules.hardware import best_device
-from fairseq_syntax.parsing.naming import parser_folder
-from fairseq_syntax.parsing.parse_file import PARSER_KINDS, parse_text
-from fairseq_syntax.parsing.saved_parser import check_gives, load_parser
-from fairseq_syntax.parsing.text_files import Origin
-from fairseq_syntax.syntax.files import STDIN
-from fairseq_syntax.syntax.pruning import FOREST_MARGIN, MAX_SYMBOLS, Pruning
+from fairseq_syntax.common.files import STDIN
+from fairseq_syntax.common.tensors.hardware import best_device
+from fairseq_syntax.corpus.text.token_files import TextOrigin
+from fairseq_syntax.syntax.parsers.naming import parser_folder
+from fairseq_syntax.syntax.parsers.parse_file import PARSER_KINDS, parse_text
+from fairseq_syntax.syntax.parsers.saved_parser import check_gives, load_parser
+from fairseq_syntax.syntax.trees.pruning import FOREST_MARGIN, MAX_SYMBOLS, Pruning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     parser = load_parser(parser_folder(args.parser, kind), kind).to(best_device(args.cpu))
     check_gives(parser, "forest" if args.format == "forest" else kind, str(args.parser))
     pruning = Pruning(args.forest_margin, args.max_symbols)
-    origin = Origin.of(args.file)
+    origin = TextOrigin.of(args.file)
     subwords, language = args.subwords or origin.subwords, args.source_lang or origin.language
     words = (origin.tags(args.tag_pattern), args.tokenizer, language, origin.raw)
     sys.stdout.writelines(parse_text(parser, args.file, args.format, subwords, pruning, *words))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_subwords
 from fairseq_syntax.cli.text_options import add_text_options
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.outputs import read_translations
-from fairseq_syntax.evaluation.plain_text import load_sides
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.evaluation.inputs.outputs import read_translations
+from fairseq_syntax.evaluation.inputs.plain_text import load_sides
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from fairseq.options import add_preprocess_args
 
 from fairseq_syntax.cli.arguments import add_cpu, add_pruning, add_subwords, add_tag_pattern, add_tokenizer
-from fairseq_syntax.data.prepare import PrepareOptions, prepare
-from fairseq_syntax.flags import at_least, options_from
-from fairseq_syntax.syntax.controls import CONTROLS
+from fairseq_syntax.common.flags import at_least, options_from
+from fairseq_syntax.syntax.data_bin.prepare import PrepareOptions, prepare
+from fairseq_syntax.syntax.trees.controls import CONTROLS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,23 +5,24 @@ import logging
 from dataclasses import fields
 from pathlib import Path
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.flags import add_flags, flag_name, options_from
-from fairseq_syntax.preprocess.build import Builder
-from fairseq_syntax.preprocess.corpora import CORPORA, ldc
-from fairseq_syntax.preprocess.corpus import Corpus, with_codes
-from fairseq_syntax.preprocess.download import fetch
-from fairseq_syntax.preprocess.holding_out import missing_splits
-from fairseq_syntax.preprocess.inputs import Text, read_corpus, read_more
-from fairseq_syntax.preprocess.layout import write_lines
-from fairseq_syntax.preprocess.options import PreprocessOptions
-from fairseq_syntax.preprocess.treatment import choose_treatment
-from fairseq_syntax.preprocess.treatment_options import FOR_A_CORPUS
-from fairseq_syntax.preprocess.treebanks import TREEBANKS
-from fairseq_syntax.preprocess.treebanks.treebank import Treebank
-from fairseq_syntax.storage import new_folder
-from fairseq_syntax.syntax.files import UTF_8, find_file
-from fairseq_syntax.text.languages import base_language
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import UTF_8, find_file
+from fairseq_syntax.common.flags import add_flags, flag_name, options_from
+from fairseq_syntax.common.storage import new_folder
+from fairseq_syntax.corpus.build import Builder
+from fairseq_syntax.corpus.cleaning.holding_out import missing_splits
+from fairseq_syntax.corpus.corpus import Corpus, with_codes
+from fairseq_syntax.corpus.download import fetch
+from fairseq_syntax.corpus.inputs import Text, read_corpus, read_more
+from fairseq_syntax.corpus.known import CORPORA, ldc
+from fairseq_syntax.corpus.layout import write_lines
+from fairseq_syntax.corpus.options import PreprocessOptions
+from fairseq_syntax.corpus.text.languages import base_language
+from fairseq_syntax.corpus.treatment import choose_treatment
+from fairseq_syntax.corpus.treatment_options import FOR_A_CORPUS
+from fairseq_syntax.syntax.aligning.carrying import CarriedAnnotations
+from fairseq_syntax.syntax.treebanks import TREEBANKS
+from fairseq_syntax.syntax.treebanks.treebank import Treebank
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = "\n".join(f"  {name:13}{source.about}" for name, source in (CORPORA | TREEBANKS).items())
     parser.epilog, parser.formatter_class = names, argparse.RawDescriptionHelpFormatter
-    add_flags(parser, PreprocessOptions)
+    add_flags(parser, PreprocessOptions, name={"choices": CORPORA | TREEBANKS})
 
 
 def run(args: argparse.Namespace) -> None:
@@ -62,7 +63,7 @@ def _write_corpus(options: PreprocessOptions) -> list[str]:
     else:
         texts = _read_known(corpus, _folder(corpus, options), options)
     with new_folder(options.out) as out:
-        return Builder(corpus, treatment, options, out).build(texts, more)
+        return Builder(corpus, treatment, options, out, CarriedAnnotations).build(texts, more)
 
 
 def _read_known(corpus: Corpus, folder: Path, options: PreprocessOptions) -> dict[str, Text]:

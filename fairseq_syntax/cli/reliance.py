@@ -8,21 +8,21 @@ import sacrebleu
 
 from fairseq_syntax.cli.arguments import add_cpu, add_user_dir
 from fairseq_syntax.cli.text_options import add_text_options
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer
-from fairseq_syntax.evaluation.formats import as_terminal
-from fairseq_syntax.evaluation.metrics import Metric, make_metrics
-from fairseq_syntax.evaluation.outputs import fitted, read_text
-from fairseq_syntax.evaluation.plain_text import load_sides
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.portable.search_options import OPTIONS, search_config
-from fairseq_syntax.reliance.decoding import decode_with_controls, joined_target, load_model, stored_targets
-from fairseq_syntax.reliance.scores import METRICS, reliance_tables
-from fairseq_syntax.reliance.stand_ins import CONTROL
-from fairseq_syntax.storage import replace_file
-from fairseq_syntax.syntax.controls import INPUT_CONTROLS
-from fairseq_syntax.tasks import SyntaxTranslationTask
-from fairseq_syntax.text.pipeline import Pipeline
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.corpus.text.pipeline import Pipeline
+from fairseq_syntax.evaluation.inputs.outputs import fitted, read_text
+from fairseq_syntax.evaluation.inputs.plain_text import load_sides
+from fairseq_syntax.evaluation.reliance.decoding import decode_with_controls, joined_target, load_model, stored_targets
+from fairseq_syntax.evaluation.reliance.scores import METRICS, reliance_tables
+from fairseq_syntax.evaluation.reliance.stand_ins import CONTROL
+from fairseq_syntax.evaluation.report.formats import as_terminal
+from fairseq_syntax.evaluation.scoring.bleu_tokenizers import choose_tokenizer
+from fairseq_syntax.evaluation.scoring.metrics import Metric, make_metrics
+from fairseq_syntax.export.search_options import OPTIONS, search_config
+from fairseq_syntax.syntax.trees.controls import INPUT_CONTROLS
+from fairseq_syntax.task import SyntaxTranslationTask
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.choosing.files import BEST, MEAN
-from fairseq_syntax.choosing.shortlist import LAST_FEW, shortlist
-from fairseq_syntax.flags import at_least
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.evaluation.choosing.files import BEST, MEAN
+from fairseq_syntax.evaluation.choosing.shortlist import LAST_FEW, shortlist
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.display.example import describe, read_example
-from fairseq_syntax.display.svg import draw_example
-from fairseq_syntax.storage import replace_file
+from fairseq_syntax.common.storage import replace_file
+from fairseq_syntax.syntax.display.example import describe, read_example
+from fairseq_syntax.syntax.display.svg import draw_example
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

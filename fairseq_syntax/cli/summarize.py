@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import add_table_files, write_tables
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.overwriting import check_destinations
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.evaluation.report.overwriting import check_destinations
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # These are imported late, so that --help answers at once.
-    from fairseq_syntax.evaluation.formats import as_terminal
-    from fairseq_syntax.evaluation.summary import summarize
+    from fairseq_syntax.evaluation.report.formats import as_terminal
+    from fairseq_syntax.evaluation.report.summary import summarize
 
     if not (args.dev or args.tests):
         raise InputError("name the files that `fairseq-syntax compare --json` wrote.")

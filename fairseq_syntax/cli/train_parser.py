@@ -2,18 +2,16 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from fairseq_syntax.cli.arguments import add_cpu
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.flags import at_least, options_from
-from fairseq_syntax.parsing.config import SIZES
-from fairseq_syntax.parsing.saved_parser import PARSERS, check_gives
-from fairseq_syntax.parsing.saved_scores import save_scores
-from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
-from fairseq_syntax.parsing.supar_checkpoint import convert_supar_parser
-from fairseq_syntax.parsing.training import (
-    TrainingOptions,
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.flags import at_least, options_from
+from fairseq_syntax.syntax.parsers.config import SIZES
+from fairseq_syntax.syntax.parsers.saved_parser import PARSERS, check_gives
+from fairseq_syntax.syntax.parsers.saved_scores import save_scores
+from fairseq_syntax.syntax.parsers.supar_checkpoint import convert_supar_parser
+from fairseq_syntax.syntax.parsers.training import (
+    ParserTrainingOptions,
     format_scores,
     read_treebanks,
     save_copy,
@@ -85,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
     held_out = {name: read_treebanks(args.kind, getattr(args, name)) for name in ("dev", "test")}
     if args.train:
         train = read_treebanks(args.kind, args.train)
-        parser = train_parser(args.kind, train, held_out["dev"], args.out, options_from(args, TrainingOptions))
+        parser = train_parser(args.kind, train, held_out["dev"], args.out, options_from(args, ParserTrainingOptions))
     elif args.copy_of:
         parser = save_copy(args.kind, args.copy_of, args.out)
     elif args.untrained_like:
@@ -96,8 +94,7 @@ def run(args: argparse.Namespace) -> None:
     for name, trees in held_out.items():
         if trees:
             check_gives(parser, args.kind, str(args.out))
-            score: Any = attachment_scores if args.kind == "dependency" else bracket_scores
-            scores[name] = score(trees, parser.parse([tree.words for tree in trees]))
+            scores[name] = parser.evaluate(trees)
     if scores:
         save_scores(args.out, scores)
     for name, measured in scores.items():

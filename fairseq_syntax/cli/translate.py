@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 
 from fairseq_syntax.cli.arguments import add_cpu, add_user_dir
-from fairseq_syntax.flags import at_least
-from fairseq_syntax.graphs.replays import GRAPHS_HELP, MODES
-from fairseq_syntax.portable.hypothesis import Hypothesis
-from fairseq_syntax.portable.search_options import OPTIONS, search_config
-from fairseq_syntax.portable.translator import BUFFER, load
-from fairseq_syntax.progress import progress
-from fairseq_syntax.syntax.files import STDIN, read_rows, split_names
+from fairseq_syntax.common.cuda_graphs.replays import GRAPHS_HELP, MODES
+from fairseq_syntax.common.files import STDIN, read_rows, split_names
+from fairseq_syntax.common.flags import at_least
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.export.hypothesis import Hypothesis
+from fairseq_syntax.export.search_options import OPTIONS, search_config
+from fairseq_syntax.export.translator import BUFFER, load
 from fairseq_syntax.training.precision import PRECISIONS
 
 

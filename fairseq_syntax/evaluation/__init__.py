@@ -1,1 +1,1 @@
-"""Scores, the significance of their differences, and the report of `fairseq-syntax compare`."""
+"""Whether syntax helped: scores, the significance of their differences, and the report."""

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.text.words import SUBWORD_SCHEMES
 from fairseq_syntax.evaluation.compare import evaluate
-from fairseq_syntax.evaluation.options import DEFAULT_METRICS, EXAMPLES, CompareOptions
-from fairseq_syntax.evaluation.result import Result
-from fairseq_syntax.evaluation.texts import Lines, Text, lines_of
-from fairseq_syntax.syntax.words import SUBWORD_SCHEMES
+from fairseq_syntax.evaluation.inputs.options import DEFAULT_METRICS, EXAMPLES, CompareOptions
+from fairseq_syntax.evaluation.inputs.texts import Lines, Text, lines_of
+from fairseq_syntax.evaluation.report.result import Result
 
 File = str | os.PathLike[str]
 OneText = File | Iterable[str]

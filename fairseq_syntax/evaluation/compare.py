@@ -7,29 +7,29 @@ from dataclasses import replace
 import numpy as np
 import sacrebleu
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.bleu_tokenizers import choose_tokenizer
-from fairseq_syntax.evaluation.breakdowns import Measure, break_down
-from fairseq_syntax.evaluation.curves import improving_warnings
-from fairseq_syntax.evaluation.details import Details, read_details
-from fairseq_syntax.evaluation.failures import FailureCheck
-from fairseq_syntax.evaluation.metrics import Metric, check_sizes, make_metrics
-from fairseq_syntax.evaluation.noise import noise_of
-from fairseq_syntax.evaluation.options import CompareOptions
-from fairseq_syntax.evaluation.outputs import Output
-from fairseq_syntax.evaluation.power import power_of
-from fairseq_syntax.evaluation.reliance import reliance_of
-from fairseq_syntax.evaluation.report import Comparison, Example, Report, SystemResult
-from fairseq_syntax.evaluation.result import Result
-from fairseq_syntax.evaluation.scored_set import ScoredSet, read_scored_set
-from fairseq_syntax.evaluation.sentence_scores import score_from_files
-from fairseq_syntax.evaluation.significance import Scored
-from fairseq_syntax.evaluation.source_syntax import as_brackets
-from fairseq_syntax.evaluation.spelling import needs_tokenizer, scoring_notes, spelling_warnings
-from fairseq_syntax.evaluation.training_text import count_in_training
-from fairseq_syntax.evaluation.trees import read_syntax
-from fairseq_syntax.progress import progress
-from fairseq_syntax.text.scripts import is_unspaced
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.progress import progress
+from fairseq_syntax.corpus.text.scripts import is_unspaced
+from fairseq_syntax.evaluation.breakdowns.groups import Measure, break_down
+from fairseq_syntax.evaluation.breakdowns.source_syntax import as_brackets
+from fairseq_syntax.evaluation.breakdowns.trees import read_syntax
+from fairseq_syntax.evaluation.inputs.curves import improving_warnings
+from fairseq_syntax.evaluation.inputs.details import Details, read_details
+from fairseq_syntax.evaluation.inputs.options import CompareOptions
+from fairseq_syntax.evaluation.inputs.outputs import Output
+from fairseq_syntax.evaluation.inputs.scored_set import ScoredSet, read_scored_set
+from fairseq_syntax.evaluation.inputs.training_text import count_in_training
+from fairseq_syntax.evaluation.report.findings import Comparison, Example, Report, SystemResult
+from fairseq_syntax.evaluation.report.result import Result
+from fairseq_syntax.evaluation.scoring.bleu_tokenizers import choose_tokenizer
+from fairseq_syntax.evaluation.scoring.failures import FailureCheck
+from fairseq_syntax.evaluation.scoring.metrics import Metric, check_sizes, make_metrics
+from fairseq_syntax.evaluation.scoring.noise import noise_of
+from fairseq_syntax.evaluation.scoring.power import power_of
+from fairseq_syntax.evaluation.scoring.reliance import reliance_of
+from fairseq_syntax.evaluation.scoring.sentence_scores import score_from_files
+from fairseq_syntax.evaluation.scoring.significance import Scored
+from fairseq_syntax.evaluation.scoring.spelling import needs_tokenizer, scoring_notes, spelling_warnings
 
 logger = logging.getLogger(__name__)
 

@@ -3,24 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq import checkpoint_utils
-
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import read_rows
+from fairseq_syntax.common.hugging_face.families import T5, family_of
+from fairseq_syntax.common.hugging_face.hub import PREFIX, is_pretrained
+from fairseq_syntax.corpus.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.corpus.text.pretrained.languages import prompt_of
+from fairseq_syntax.corpus.text.pretrained.vocabulary import pretrained_text
+from fairseq_syntax.corpus.text.tokenizers import usual_tokenizer
+from fairseq_syntax.corpus.text.words import MOSES_ESCAPE, SENTENCEPIECE_MARKER
 from fairseq_syntax.experiment.completion import check_path
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.models.model import our_model_class
-from fairseq_syntax.models.options import architecture
-from fairseq_syntax.models.start.base_model import check_is_checkpoint, check_kind
-from fairseq_syntax.models.start.dictionaries import find_dictionaries
-from fairseq_syntax.modules.backbones.recurrent import RECURRENT
-from fairseq_syntax.pretrained.families import T5, family_of
-from fairseq_syntax.pretrained.hub import PREFIX, is_pretrained
-from fairseq_syntax.pretrained.languages import prompt_of
-from fairseq_syntax.pretrained.vocabulary import pretrained_text
-from fairseq_syntax.syntax.files import read_rows
-from fairseq_syntax.syntax.words import MOSES_ESCAPE, SENTENCEPIECE_MARKER
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS
-from fairseq_syntax.text.tokenizers import usual_tokenizer
+from fairseq_syntax.model.backbones.recurrent import RECURRENT
+from fairseq_syntax.model.start.base_model import read_base_checkpoint
+from fairseq_syntax.model.start.dictionaries import find_dictionaries
 
 # The names under which fairseq's examples and published models keep a subword model of both languages.
 USUAL_NAMES = {"bpe": ("bpecodes", "code", "codes"), "sentencepiece": ("sentencepiece.bpe.model", "spm.model")}
@@ -41,13 +37,10 @@ class Base:
 def read_base(path: Path, options: ExperimentOptions) -> Base:
     if is_pretrained(path):
         return _pretrained_base(path, options)
-    check_is_checkpoint(path)
+    checkpoint, ours = read_base_checkpoint(path)
     path = path.resolve()  # a link such as `seed1` may lead elsewhere later
     check_path(path, "--base-model")
-    checkpoint = checkpoint_utils.load_checkpoint_to_cpu(str(path))
     config = checkpoint["cfg"]
-    ours = our_model_class(config.model)
-    check_kind(architecture(config.model), ours, path)
     backbone = "lstm" if ours and ours.backbone is RECURRENT else "transformer"
     _check_backbone(path, backbone, options)
 

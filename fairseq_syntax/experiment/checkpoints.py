@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from fairseq_syntax.choosing.files import read_checkpoint, updates_of
+from fairseq_syntax.evaluation.choosing.files import read_checkpoint, updates_of
 from fairseq_syntax.experiment.settings.resolving import Settings, flattened
-from fairseq_syntax.models.model import OBJECTIVES
+from fairseq_syntax.model.architectures.model import OBJECTIVES
 from fairseq_syntax.training.machine import Machine
 
 TABLES = ("embed_tokens.weight", "output_projection.weight")  # the weights that a model can tie to each other

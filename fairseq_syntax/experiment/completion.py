@@ -5,13 +5,13 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.metrics import make_metrics
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.known import CORPORA
+from fairseq_syntax.evaluation.scoring.metrics import make_metrics
 from fairseq_syntax.experiment.contents import real_place
 from fairseq_syntax.experiment.names import treebank_name
 from fairseq_syntax.experiment.options import ExperimentOptions
-from fairseq_syntax.experiment.pairs import AUTO, OWN, PAIRS, Pair
-from fairseq_syntax.preprocess.corpora import CORPORA
+from fairseq_syntax.experiment.pairs import AUTO, OWN, PAIRS, PairDefaults
 from fairseq_syntax_compat.plugin import PLUGIN
 
 PAIR_OF_CODES = re.compile(r"(\w+)-(\w+)", re.ASCII)
@@ -23,7 +23,7 @@ def completed(options: ExperimentOptions) -> ExperimentOptions:
     if options.size == "strong" and not options.base_model:
         options = _with_strong_backbone(options)
     known = PAIRS.get(options.pair, PAIRS[OWN])[options.size]
-    pair = Pair() if "pair" in options.without_defaults else known
+    pair = PairDefaults() if "pair" in options.without_defaults else known
     names = ("source", "target", "max_length", "methods")
     options = replace(options, **{name: getattr(pair, name) for name in names if not getattr(options, name)})
     if options.corpus in ("", AUTO):
@@ -66,7 +66,7 @@ def _with_strong_backbone(options: ExperimentOptions) -> ExperimentOptions:
     return replace(options, backbone="transformer")
 
 
-def _with_usual_corpus(options: ExperimentOptions, pair: Pair) -> ExperimentOptions:
+def _with_usual_corpus(options: ExperimentOptions, pair: PairDefaults) -> ExperimentOptions:
     """The papers' corpora cannot be fetched, so at their size --data is a copy of the pair's."""
     if options.data and options.size != "paper":
         return replace(options, corpus=OWN)

@@ -6,9 +6,9 @@ import time
 from functools import cache
 from pathlib import Path
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.pretrained.hub import from_anywhere, is_pretrained, model_files
-from fairseq_syntax.storage import fingerprint_files, fingerprint_values, write_atomically
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.hugging_face.hub import from_anywhere, is_pretrained, model_files
+from fairseq_syntax.common.storage import fingerprint_files, fingerprint_values, write_atomically
 
 REMEMBERED = ".fingerprints"  # a folder in the work folder
 SMALLEST_REMEMBERED = 1 << 16  # bytes

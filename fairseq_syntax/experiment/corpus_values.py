@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.treatment import SIDES
 from fairseq_syntax.experiment.base_model import Base
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.pairs import VOCABULARY_SIZE
-from fairseq_syntax.preprocess.treatment import SIDES
 
 # These options of an experiment are options of `preprocess` too.
 HANDED_ON = (

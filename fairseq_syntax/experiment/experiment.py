@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fairseq_syntax.corpus.treatment import Treatment
 from fairseq_syntax.experiment.base_model import Base
 from fairseq_syntax.experiment.contents import Contents
 from fairseq_syntax.experiment.identity import Identity, Inputs
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.trials import Trial
 from fairseq_syntax.experiment.systems.kinds import System, UntouchedSystem
-from fairseq_syntax.preprocess.treatment import Treatment
 
 
 @dataclass

@@ -6,9 +6,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.common.flags import flag_name
+from fairseq_syntax.common.storage import fingerprint_values
 from fairseq_syntax.experiment.contents import KEY_DIGITS, Contents
-from fairseq_syntax.flags import flag_name
-from fairseq_syntax.storage import fingerprint_values
 
 ANY_KEY = "?" * KEY_DIGITS  # for a glob
 LONGEST_VALUE_SHOWN = 40

@@ -43,8 +43,8 @@ def outside_system(text: str) -> OutsideSystem:
 
 
 def parser_name(text: str) -> ParserName | None:
-    from fairseq_syntax.parsing.outside import LIBRARIES  # late, so that --help needs no torch
-    from fairseq_syntax.parsing.saved_parser import DESCRIPTION
+    from fairseq_syntax.syntax.parsers.outside import LIBRARIES  # late, so that --help needs no torch
+    from fairseq_syntax.syntax.parsers.saved_parser import DESCRIPTION
 
     library, colon, model = text.partition(":")
     if colon and library in LIBRARIES and not Path(text, DESCRIPTION).exists():
@@ -58,7 +58,7 @@ def folder_or_name(text: str) -> Path | str:
 
 
 def treebank_name(text: str) -> TreebankName:
-    from fairseq_syntax.preprocess.treebanks import TREEBANKS  # late, so that --help answers at once
+    from fairseq_syntax.syntax.treebanks import TREEBANKS  # late, so that --help answers at once
 
     name, _, copy = text.partition("=")
     if name in TREEBANKS and not Path(text).is_dir():
@@ -68,7 +68,7 @@ def treebank_name(text: str) -> TreebankName:
 
 def definition(text: str) -> tuple[str, str]:
     """A method, and the kind of layer that it is to read."""
-    from fairseq_syntax.data.layers import LAYERS  # late, so that --help needs no torch
+    from fairseq_syntax.syntax.data_bin.layers import LAYERS  # late, so that --help needs no torch
 
     method, _, kind = text.partition("=")
     if kind not in LAYERS:

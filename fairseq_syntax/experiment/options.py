@@ -5,7 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.evaluation.options import METRICS
+from fairseq_syntax.common.flags import at_least, flag
+from fairseq_syntax.corpus.cleaning.lengths import Cleaning
+from fairseq_syntax.corpus.inputs import MoreData, encoding, more_data
+from fairseq_syntax.evaluation.inputs.options import METRICS
 from fairseq_syntax.experiment.names import (
     OutsideSystem,
     ParserName,
@@ -19,10 +22,7 @@ from fairseq_syntax.experiment.names import (
     subword_models,
     treebank_name,
 )
-from fairseq_syntax.experiment.pairs import CONFIGS, OWN, PAIRS, SIZES, STRONG_METHODS, Pair
-from fairseq_syntax.flags import at_least, flag
-from fairseq_syntax.preprocess.cleaning import Cleaning
-from fairseq_syntax.preprocess.inputs import MoreData, encoding, more_data
+from fairseq_syntax.experiment.pairs import CONFIGS, OWN, PAIRS, SIZES, STRONG_METHODS, PairDefaults
 
 STAGES = ("data", "parser", "prepare", "train", "generate", "compare")
 STUDIES = ("finetune", "ensembles", "hybrid", "parser-quality", "grid")
@@ -80,7 +80,7 @@ class ExperimentOptions:
     methods: tuple[str, ...] = main_flag(
         (),
         "the systems to train, of which the first is the baseline "
-        f"(default: the pair's, mostly {','.join(Pair.methods)}; at size strong, {','.join(STRONG_METHODS)})",
+        f"(default: the pair's, mostly {','.join(PairDefaults.methods)}; at size strong, {','.join(STRONG_METHODS)})",
         type=several(str),
         metavar="A,B",
     )
@@ -157,7 +157,7 @@ class ExperimentOptions:
     )
     max_length: int | None = data_flag(
         None,
-        f"drop training pairs with more than N words (default: the pair's, mostly {Pair.max_length})",
+        f"drop training pairs with more than N words (default: the pair's, mostly {PairDefaults.max_length})",
         type=at_least(1),
         metavar="N",
     )

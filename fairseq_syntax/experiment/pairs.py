@@ -12,7 +12,7 @@ AUTO = "auto"  # as a corpus, the pair's, or the user's own if --data names one
 
 
 @dataclass(frozen=True)
-class Pair:
+class PairDefaults:
     """Each field is the default of the option with its name."""
 
     source: str = ""
@@ -26,26 +26,26 @@ class Pair:
 
 PAIRS = {
     "en-ja": {
-        "small": Pair("en", "ja", "tanaka_full", ("ewt",), sample=50_000),
-        "strong": Pair("en", "ja", "tanaka_full", ("ewt",), methods=STRONG_METHODS),
-        "paper": Pair("en", "ja", "aspec", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
+        "small": PairDefaults("en", "ja", "tanaka_full", ("ewt",), sample=50_000),
+        "strong": PairDefaults("en", "ja", "tanaka_full", ("ewt",), methods=STRONG_METHODS),
+        "paper": PairDefaults("en", "ja", "aspec", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "en-vi": {
-        "small": Pair("en", "vi", "iwslt", ("ewt",)),
-        "strong": Pair("en", "vi", "iwslt", ("ewt",), methods=STRONG_METHODS),
-        "paper": Pair("en", "vi", "iwslt", ("ptb",), max_length=150),
+        "small": PairDefaults("en", "vi", "iwslt", ("ewt",)),
+        "strong": PairDefaults("en", "vi", "iwslt", ("ewt",), methods=STRONG_METHODS),
+        "paper": PairDefaults("en", "vi", "iwslt", ("ptb",), max_length=150),
     },
     "en-zh": {
-        "small": Pair("en", "zh", "coursera", ("ewt",)),
-        "strong": Pair("en", "zh", "coursera", ("ewt",), methods=STRONG_METHODS),
-        "paper": Pair("en", "zh", "ldc", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
+        "small": PairDefaults("en", "zh", "coursera", ("ewt",)),
+        "strong": PairDefaults("en", "zh", "coursera", ("ewt",), methods=STRONG_METHODS),
+        "paper": PairDefaults("en", "zh", "ldc", ("ptb",), max_length=50, methods=FOREST_PAPER_METHODS),
     },
     "zh-en": {
-        "small": Pair("zh", "en", "coursera", ("gsd",)),
-        "strong": Pair("zh", "en", "coursera", ("gsd",), methods=STRONG_METHODS),
-        "paper": Pair("zh", "en", "ldc", ("ctb",), max_length=50),
+        "small": PairDefaults("zh", "en", "coursera", ("gsd",)),
+        "strong": PairDefaults("zh", "en", "coursera", ("gsd",), methods=STRONG_METHODS),
+        "paper": PairDefaults("zh", "en", "ldc", ("ctb",), max_length=50),
     },
-    OWN: {"small": Pair(), "strong": Pair(methods=STRONG_METHODS), "paper": Pair()},
+    OWN: {"small": PairDefaults(), "strong": PairDefaults(methods=STRONG_METHODS), "paper": PairDefaults()},
 }
 
 # By size, what `preprocess` and `prepare` get unless the user passes other values.

@@ -12,11 +12,18 @@ from pathlib import Path
 import torch
 from fairseq import utils
 
+from fairseq_syntax.corpus.known import CORPORA
+from fairseq_syntax.corpus.options import PreprocessOptions
+from fairseq_syntax.corpus.text.word_alignment import import_aligner
+from fairseq_syntax.corpus.treatment import choose_treatment
 from fairseq_syntax.experiment.base_model import read_base
 from fairseq_syntax.experiment.completion import completed
 from fairseq_syntax.experiment.contents import Contents
 from fairseq_syntax.experiment.corpus_values import corpus_values
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.forest_to_string.programs import check_installed
+from fairseq_syntax.experiment.inputs.corpus import CorpusFiles
+from fairseq_syntax.experiment.inputs.parsers import parser_jobs
 from fairseq_syntax.experiment.options import STAGES, ExperimentOptions
 from fairseq_syntax.experiment.running.cluster import run_on_cluster
 from fairseq_syntax.experiment.running.cluster_settings import cluster_of
@@ -26,20 +33,13 @@ from fairseq_syntax.experiment.running.steps import Job
 from fairseq_syntax.experiment.running.tensorboard import announce_tensorboard
 from fairseq_syntax.experiment.settings.schedule import ASSUMED_PAIRS, UPDATES
 from fairseq_syntax.experiment.settings.trials import trials_of
-from fairseq_syntax.experiment.stages.corpus import Corpus
 from fairseq_syntax.experiment.stages.data import data_jobs
 from fairseq_syntax.experiment.stages.generate import generate_jobs
-from fairseq_syntax.experiment.stages.parsers import parser_jobs
 from fairseq_syntax.experiment.stages.prepare import prepare_jobs
 from fairseq_syntax.experiment.stages.report import report_folder, report_jobs, summary_of
 from fairseq_syntax.experiment.stages.train import train_jobs
 from fairseq_syntax.experiment.systems.choice import choose_systems
 from fairseq_syntax.experiment.systems.kinds import GraftedSystem, StatisticalSystem
-from fairseq_syntax.forest_to_string.programs import check_installed
-from fairseq_syntax.preprocess.corpora import CORPORA
-from fairseq_syntax.preprocess.options import PreprocessOptions
-from fairseq_syntax.preprocess.treatment import choose_treatment
-from fairseq_syntax.text.word_alignment import import_aligner
 from fairseq_syntax_compat.plugin import PLUGIN
 
 logger = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ def _finds_a_gpu(options: ExperimentOptions) -> bool:
 
 def _warn_of_assumed_size(experiment: Experiment) -> None:
     schedules = [trial.schedule for trials in experiment.trials.values() for trial in trials if trial.schedule]
-    if any(UPDATES in schedule.open_keys for schedule in schedules) and not Corpus(experiment).is_made:
+    if any(UPDATES in schedule.open_keys for schedule in schedules) and not CorpusFiles(experiment).is_made:
         logger.warning(
             "the number of updates follows the corpus, which is not made yet, so this script assumes %s pairs. "
             "For the real number, run the experiment with --until data first.",

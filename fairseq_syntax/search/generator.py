@@ -10,10 +10,10 @@ from fairseq.search import BeamSearch
 from fairseq.sequence_generator import SequenceGenerator, SequenceGeneratorWithAlignment
 from torch import Tensor
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.graphs.buffers import Arena
-from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.common.cuda_graphs.buffers import Arena
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.model.architectures.model import SyntaxModel
+from fairseq_syntax.model.kernels.dropout import Dropout
 from fairseq_syntax.search.beams import Ended
 from fairseq_syntax.search.graphed import GraphedSearch
 from fairseq_syntax.search.limits import ending_at, limits_of
@@ -103,7 +103,7 @@ class Generator(SequenceGenerator):
 
     def _hypotheses(self, ended: list[list[Ended]], source: Tensor) -> list[list[Hypothesis]]:
         """Return the hypotheses in fairseq's form, each sentence's best first."""
-        ranked = [sorted(sentence, key=self._score, reverse=True) for sentence in ended]
+        ranked = [sorted(sentence, key=self.final_score, reverse=True) for sentence in ended]
         paths = [path for sentence in ranked for path in sentence]
         lengths, nothing = [len(path.tokens) for path in paths], torch.empty(0)
 
@@ -115,7 +115,7 @@ class Generator(SequenceGenerator):
         before[np.cumsum(lengths) - lengths] = 0
         columns = zip(
             on_device(tokens, np.int64).split(lengths),
-            on_device(np.array([self._score(path) for path in paths])).unbind(),
+            on_device(np.array([self.final_score(path) for path in paths])).unbind(),
             on_device(scores - before).split(lengths),
             on_device(attention[:, : source.size(1)]).T.split(lengths, 1) if attention.size else [nothing] * len(paths),
             strict=True,
@@ -124,7 +124,7 @@ class Generator(SequenceGenerator):
         hypotheses = (dict(zip(names, column, strict=True), alignment=nothing) for column in columns)
         return [[next(hypotheses) for _ in sentence] for sentence in ranked]
 
-    def _score(self, path: Ended) -> float:
+    def final_score(self, path: Ended) -> float:
         return float(path.scores[-1]) / self._divisor(len(path.tokens))
 
 

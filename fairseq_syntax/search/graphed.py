@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_syntax.graphs.buffers import Arena, Layout, layout_of, map_leaves, write
-from fairseq_syntax.graphs.check import Written
-from fairseq_syntax.graphs.replays import Replays
-from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.common.cuda_graphs.buffers import Arena, Layout, layout_of, map_leaves, write
+from fairseq_syntax.common.cuda_graphs.check import Written
+from fairseq_syntax.common.cuda_graphs.replays import Replays
+from fairseq_syntax.model.architectures.model import SyntaxModel
 from fairseq_syntax.search.plain import Search
 from fairseq_syntax.search.step import Rules, State, Turn, advance
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_syntax.graphs.buffers import map_leaves
-from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.common.cuda_graphs.buffers import map_leaves
+from fairseq_syntax.model.architectures.model import SyntaxModel
 from fairseq_syntax.search.beams import FIELDS, Ended, Notes
 from fairseq_syntax.search.step import Rules, State, Turn, advance
 

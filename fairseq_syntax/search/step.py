@@ -7,8 +7,8 @@ from typing import NamedTuple, TypedDict
 import torch
 from torch import Tensor
 
-from fairseq_syntax.models.decoder import SyntaxDecoder, on_tokens
-from fairseq_syntax.modules.backbones.base import DecoderState
+from fairseq_syntax.model.architectures.decoder import SyntaxDecoder, on_tokens
+from fairseq_syntax.model.backbones.base import DecoderState
 from fairseq_syntax.search.beams import choose_survivors
 from fairseq_syntax.search.candidates import best_continuations
 from fairseq_syntax.search.limits import force_ends

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from fairseq_syntax.graphs.buffers import Arena
-from fairseq_syntax.graphs.replays import Choice, Replays
-from fairseq_syntax.kernels.packing import Packing
+from fairseq_syntax.common.cuda_graphs.buffers import Arena
+from fairseq_syntax.common.cuda_graphs.replays import GraphsSetting, Replays
+from fairseq_syntax.model.kernels.packing import Packing
 
 Result = TypeVar("Result")
 
@@ -23,7 +23,7 @@ IN_USE: ContextVar["Workspace | None"] = ContextVar("the workspace in use", defa
 
 
 class Workspace:
-    def __init__(self, precision: str, choice: Choice | None) -> None:
+    def __init__(self, precision: str, choice: GraphsSetting | None) -> None:
         """Without a `choice` there are no graphs."""
         self.precision, self.choice = precision, choice
         self._turn = threading.RLock()
@@ -73,7 +73,7 @@ class Workspace:
             IN_USE.reset(token)
 
 
-def workspace_of(models: Sequence[nn.Module], precision: str, choice: Choice | None) -> Workspace:
+def workspace_of(models: Sequence[nn.Module], precision: str, choice: GraphsSetting | None) -> Workspace:
     """Return the workspace that these models last had, if it suits. It lives as long as the first of them."""
     found = _WORKSPACES.get(models[0])
     if found is None or (found.precision, found.choice) != (precision, choice):

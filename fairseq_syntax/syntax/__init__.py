@@ -1,1 +1,1 @@
-"""Words, trees and forests as plain data, and their file formats. No torch, fairseq or supar."""
+"""From tokens to a data-bin that holds their syntax: parsers, trees, forests and the layers that store them."""

@@ -13,8 +13,8 @@ from fairseq.criterions.label_smoothed_cross_entropy import (
 from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
-from fairseq_syntax.kernels.loss import SmoothedLoss
-from fairseq_syntax.kernels.products import PREFERS_ONEDNN
+from fairseq_syntax.model.kernels.loss import SmoothedLoss
+from fairseq_syntax.model.kernels.products import PREFERS_ONEDNN
 
 ROW_MULTIPLE = 32  # where a CPU's products go to oneDNN, which compiles a kernel for each new shape
 

@@ -9,7 +9,7 @@ from fairseq.criterions import FairseqCriterion
 from fairseq.logging import metrics
 from torch import Tensor
 
-from fairseq_syntax.modules.method import Scores
+from fairseq_syntax.model.method import Scores
 
 SUMS = ("loss", "correct", "counted", "judged")  # `judged` counts the answers that are either correct or not
 PREFIX = "objective "  # of their keys in a step's log
@@ -21,7 +21,7 @@ def log_keys(names: Iterable[str]) -> list[str]:
     return [f"{PREFIX}{name} {part}" for name in names for part in SUMS]
 
 
-class Tally:
+class ScoreCollector:
     """Goes into the model with a batch, and collects its objectives' scores there."""
 
     def __init__(self, is_real: Tensor) -> None:
@@ -48,7 +48,7 @@ def _send_tally(criterion: Any, arguments: tuple) -> tuple | None:
     if not torch.is_grad_enabled():
         return None
     model, sample, *rest = arguments
-    tally = Tally(sample["target"].ne(criterion.padding_idx).any(1))
+    tally = ScoreCollector(sample["target"].ne(criterion.padding_idx).any(1))
     return model, {**sample, "net_input": {**sample["net_input"], "tally": tally}}, *rest
 
 

@@ -10,7 +10,7 @@ from fairseq.optim import FairseqOptimizer, register_optimizer
 from fairseq.optim.adam import FairseqAdam, FairseqAdamConfig
 from torch import Tensor, nn
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 ENDLESS_STEPS = 1e12
 

@@ -13,7 +13,7 @@ from fairseq.optim import FairseqOptimizer, FP16Optimizer
 from fairseq.trainer import Trainer
 from torch import Tensor
 
-from fairseq_syntax.modules.methods.sawr import LiveParser
+from fairseq_syntax.model.parts.live_parser import LiveParser
 
 ADAMS = ("adam", "fused_adam")  # the optimizers for which a parser knows its highest rate
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.kernels.base import Setting
-from fairseq_syntax.kernels.packing import has_int8_products
-from fairseq_syntax.modules.hardware import has_native_bfloat16
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.tensors.hardware import has_native_bfloat16
+from fairseq_syntax.model.kernels.base import Setting
+from fairseq_syntax.model.kernels.packing import has_int8_products
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import pytest
 from fairseq import checkpoint_utils
 from helpers import PAIR, lines_of, syntax, syntax_error, train, write_lines
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.start.dictionaries import find_dictionaries
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.model.start.dictionaries import find_dictionaries
 
 # The last kind of checkpoint has no fingerprint.
 KINDS = {"ours": ["lstm_baseline"], "stock": ["transformer"], "stock task": ["transformer", "--task", "translation"]}

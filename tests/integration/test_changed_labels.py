@@ -5,7 +5,7 @@ import torch
 from fairseq import checkpoint_utils
 from helpers import log_probs, make_batch, make_model, make_task, syntax, train, weights
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 
 @pytest.fixture(scope="module")

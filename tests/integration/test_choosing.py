@@ -9,9 +9,9 @@ import torch
 from helpers import PLUGIN, fairseq, generate, syntax, syntax_error, tiny_sizes, train, training_flags, weights
 
 import fairseq_syntax
-from fairseq_syntax.choosing import searching, shortlist
-from fairseq_syntax.choosing.files import BEST, BEST_LOSS, CANDIDATES, LAST, MEAN
-from fairseq_syntax.flags import as_flags
+from fairseq_syntax.common.flags import as_flags
+from fairseq_syntax.evaluation.choosing import searching, shortlist
+from fairseq_syntax.evaluation.choosing.files import BEST, BEST_LOSS, CANDIDATES, LAST, MEAN
 
 LIMIT = ["--max-len-a", 3, "--max-len-b", 10]
 

@@ -18,10 +18,10 @@ from helpers import (
     write_pair,
 )
 
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.layer_files import store_files
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.storage import fingerprint_files
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.storage import fingerprint_files
+from fairseq_syntax.syntax.data_bin.layer_files import store_files
+from fairseq_syntax.syntax.data_bin.reading import DataBin
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import gzip
 import pytest
 from helpers import fresh_model, generate, make_task, tiny_sizes, train, translations, weights
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 VECTORS = "3 4\ndog 1 2 3 4\nnever\u00a0seen 0 0 0 0\nthe -0.5 1e-1 0 8\n"
 SAVED = {

@@ -9,7 +9,7 @@ from experiments import empty_corpus
 from helpers import syntax, write_lines
 
 from fairseq_syntax.cli.main import argument_parser
-from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.corpus.text.pipeline import Pipeline, save_pipelines
 
 BASELINE = ["--methods", "baseline"]
 
@@ -66,7 +66,8 @@ def test_the_file_that_was_not_named_counts_too(recorded, opus, tmp_path):
 )
 def test_wishes_for_the_text_reach_preprocess(recorded, opus, flags, expected):
     recorded.run(*opus, *flags, "--until", "data")
-    assert recorded.having(expected)
+    (call,) = recorded.having(expected)
+    assert "bpe" not in expected or call.count("-vocabulary-size") == expected.count("-vocabulary-size")
 
 
 def test_tokenized_text_and_the_papers_recipes_are_scored_on_tokens(recorded, opus, tmp_path):

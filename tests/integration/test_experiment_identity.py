@@ -19,16 +19,16 @@ from experiments import OWN, Recorded, empty_corpus, pretend, steps
 from fairseq_syntax.cli import compare, prepare, preprocess
 from fairseq_syntax.cli.experiment import KEPT_BY_THE_EXPERIMENT, experiment_options
 from fairseq_syntax.cli.main import argument_parser
+from fairseq_syntax.corpus.options import PreprocessOptions
 from fairseq_syntax.experiment import contents
+from fairseq_syntax.experiment.inputs import data_bin
+from fairseq_syntax.experiment.inputs.scoring import DECIDE_BLEU
 from fairseq_syntax.experiment.models.kinds import model_of
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.pairs import CONFIGS
 from fairseq_syntax.experiment.run import jobs_of, plan
 from fairseq_syntax.experiment.running.runner import Runner
 from fairseq_syntax.experiment.settings import effects
-from fairseq_syntax.experiment.stages import data_bin
-from fairseq_syntax.experiment.stages.scoring import DECIDE_BLEU
-from fairseq_syntax.preprocess.options import PreprocessOptions
 
 STORED = Path(__file__).parents[1] / "stored"
 TRAIN, GENERATE = "train sawr, seed 1", "generate valid with sawr, seed 1"
@@ -472,12 +472,11 @@ def test_a_large_file_is_read_once_and_again_only_if_it_changes(tmp_path, monkey
     reads, read = [], contents.fingerprint_files
     monkeypatch.setattr(contents, "fingerprint_files", lambda path: reads.append(path) or read(path))
 
-    def in_a_new_run():
-        contents._remembered.cache_clear()
-        return contents.Contents(tmp_path / "work", None, may_write=True).of(path)
+    def in_a_new_run(may_write=True):
+        return contents.Contents(tmp_path / "work", None, may_write).of(path)
 
     first, before = in_a_new_run(), path.stat()
-    assert in_a_new_run() == first and len(reads) == 1
+    assert in_a_new_run(may_write=False) == first and len(reads) == 1
     while path.stat().st_ctime_ns == before.st_ctime_ns:
         path.write_bytes(b"b" * contents.SMALLEST_REMEMBERED)
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` and `rsync -t` leave it

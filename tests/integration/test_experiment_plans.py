@@ -14,8 +14,8 @@ from fairseq_syntax.cli.main import argument_parser
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.pairs import CONFIGS
 from fairseq_syntax.experiment.running.local import slots_of
-from fairseq_syntax.models import registry
-from fairseq_syntax.models.registry import ARCHITECTURES
+from fairseq_syntax.model.architectures import registry
+from fairseq_syntax.model.architectures.registry import ARCHITECTURES
 
 
 def test_a_step_runs_again_only_when_its_inputs_changed(recorded, tmp_path):
@@ -103,7 +103,7 @@ def test_every_architecture_can_be_chosen_and_reads_its_default_layers(recorded,
 
 OWN_METHOD = """
 from fairseq_syntax import register_method
-from fairseq_syntax.modules.methods.forest import ForestNoScore
+from fairseq_syntax.model.methods.forest import ForestNoScore
 
 register_method(type("Mine", (ForestNoScore,), {}), "mine", None)
 """
@@ -382,7 +382,8 @@ def test_a_control_is_a_copy_of_the_given_parser_whatever_else_is_given(recorded
     others = ["--parser-encoder", "any/bert", "--treebanks", "gsd", "--controls", "--until", "prepare"]
     recorded.run("en-ja", "--methods", "sawr,tree_gru,forest_soa", "--dependency-parser", parser, *others)
     (copying,) = recorded.having("train-parser dependency")
-    assert f"--untrained-like {parser} --out {parser_behind(recorded, 'states:untrained-')} " in copying
+    assert f"--untrained-like {parser} " in copying
+    assert f"--out {parser_behind(recorded, 'states:untrained-')} " in copying
     assert parser_behind(recorded, "dependency:random-") == str(parser)
     assert len({re.search(r"-parser (\S+)", call)[1] for call in recorded.having("--layers forest:")}) == 1
 

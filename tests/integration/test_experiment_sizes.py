@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from experiments import empty_corpus, experiment
+from experiments import empty_corpus, experiment, holds
 
 from fairseq_syntax.experiment.base_model import Base
 from fairseq_syntax.experiment.completion import completed
@@ -26,7 +26,7 @@ def test_strong_takes_the_whole_corpus_in_subwords_and_shares_the_small_parser(r
     recorded.run(*options)
     assert "dependency parser" not in recorded.run(*options, "--size", "strong")
     (data,), (text,) = recorded.having("preprocess tanaka_full"), recorded.having("--layers words")
-    assert "--source-vocabulary-size 8000 --target-vocabulary-size 8000" in data and "--sample" not in data
+    assert holds(data, "--source-vocabulary-size 8000 --target-vocabulary-size 8000") and "--sample" not in data
     assert "--threshold" not in text and "--nwords" not in text
     assert recorded.having("--config-name transformer_strong ", "model._name=transformer_sawr ")
 

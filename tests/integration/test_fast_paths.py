@@ -13,11 +13,11 @@ from omegaconf import OmegaConf
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.kernels import loss
-from fairseq_syntax.kernels.cells import gru_update, lstm_update
-from fairseq_syntax.kernels.dropout import Dropout
-from fairseq_syntax.kernels.steps import StepProducts
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.model.kernels import loss
+from fairseq_syntax.model.kernels.cells import gru_update, lstm_update
+from fairseq_syntax.model.kernels.dropout import Dropout
+from fairseq_syntax.model.kernels.steps import StepProducts
 from fairseq_syntax.training import precision
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.optimizer import FusedAdam

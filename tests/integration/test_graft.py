@@ -7,8 +7,8 @@ import pytest
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 from helpers import contents, lines_of, syntax, syntax_error, write_pair
 
-from fairseq_syntax.data.binarized import load_dictionary
-from fairseq_syntax.demo.grammar import ADJECTIVES, BEINGS, INVENTED, write_corpus
+from fairseq_syntax.experiment.demo.grammar import ADJECTIVES, BEINGS, INVENTED, write_corpus
+from fairseq_syntax.syntax.data_bin.binarized import load_dictionary
 
 
 @pytest.fixture(scope="module")

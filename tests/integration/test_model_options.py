@@ -14,9 +14,9 @@ from helpers import PLUGIN, exit_code, fairseq, fork, syntax, tiny_sizes, train,
 
 import fairseq_syntax
 from fairseq_syntax import InputError, Method, Role, Sawr, combine, option, register_method
-from fairseq_syntax.models.options import defaults_of, options_with_role
-from fairseq_syntax.models.registry import tuned_rate
-from fairseq_syntax.modules.methods.tree_gru import TreeGru
+from fairseq_syntax.model.architectures.options import defaults_of, options_with_role
+from fairseq_syntax.model.architectures.registry import tuned_rate
+from fairseq_syntax.model.methods.tree_gru import TreeGru
 
 ROUTES = ("flags", "overrides", "group", "group with +", "file", "group and file", "file with its own group")
 
@@ -157,7 +157,7 @@ class Named(Method):
 def named(data_bin, tmp_path_factory):
     """A checkpoint of that method."""
     with pytest.MonkeyPatch.context() as patch:  # it stays out of the lists that other tests read
-        patch.setattr(fairseq_syntax.models.registry, "ARCHITECTURES", {"lstm": []})
+        patch.setattr(fairseq_syntax.model.architectures.registry, "ARCHITECTURES", {"lstm": []})
         register_method(Named, "named", None)
     folder = tmp_path_factory.mktemp("named")
     yield train(data_bin, "named", folder, "--longest-path", 5, "--lexicon", folder / "words", updates=1)

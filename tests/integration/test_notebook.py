@@ -7,7 +7,7 @@ import pytest
 from helpers import lines_of, read_layer
 
 from fairseq_syntax import InputError, load_parser
-from fairseq_syntax.syntax.linearization import forest_sequence
+from fairseq_syntax.syntax.trees.linearization import forest_sequence
 
 
 def test_raw_sentences_get_what_a_data_bin_stores(raw_corpus, data_bin, dependency_parser, constituency_parser):

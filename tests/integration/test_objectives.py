@@ -27,7 +27,7 @@ from helpers import (
 from safetensors.torch import load_file
 
 from fairseq_syntax import InputError, Sawr, combine, register_method
-from fairseq_syntax.models import registry
+from fairseq_syntax.model.architectures import registry
 
 MANUAL = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 EXAMPLE = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]

@@ -13,20 +13,20 @@ from conftest import train_parser
 from helpers import AWKWARD, syntax, syntax_error, syntax_log
 from supar.structs.fn import mst
 
-from fairseq_syntax.parsing.batching import WINDOW, sorted_batches, split_to_window
-from fairseq_syntax.parsing.chart.labels import labelled_spans
-from fairseq_syntax.parsing.constituency import ConstituencyParser
-from fairseq_syntax.parsing.dependency import DependencyParser
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.parsing.scores import attachment_scores, bracket_scores
-from fairseq_syntax.parsing.spanning_tree import best_single_rooted_tree
-from fairseq_syntax.syntax.brackets import read_brackets
-from fairseq_syntax.syntax.conllu import read_conllu
-from fairseq_syntax.syntax.dependency import DependencyTree, find_cycle
-from fairseq_syntax.syntax.files import read_lines
-from fairseq_syntax.syntax.formats import READERS
-from fairseq_syntax.syntax.pruning import Pruning
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.corpus.text.words import split_sentence
+from fairseq_syntax.syntax.parsers.batching import WINDOW, sorted_batches, split_to_window
+from fairseq_syntax.syntax.parsers.chart.labels import labelled_spans
+from fairseq_syntax.syntax.parsers.constituency import ConstituencyParser
+from fairseq_syntax.syntax.parsers.dependency import DependencyParser
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.parsers.scores import attachment_scores, bracket_scores
+from fairseq_syntax.syntax.parsers.spanning_tree import best_single_rooted_tree
+from fairseq_syntax.syntax.tree_files.brackets import read_brackets
+from fairseq_syntax.syntax.tree_files.conllu import read_conllu
+from fairseq_syntax.syntax.tree_files.formats import READERS
+from fairseq_syntax.syntax.trees.dependency import DependencyTree, find_cycle
+from fairseq_syntax.syntax.trees.pruning import Pruning
 
 SENTENCES = [split_sentence(line).words for _, line in read_lines(AWKWARD / "sentences.en")]
 

@@ -9,8 +9,8 @@ from helpers import PAIR, shell, syntax, syntax_error, write_lines, write_pair
 from reports import as_generate_output, garbled
 
 import fairseq_syntax
-from fairseq_syntax.text.pieces import learn_model
-from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.corpus.text.pieces import learn_model
+from fairseq_syntax.corpus.text.pipeline import Pipeline, save_pipelines
 
 # Each language's words, what stands between them, and its full stop.
 WORDS = {

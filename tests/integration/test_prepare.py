@@ -21,14 +21,14 @@ from helpers import (
     write_pair,
 )
 
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.parsing.saved_parser import fingerprint_parser, load_parser
-from fairseq_syntax.syntax.files import read_lines
-from fairseq_syntax.syntax.pruning import Pruning
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.corpus.text.words import split_sentence
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.data_bin.records import unpack_strings
+from fairseq_syntax.syntax.parsers.saved_parser import fingerprint_parser, load_parser
+from fairseq_syntax.syntax.trees.pruning import Pruning
 
 DOG_AGAINST_CAT = 'They part at word 4: "dog" against "cat".'
 
@@ -45,7 +45,7 @@ def test_the_stock_files_are_those_of_fairseq_preprocess(text_flags, tmp_path, f
 def test_awkward_lines_each_get_their_own_syntax(
     data_bin, dependency_parser, constituency_parser, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fairseq_syntax.parsing.batching.CHUNK_WORDS", 20)
+    monkeypatch.setattr("fairseq_syntax.syntax.parsers.batching.CHUNK_WORDS", 20)
     lines = [line for _, line in read_lines(AWKWARD / "sentences.en")]
     report = syntax(
         "prepare", "--like", data_bin, "--testpref", write_pair(tmp_path / "new", lines), "--destdir", tmp_path / "bin"

@@ -8,7 +8,7 @@ from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 from helpers import ARCHITECTURES, fresh_model, lines_of, log_probs, make_batch, make_task
 from pretrained_models import USAGE, Theirs
 
-from fairseq_syntax.pretrained.vocabulary import pretrained_text
+from fairseq_syntax.corpus.text.pretrained.vocabulary import pretrained_text
 
 METHODS = [arch for arch in ARCHITECTURES if arch.startswith("transformer")]
 MOST_TOKENS = 20
@@ -62,7 +62,7 @@ def test_our_search_finds_what_that_of_fairseq_finds_with_attention_on_the_sourc
     task, model = started(pretrained, kind, "transformer_baseline", config)
     batch, generator = whole_batch(task), task.build_generator([model], config)
     ours = task.inference_step(generator, [model], batch)
-    generator._has_every_option = lambda: False
+    generator.token_indices_to_suppress = torch.tensor([], dtype=torch.long)  # only fairseq's search has this option
     for found, expected in zip(ours, task.inference_step(generator, [model], batch), strict=True):
         assert [each["tokens"].tolist() for each in found] == [each["tokens"].tolist() for each in expected]
         torch.testing.assert_close(found[0]["score"], expected[0]["score"])

@@ -27,10 +27,10 @@ from helpers import (
 )
 from test_safe_loading import MakesFolder
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.pretrained.languages import prompt_of
-from fairseq_syntax.pretrained.vocabulary import pretrained_text
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.text.pretrained.languages import prompt_of
+from fairseq_syntax.corpus.text.pretrained.vocabulary import pretrained_text
+from fairseq_syntax.corpus.text.words import split_sentence
 
 PAIR = ["-s", "en", "-t", "de"]
 

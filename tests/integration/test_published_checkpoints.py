@@ -15,8 +15,8 @@ from fairseq import checkpoint_utils
 from fairseq.logging import meters
 from helpers import fresh_model, lines_of, log_probs, make_batch, make_task, syntax, train, write_lines
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.text.pipeline import load_pipelines
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.text.pipeline import load_pipelines
 
 
 @pytest.fixture(scope="module")

@@ -8,17 +8,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from strategies import TRAPS, dependency_trees
 
-from fairseq_syntax.data.dataset import SyntaxDataset
-from fairseq_syntax.modules.method import Feed
-from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.parsing.parse_file import parse_text
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.syntax.brackets import BRACKET_ESCAPES, format_brackets
-from fairseq_syntax.syntax.conllu import format_conllu
-from fairseq_syntax.syntax.conversion import to_constituency
-from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.formats import READERS
-from fairseq_syntax.syntax.pruning import Pruning
+from fairseq_syntax.model.batches.dataset import SyntaxDataset
+from fairseq_syntax.model.method import Feed
+from fairseq_syntax.syntax.data_bin.records import unpack_strings
+from fairseq_syntax.syntax.parsers.parse_file import parse_text
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.tree_files.brackets import BRACKET_ESCAPES, format_brackets
+from fairseq_syntax.syntax.tree_files.conllu import format_conllu
+from fairseq_syntax.syntax.tree_files.egret import format_forest
+from fairseq_syntax.syntax.tree_files.formats import READERS
+from fairseq_syntax.syntax.trees.conversion import to_constituency
+from fairseq_syntax.syntax.trees.pruning import Pruning
 
 SPACES = st.sampled_from([" ", "  ", "\t", "\u00a0", "\r", "\x85", "\u2028"])
 ANY_WORD = st.sampled_from([*TRAPS, "\\", "a\\", "\\)", "-NONE-", "1-2", "*", "<pad>"]) | st.text(
@@ -44,7 +44,7 @@ class Records(Feed):
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(st.lists(annotated_lines(), min_size=1, max_size=20), st.integers(1, 60), st.integers(3, 30), st.integers(1, 3))
 def test_every_sentence_comes_out_with_its_own_annotation(tmp_path_factory, monkeypatch, lines, chunk, longest, shards):
-    monkeypatch.setattr("fairseq_syntax.parsing.batching.CHUNK_WORDS", chunk)
+    monkeypatch.setattr("fairseq_syntax.syntax.parsers.batching.CHUNK_WORDS", chunk)
     folder = tmp_path_factory.mktemp("random")
     prefix, trees = write_pair(folder / "x", [line for _, line in lines]), [tree for tree, _ in lines if tree]
     phrases = [to_constituency(tree) for tree in trees]

@@ -24,16 +24,16 @@ from helpers import (
 from spacy.pipeline import Tok2Vec
 
 import fairseq_syntax
-from fairseq_syntax.data import new_text
-from fairseq_syntax.data.manifest import Manifest
-from fairseq_syntax.parsing.dependency import DependencyParser
-from fairseq_syntax.parsing.encoder import ParserEncoder
-from fairseq_syntax.parsing.outside.stanza_parser import stanza_language
-from fairseq_syntax.portable import export
-from fairseq_syntax.syntax.cutting import WordCutter
-from fairseq_syntax.syntax.tags import USUAL_TAGS
-from fairseq_syntax.text.pieces import learn_model
-from fairseq_syntax.text.pipeline import Pipeline, load_pipelines, save_pipelines
+from fairseq_syntax.corpus.text.pieces import learn_model
+from fairseq_syntax.corpus.text.pipeline import Pipeline, load_pipelines, save_pipelines
+from fairseq_syntax.corpus.text.tags import USUAL_TAGS
+from fairseq_syntax.export import exporting as export
+from fairseq_syntax.model.batches import new_text
+from fairseq_syntax.syntax.aligning.cutting import WordCutter
+from fairseq_syntax.syntax.data_bin.manifest import Manifest
+from fairseq_syntax.syntax.parsers.dependency import DependencyParser
+from fairseq_syntax.syntax.parsers.encoder import ParserEncoder
+from fairseq_syntax.syntax.parsers.outside.stanza_parser import stanza_language
 
 RAW = ["I don't get it.", '>>fr<< <BT> She can\'t say "R&D".', "", "[news] Ann won’t go", "<BT>"]
 WORDS = [line.split() for line in ("I do n't get it .", 'She ca n\'t say " R&D " .', "", "Ann wo n’t go", "")]

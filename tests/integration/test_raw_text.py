@@ -31,15 +31,15 @@ from helpers import (
 
 import fairseq_syntax
 from fairseq_syntax import InputError
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.manifest import Manifest
-from fairseq_syntax.models import provenance
-from fairseq_syntax.parsing.tokenizing import looks_untokenized
-from fairseq_syntax.parsing.training import read_treebanks
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.cutting import WordCutter
-from fairseq_syntax.syntax.words import split_sentence
-from fairseq_syntax.text.subwords import join_subwords
+from fairseq_syntax.corpus.text.subwords import join_subwords
+from fairseq_syntax.corpus.text.words import split_sentence
+from fairseq_syntax.model.architectures import provenance
+from fairseq_syntax.syntax.aligning.cutting import WordCutter
+from fairseq_syntax.syntax.data_bin.manifest import Manifest
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.parsers.tokenizing import looks_untokenized
+from fairseq_syntax.syntax.parsers.training import read_treebanks
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets
 
 PIECES = ("--subwords", "sentencepiece")
 

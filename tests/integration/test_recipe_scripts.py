@@ -66,6 +66,7 @@ run_recipe "$@"
     recorded.run(*arguments_of(tmp_path / "en-de.sh", tmp_path, *flags)[1:])
     wanted = "--max-length 100 --subwords bpe --target-vocabulary-size 4000 --lowercase --tokenized "
     assert recorded.having("preprocess own ", "--target-lang de ", wanted)
+    assert not recorded.having("--source-vocabulary-size") and not recorded.having("--nwordstgt")
     assert recorded.having("--subwords none --nwordssrc 9 --trainpref") and recorded.having("preprocess gsd")
     assert len(recorded.having("_name=tree_gru_small", "max_update=3")) == 2
     older = subprocess.run(["bash", tmp_path / "en-de.sh", "--size", "strong"], capture_output=True, text=True)

@@ -24,14 +24,14 @@ from helpers import (
     write_pair,
 )
 
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.modules.methods.sawr import LoaderStates
-from fairseq_syntax.reliance.decoding import REAL, decode_with_controls, load_model, stored_targets
-from fairseq_syntax.reliance.shuffling import shuffle, shuffled_states, shuffling_feed
-from fairseq_syntax.reliance.stand_ins import CONTROL, LABELLED_CONTROL, control_datasets
-from fairseq_syntax.syntax.controls import INPUT_CONTROLS
-from fairseq_syntax.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.corpus.text.pipeline import Pipeline, save_pipelines
+from fairseq_syntax.evaluation.reliance.decoding import REAL, decode_with_controls, load_model, stored_targets
+from fairseq_syntax.evaluation.reliance.shuffling import shuffle, shuffled_states, shuffling_feed
+from fairseq_syntax.evaluation.reliance.stand_ins import CONTROL, LABELLED_CONTROL, control_datasets
+from fairseq_syntax.model.parts.live_parser import LoaderStates
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.trees.controls import INPUT_CONTROLS
 
 SHORT = ["--max-len-b", 30, "--cpu"]
 

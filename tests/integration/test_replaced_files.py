@@ -9,7 +9,7 @@ import pytest
 from helpers import syntax, syntax_error, write_lines
 
 import fairseq_syntax
-from fairseq_syntax.storage import replace_file
+from fairseq_syntax.common.storage import replace_file
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from outside_models import write_hugging_face
 from reports import Files, Page, as_generate_output, garbled
 
 import fairseq_syntax
-from fairseq_syntax.evaluation.source_syntax import as_brackets
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.syntax.dependency import depths
+from fairseq_syntax.evaluation.breakdowns.source_syntax import as_brackets
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.trees.dependency import depths
 
 CHECKOUT = Path(__file__).parents[2]
 QUICK = {"metrics": "bleu", "length_edges": [99]}

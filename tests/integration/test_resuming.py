@@ -7,7 +7,7 @@ import torch
 from helpers import FUSED, PLUGIN, fairseq, train, training_flags, weights
 
 from fairseq_syntax import Method, register_method
-from fairseq_syntax.errors import InputError, message_for
+from fairseq_syntax.common.errors import InputError, message_for
 
 
 @pytest.fixture(scope="module")

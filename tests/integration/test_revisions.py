@@ -7,7 +7,7 @@ import torch
 from fairseq import checkpoint_utils
 from helpers import as_flags, fairseq, make_batch, make_task, tiny_sizes, train, training_flags
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 STILL = ["--lr", 0]
 

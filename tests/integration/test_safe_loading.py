@@ -10,7 +10,7 @@ import torch
 from fairseq import utils
 from helpers import generate, make_task, syntax_error
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 
 class MakesFolder:

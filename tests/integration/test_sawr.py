@@ -6,9 +6,9 @@ import torch
 from fairseq import checkpoint_utils
 from helpers import generate, log_probs, make_batch, make_model, make_task, scores, syntax, train, translations
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.text.words import split_sentence
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
 
 BACKBONES = ["lstm_sawr", "transformer_sawr"]
 
@@ -75,7 +75,7 @@ def stateless_bin(tmp_path_factory, text_flags, dependency_parser):
 def test_only_fine_tuning_changes_the_parser(stateless_bin, dependency_parser, tmp_path, monkeypatch, flag):
     built = []
     monkeypatch.setattr(
-        "fairseq_syntax.data.data_bin.load_parser", lambda path: built.append(load_parser(path)) or built[-1]
+        "fairseq_syntax.syntax.data_bin.reading.load_parser", lambda path: built.append(load_parser(path)) or built[-1]
     )
     path = train(stateless_bin, "lstm_sawr", tmp_path, flag, "--weight-decay", 0.1, updates=3)
     (model,), _ = checkpoint_utils.load_model_ensemble([str(path)], task=make_task(stateless_bin))

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 from helpers import AWKWARD, syntax, syntax_error, write_pair
 
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.files import read_lines
 
 SVG = "{http://www.w3.org/2000/svg}"
 

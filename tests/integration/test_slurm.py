@@ -14,7 +14,7 @@ from fairseq.dataclass.configs import DistributedTrainingConfig
 from fairseq.distributed.utils import infer_init_method
 from omegaconf import OmegaConf
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.cluster_settings import cluster_of
 from fairseq_syntax.experiment.running.steps import Job

@@ -29,10 +29,10 @@ from helpers import (
 from make_stored import ARCHITECTURES
 from safetensors.torch import load_file
 
-from fairseq_syntax.data.manifest import FORMAT_VERSION, Manifest
-from fairseq_syntax.kernels.packing import WEIGHT_LEVELS
-from fairseq_syntax.models.start.dictionaries import find_dictionaries
-from fairseq_syntax.portable.quantized import dequantized
+from fairseq_syntax.export.quantized import dequantized
+from fairseq_syntax.model.kernels.packing import WEIGHT_LEVELS
+from fairseq_syntax.model.start.dictionaries import find_dictionaries
+from fairseq_syntax.syntax.data_bin.manifest import FORMAT_VERSION, Manifest
 
 STORED = Path(__file__).parents[1] / "stored"
 WORK_FOLDERS = {"e03dc62": STORED / "recipe-1.tar.gz", "ac4ff15": STORED / "ac4ff15/work.tar.gz"}

@@ -7,8 +7,8 @@ import sentencepiece
 from helpers import contents, lines_of, read_layer, syntax, train, write_lines
 from places import Place
 
-from fairseq_syntax.preprocess import segmenting
-from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
+from fairseq_syntax.corpus import segmenting
+from fairseq_syntax.corpus.text.pipeline import Pipeline, load_pipelines
 
 PAIR = ["-s", "en", "-t", "ja"]
 OWN = ["own", *PAIR, "--keep-repeats"]  # valid and test repeat train

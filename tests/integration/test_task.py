@@ -11,8 +11,8 @@ from helpers import fairseq, make_batch, make_model, make_task, syntax, train, w
 from torch.multiprocessing import ProcessRaisedException
 from torch.utils._pytree import tree_leaves
 
-from fairseq_syntax.errors import InputError, message_for
-from fairseq_syntax.modules.records import unpack_strings
+from fairseq_syntax.common.errors import InputError, message_for
+from fairseq_syntax.syntax.data_bin.records import unpack_strings
 
 
 def batches(task, split="train", epoch=1, **options):

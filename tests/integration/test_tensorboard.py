@@ -7,7 +7,7 @@ import pytest
 from fairseq.logging import progress_bar
 from helpers import train
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 ADVICE = "TensorBoard is not installed. Run: .*pip install .*tensorboard"
 

@@ -5,9 +5,9 @@ from fairseq.data import data_utils
 from helpers import generate, interactive, rows, syntax, train, write_lines
 from places import Place
 
-from fairseq_syntax.preprocess import segmenting
-from fairseq_syntax.text.pieces import load_model
-from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
+from fairseq_syntax.corpus import segmenting
+from fairseq_syntax.corpus.text.pieces import load_model
+from fairseq_syntax.corpus.text.pipeline import Pipeline, load_pipelines
 
 
 def write_corpus(place, **training):

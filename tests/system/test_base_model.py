@@ -29,7 +29,7 @@ from helpers import (
 )
 from omegaconf import OmegaConf
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 STOCK = {
     "post-norm": "",

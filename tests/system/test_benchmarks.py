@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -118,13 +119,15 @@ def test_the_gpu_checks_jobs_report_each_crash_and_go_on(tmp_path):
 
 
 def test_the_gpu_check_counts_torchs_warnings_of_waits(monkeypatch):
-    def differentiate(*_):
+    model = torch.nn.Linear(1, 1)
+
+    def criterion(*_):
         for message in ("called a synchronizing CUDA operation", "another warning") * 2:
             warnings.warn(message, stacklevel=1)
+        return [model(torch.ones(1)).sum()]
 
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: None)
-    monkeypatch.setattr(agreement, "_differentiate", differentiate)
-    row = {"waits": agreement._count_waits(None, None)}
+    row = {"waits": agreement.count_waits(SimpleNamespace(model=model, criterion=criterion), None)}
     assert row == {"waits": 2} and agreement.failures(row) == ["waits"]
 
 
@@ -141,7 +144,7 @@ def test_the_search_benchmark_notices_another_translation(data_bin, checkpoint, 
         return search.compare_searches(data_bin, str(checkpoint("tree_gru")), "valid")["as fairseq's search"]
 
     assert agreement() == "6 of 6"
-    monkeypatch.setattr("fairseq_syntax.search.generator.Generator._score", lambda _, path: -path.scores[-1])
+    monkeypatch.setattr("fairseq_syntax.search.generator.Generator.final_score", lambda _, path: -path.scores[-1])
     assert agreement() != "6 of 6"
 
 

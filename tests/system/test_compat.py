@@ -8,7 +8,7 @@ test_distributed.py covers checkpoints on several devices, and test_translator.p
 test_stock_tasks.py checks that the hook harms none of fairseq's own tasks.
 test_model_options.py covers the record of the options that were given under Hydra.
 test_treatments.py covers language codes with hyphens, and test_tensorboard.py a missing TensorBoard.
-tests/cuda/test_graphed_commands.py covers the updates that the task makes, and spelling a sentence from the GPU.
+tests/simulated_cuda covers the updates that the task makes, and spelling a sentence from the GPU.
 """
 
 import io
@@ -27,7 +27,7 @@ from fairseq.file_io import PathManager
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from helpers import ARCHITECTURES, PLUGIN, generate, interactive, rows, shell, train
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 
 def python(code):

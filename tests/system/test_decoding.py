@@ -25,8 +25,8 @@ from helpers import (
 )
 from omegaconf import OmegaConf
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import read_lines
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)

@@ -1,7 +1,7 @@
 from helpers import syntax, syntax_error
 
-from fairseq_syntax.demo import run
-from fairseq_syntax.demo.grammar import generate
+from fairseq_syntax.experiment.demo import run
+from fairseq_syntax.experiment.demo.grammar import generate
 
 
 def test_the_grammar_is_seeded_reordered_and_ambiguous():

@@ -23,7 +23,7 @@ from helpers import (
 )
 from torch.nn.parallel import DistributedDataParallel
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 REFUSED = 3
 STOCK_TASK = ["--task", "translation"]

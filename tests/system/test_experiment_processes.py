@@ -12,7 +12,7 @@ from experiments import OWN, RECIPES, experiment, own_corpus, run_forked, start,
 from helpers import rows, syntax
 
 from benchmarks.results import rows as recorded_rows
-from fairseq_syntax.demo.grammar import write_corpus
+from fairseq_syntax.experiment.demo.grammar import write_corpus
 from fairseq_syntax.experiment.running.runner import Runner
 
 RUNS = "en-xx/own-small/lstm"

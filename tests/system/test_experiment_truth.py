@@ -11,10 +11,10 @@ from helpers import lines_of, read_layer, syntax, weights, write_lines
 from outside_models import raw, write_spacy
 from spacy import load as load_spacy
 
-from fairseq_syntax.data.manifest import Manifest
-from fairseq_syntax.errors import DIVERGED_STATUS
+from fairseq_syntax.common.errors import DIVERGED_STATUS
 from fairseq_syntax.experiment.checkpoints import read_training
 from fairseq_syntax.experiment.settings.effects import FOR_EACH_DEVICE
+from fairseq_syntax.syntax.data_bin.manifest import Manifest
 from fairseq_syntax.training.machine import code_version, processor_name
 
 CORPUS = "en-xx/own-small"

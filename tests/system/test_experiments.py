@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 import torch
-from experiments import OWN, experiment, own_corpus, steps, tiny
+from experiments import OWN, experiment, holds, own_corpus, steps, tiny
 from helpers import lines_of, rows, syntax, write_lines
 from outside_models import raw, write_spacy
 
-from fairseq_syntax.data.manifest import Manifest
-from fairseq_syntax.text.subwords import join_subwords
+from fairseq_syntax.corpus.text.subwords import join_subwords
+from fairseq_syntax.syntax.data_bin.manifest import Manifest
 
 pytestmark = pytest.mark.usefixtures("forked")
 BRIEFLY = [*OWN, "--updates", 4, *tiny()]
@@ -118,8 +118,9 @@ def test_codes_beside_a_base_model_cut_the_sides_that_it_reads_in_subwords(check
     (tmp_path / "bpecodes").write_text("t h\n")
     options = [*OWN, "--data", own_corpus(tmp_path / "corpus"), "--methods", "baseline", "--base-model", base]
     script = syntax("experiment", *options, "--work", tmp_path / "work", "--dry-run")
-    assert f"--source-subword-model {tmp_path}/bpecodes --out" in script and "--subwords none" not in script
-    assert f"--srcdict {data_bin}/dict.en.txt --tgtdict {data_bin}/dict.xx.txt" in script
+    assert f"--source-subword-model {tmp_path}/bpecodes " in script and "--target-subword-model" not in script
+    assert "--subwords none" not in script
+    assert holds(script, f"--srcdict {data_bin}/dict.en.txt --tgtdict {data_bin}/dict.xx.txt")
     assert "has the backbone lstm" in experiment(*options, "--backbone", "transformer", status=1)[1]
 
 

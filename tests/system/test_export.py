@@ -26,10 +26,10 @@ from helpers import (
 from safetensors.torch import load_file
 
 import fairseq_syntax
-from fairseq_syntax.kernels import packing
-from fairseq_syntax.portable.quantized import dequantized
-from fairseq_syntax.tasks import syntax_translation
-from fairseq_syntax.text.subwords import learn_codes
+from fairseq_syntax.corpus.text.subwords import learn_codes
+from fairseq_syntax.export.quantized import dequantized
+from fairseq_syntax.model.kernels import packing
+from fairseq_syntax.task import syntax_translation
 
 SHORT = {"max_len_b": 30}
 # A beam stops once five hypotheses have ended, however unlikely, and rounding decides among such ones.

@@ -19,7 +19,7 @@ from helpers import (
     write_pair,
 )
 
-from fairseq_syntax.errors import InputError, message_for
+from fairseq_syntax.common.errors import InputError, message_for
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,7 @@ def python(code):
     [
         "import fairseq_syntax; import fairseq",
         "import fairseq; import fairseq_syntax",
-        "from fairseq_syntax.data.binarized import load_dictionary",  # it imports fairseq half-way through
+        "from fairseq_syntax.syntax.data_bin.binarized import load_dictionary",  # it imports fairseq half-way through
         "import fairseq_syntax; fairseq_syntax.training.process.tune_process()",
     ],
 )

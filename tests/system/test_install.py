@@ -18,7 +18,7 @@ SOURCES = [
     "pyproject.toml",
     "README.md",
 ]
-DATA_FILES = {f"fairseq_syntax/{name}" for name in ("experiment/configs/base.yaml", "evaluation/page.html")}
+DATA_FILES = {f"fairseq_syntax/{name}" for name in ("experiment/configs/base.yaml", "evaluation/report/page.html")}
 PROBE = """
 import sys
 from argparse import Namespace

@@ -12,14 +12,14 @@ import pytest
 import torch
 from helpers import FUSED, contents, exit_code, fork, run_syntax, syntax, syntax_error, syntax_log, train, weights
 
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.parsing.dependency import DependencyParser
-from fairseq_syntax.tasks import SyntaxTranslationTask
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.parsers.dependency import DependencyParser
+from fairseq_syntax.task import SyntaxTranslationTask
 
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("fairseq_syntax.parsing.batching.CHUNK_WORDS", 50)
+    monkeypatch.setattr("fairseq_syntax.syntax.parsers.batching.CHUNK_WORDS", 50)
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from helpers import (
     write_pair,
 )
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax import limits
+from fairseq_syntax.common import limits
+from fairseq_syntax.common.errors import InputError
 
 TOO_MANY = limits.WORDS.most + 1
 LONG_WORD = "a" * (limits.CHARACTERS.most + 1)

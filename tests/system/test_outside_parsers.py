@@ -33,9 +33,9 @@ from outside_models import CONTRACTION, read_trees, write_hugging_face, write_sp
 
 import fairseq_syntax
 from fairseq_syntax import InputError, load_parser
-from fairseq_syntax.data.manifest import Manifest
-from fairseq_syntax.parsing import batching
-from fairseq_syntax.syntax.brackets import format_brackets
+from fairseq_syntax.syntax.data_bin.manifest import Manifest
+from fairseq_syntax.syntax.parsers import batching
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets
 
 LIBRARIES = ["spacy", "stanza", "hf"]
 TWO_SENTENCES = "the dog sees a cat. a boy follows the queen."

@@ -9,8 +9,8 @@ from helpers import ARCHITECTURES, make_batch, make_model, make_task
 from benchmarks.positive_control.__main__ import ONE_BEST, ceiling
 from benchmarks.positive_control.reliance import reliance, save_baseline, start_from
 from benchmarks.positive_control.runs import attachment_bin, new_word_bin, train
-from fairseq_syntax.reliance.decoding import REAL
-from fairseq_syntax.reliance.stand_ins import CONTROL
+from fairseq_syntax.evaluation.reliance.decoding import REAL
+from fairseq_syntax.evaluation.reliance.stand_ins import CONTROL
 
 
 @pytest.fixture(scope="module")

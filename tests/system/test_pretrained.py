@@ -12,8 +12,8 @@ from helpers import AWKWARD, generate, interactive, make_model, make_task, score
 from outside_models import write_hugging_face
 
 from fairseq_syntax import InputError
-from fairseq_syntax.data.data_bin import DataBin
-from fairseq_syntax.parsing.saved_parser import load_parser
+from fairseq_syntax.syntax.data_bin.reading import DataBin
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
 
 
 @pytest.fixture(scope="module")

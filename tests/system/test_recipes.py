@@ -9,7 +9,7 @@ from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import exit_code, fairseq, fork
 
 from benchmarks.results import rows
-from fairseq_syntax.modules.backbones.recurrent import RecurrentConfig
+from fairseq_syntax.model.backbones.recurrent import RecurrentConfig
 
 PAPER = {  # the corpus, its longest training pair, and a method to try
     "zh-en": ("ldc", 50, "sawr"),
@@ -63,6 +63,7 @@ def test_paper_size_has_the_papers_settings_and_takes_an_update(recorded, data_b
     assert recorded.having(
         f"preprocess {corpus} ", f"--max-length {length} ", "--subwords bpe --target-vocabulary-size 32000"
     )
+    assert not recorded.having("--source-vocabulary-size")
     assert recorded.having("--nwordssrc 50000 --nwordstgt 32000") and recorded.having("compare", "--multi-bleu")
     assert recorded.having("--beam 5") and (method == "baseline" or recorded.having("train-parser", "--size paper"))
 

@@ -5,13 +5,13 @@ import shutil
 import pytest
 from helpers import AWKWARD, PAIR, contents, exit_code, fork, syntax, syntax_error, write_pair
 
-from fairseq_syntax.parsing.saved_parser import PARSERS
-from fairseq_syntax.syntax.files import read_lines
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.syntax.parsers.saved_parser import PARSERS
 
 
 @pytest.fixture
 def command(corpus, dependency_parser, constituency_parser, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairseq_syntax.parsing.batching.CHUNK_WORDS", 30)
+    monkeypatch.setattr("fairseq_syntax.syntax.parsers.batching.CHUNK_WORDS", 30)
     awkward = write_pair(tmp_path / "test", [line for _, line in read_lines(AWKWARD / "sentences.en")][:9])
     parsers = ["--dependency-parser", dependency_parser, "--constituency-parser", constituency_parser]
     text = [*PAIR, "--trainpref", corpus / "train", "--testpref", awkward]

@@ -26,8 +26,8 @@ from safetensors.torch import load_file
 
 import fairseq_syntax
 from fairseq_syntax import InputError
-from fairseq_syntax.portable.search_options import DEFAULTS, OPTIONS, WITHOUT_EFFECT
-from fairseq_syntax.storage import new_folder
+from fairseq_syntax.common.storage import new_folder
+from fairseq_syntax.export.search_options import DEFAULTS, OPTIONS, WITHOUT_EFFECT
 
 SHORT = {"max_len_b": 30}
 

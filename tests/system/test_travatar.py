@@ -13,10 +13,10 @@ import pytest
 from experiments import OWN, experiment, own_corpus, tiny
 from helpers import PAIR, contents, exit_code, fork, lines_of, syntax, syntax_error, syntax_log, write_lines
 
-from fairseq_syntax.forest_to_string import programs, stages, tuning
-from fairseq_syntax.forest_to_string.model import DESCRIPTION
-from fairseq_syntax.syntax.egret import format_forest
-from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node
+from fairseq_syntax.experiment.forest_to_string import programs, stages, tuning
+from fairseq_syntax.experiment.forest_to_string.model import DESCRIPTION
+from fairseq_syntax.syntax.tree_files.egret import format_forest
+from fairseq_syntax.syntax.trees.forest import Forest, Hyperedge, Node
 
 pytestmark = pytest.mark.skipif(not programs.find("travatar"), reason="needs Travatar: set TRAVATAR_DIR")
 
@@ -123,7 +123,7 @@ def test_pieces_are_tuned_and_written_as_text_without_spaces(tmp_path):
     assert translate(data, data / "a b, c") == [*test[:-1], " ".join(NEW_WORDS)]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(stages, "run"), (tuning.Tuning, "_optimize")])
+@pytest.mark.parametrize(("owner", "name"), [(stages, "run"), (tuning, "output_of")])
 def test_a_killed_training_goes_on_in_another_place_to_the_same_model(data, model, tmp_path, owner, name):
     def killed():
         with mock.patch.object(owner, name, lambda *args, **options: os.kill(os.getpid(), signal.SIGKILL)):

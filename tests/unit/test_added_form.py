@@ -10,9 +10,9 @@ from omegaconf import OmegaConf
 from torch import nn
 
 from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, register_method
-from fairseq_syntax.modules.added.attention import KEY_DIM, SpanAttention
-from fairseq_syntax.modules.added.gates import Addition
-from fairseq_syntax.modules.added.pace import equalize_pace
+from fairseq_syntax.model.added.attention import KEY_DIM, SpanAttention
+from fairseq_syntax.model.added.gates import Addition
+from fairseq_syntax.model.added.pace import equalize_pace
 
 
 def baseline_of(arch):

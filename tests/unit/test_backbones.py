@@ -7,8 +7,8 @@ import torch
 from helpers import log_probs, make_batch, make_model, make_task
 from omegaconf import OmegaConf
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.parsing.saved_parser import load_parser
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
 
 
 def cell(kind, module, suffix, x, state):

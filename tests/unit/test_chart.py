@@ -8,11 +8,11 @@ import pytest
 import torch
 from supar.structs import ConstituencyCRF
 
-from fairseq_syntax.parsing.chart.cky import inside, outside
-from fairseq_syntax.parsing.chart.forests import best_trees, packed_forests
-from fairseq_syntax.parsing.chart.labels import LabelTable
-from fairseq_syntax.parsing.chart.scores import Chart, normalize_labels
-from fairseq_syntax.syntax.pruning import Pruning
+from fairseq_syntax.syntax.parsers.chart.cky import inside, outside
+from fairseq_syntax.syntax.parsers.chart.forests import best_trees, packed_forests
+from fairseq_syntax.syntax.parsers.chart.labels import LabelTable
+from fairseq_syntax.syntax.parsers.chart.scores import Chart, normalize_labels
+from fairseq_syntax.syntax.trees.pruning import Pruning
 
 TAGGED = ([["N"], ["V"], ["S", "VP", "V"], ["VP", "V"]], [[], ["S", "VP"], ["VP"]])
 # As in a converted parser: two helpers, which on one word both leave a bare X.

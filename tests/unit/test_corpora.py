@@ -6,9 +6,9 @@ import tarfile
 import pytest
 from places import EN_JA, OWN, ZH_EN, Place
 
-from fairseq_syntax.preprocess.corpora import CORPORA
-from fairseq_syntax.syntax.brackets import read_brackets
-from fairseq_syntax.syntax.conllu import read_conllu
+from fairseq_syntax.corpus.known import CORPORA
+from fairseq_syntax.syntax.tree_files.brackets import read_brackets
+from fairseq_syntax.syntax.tree_files.conllu import read_conllu
 
 
 def test_iwslt(place):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from places import EN_JA
 
-from fairseq_syntax.preprocess.inputs import MoreData, more_data
-from fairseq_syntax.syntax.formats import read_phrases
-from fairseq_syntax.text.pipeline import load_pipelines
+from fairseq_syntax.corpus.inputs import MoreData, more_data
+from fairseq_syntax.corpus.text.pipeline import load_pipelines
+from fairseq_syntax.syntax.tree_files.formats import read_phrases
 
 EN_DE = ["own", "-s", "en", "-t", "de"]
 WORDS = [*EN_DE, "--tokenized"]

@@ -11,8 +11,8 @@ from xml.sax.saxutils import escape
 import pyarrow.parquet
 import pytest
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.preprocess import inputs
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus import inputs
 
 EN_DE = ("en", "de")
 PAIRS = [

@@ -11,9 +11,9 @@ from threading import Barrier, Thread
 import pytest
 from places import Place
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.preprocess.corpora import CORPORA, iwslt
-from fairseq_syntax.preprocess.download import fetch
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.download import fetch
+from fairseq_syntax.corpus.known import CORPORA, iwslt
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -87,7 +87,7 @@ def test_a_good_file_is_kept_and_a_damaged_one_is_fetched_again(server, tmp_path
         (None, "403"),
         (b"<html>Sign in</html>", "could not be opened"),
         (archive({"other": b"one"}), "it does not hold a"),
-        (archive({"a": b"changed"}), "a has the SHA-256"),
+        (archive({"a": b"changed"}), "(a) does not match the known hash"),
     ],
     ids=["refused", "no archive", "another archive", "changed"],
 )
@@ -96,7 +96,7 @@ def test_each_address_is_named_with_its_fault_and_nothing_is_kept(server, tmp_pa
     with pytest.raises(InputError) as error:
         fetch(server.url, checksums({"a": b"one"}), tmp_path, {"a": [f"{server.url}/a.tgz"]})
     owner, mirror = str(error.value).split(f"{server.url}/a.tgz could not be fetched")
-    assert "has the SHA-256" in owner and cause in mirror and "\n" not in mirror and not held(tmp_path)
+    assert "does not match the known hash" in owner and cause in mirror and "\n" not in mirror and not held(tmp_path)
 
 
 def test_a_wanted_file_that_is_an_archive_is_kept_whole(server, tmp_path):

@@ -5,11 +5,11 @@ import pytest
 import torch
 from helpers import ARCHITECTURES, make_batch, make_model, make_task
 
-from fairseq_syntax.data import fixed_batches
-from fairseq_syntax.data.fixed_batches import FixedBatches
-from fairseq_syntax.data.shapes import Shape, group, positions_of, shapes_of
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules import levels
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.model.batches import fixed_batches
+from fairseq_syntax.model.batches.fixed_batches import FixedBatches
+from fairseq_syntax.model.batches.shapes import Shape, group, positions_of, shapes_of
+from fairseq_syntax.model.parts import levels
 from fairseq_syntax.training.criterion import FusedCriterion
 
 VARIANTS = [(arch, {}) for arch in ARCHITECTURES] + [

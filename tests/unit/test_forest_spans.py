@@ -5,12 +5,12 @@ import torch
 from helpers import make_batch, make_model, make_task
 
 from benchmarks.positive_control import attachments
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import LayerSpec
-from fairseq_syntax.modules.added.form import AddedForm
-from fairseq_syntax.modules.methods.forest_spans import WIDTHS, node_posteriors
-from fairseq_syntax.modules.sequences import pad_on_the_right
-from fairseq_syntax.syntax.conversion import to_constituency
+from fairseq_syntax.common.tensors.sequences import pad_on_the_right
+from fairseq_syntax.model.added.form import AddedForm
+from fairseq_syntax.model.methods.forest_spans import WIDTHS, node_posteriors
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.manifest import LayerSpec
+from fairseq_syntax.syntax.trees.conversion import to_constituency
 
 
 @pytest.mark.parametrize("right", attachments.ATTACHMENTS)

@@ -9,13 +9,13 @@ import pytest
 import sacrebleu
 from helpers import syntax_error
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.metrics import Metric
-from fairseq_syntax.forest_to_string import programs
-from fairseq_syntax.forest_to_string.notation import as_brackets, as_egret, as_line, as_text
-from fairseq_syntax.forest_to_string.tuning import in_travatars_order
-from fairseq_syntax.syntax.forest import Forest, Hyperedge, Node
-from fairseq_syntax.text.word_alignment import align
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.text.word_alignment import align
+from fairseq_syntax.evaluation.scoring.metrics import Metric
+from fairseq_syntax.experiment.forest_to_string import programs
+from fairseq_syntax.experiment.forest_to_string.notation import as_brackets, as_egret, as_line, as_text
+from fairseq_syntax.experiment.forest_to_string.tuning import in_travatars_order
+from fairseq_syntax.syntax.trees.forest import Forest, Hyperedge, Node
 
 SIGNS = [
     "(",
@@ -125,5 +125,5 @@ def test_without_travatar_or_the_aligner_the_message_says_what_to_install(tmp_pa
 
 
 def test_the_check_needs_no_torch():
-    code = "import sys, fairseq_syntax.forest_to_string.programs; print('torch' in sys.modules)"
+    code = "import sys, fairseq_syntax.experiment.forest_to_string.programs; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -2,15 +2,15 @@
 
 import pytest
 
-from fairseq_syntax.grafting.grafts import graft
-from fairseq_syntax.grafting.modifiers import Pair, heads_of
+from fairseq_syntax.syntax.grafting.grafts import graft
+from fairseq_syntax.syntax.grafting.modifiers import AlignedPair, heads_of
 
 
 def pair(source, target, links):
     """A source word is WORD/HEAD/RELATION. `links` has the source position of each target word, or - for none."""
     words, heads, relations = zip(*(word.split("/") for word in source.split()), strict=True)
     linked = [(int(position), index) for index, position in enumerate(links.split()) if position != "-"]
-    return Pair(tuple(zip(words)), tuple(zip(target.split())), list(map(int, heads)), list(relations), linked)
+    return AlignedPair(tuple(zip(words)), tuple(zip(target.split())), list(map(int, heads)), list(relations), linked)
 
 
 def text(words):

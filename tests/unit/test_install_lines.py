@@ -11,8 +11,8 @@ import pytest
 import setuptools
 from packaging.requirements import Requirement
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.extras import import_extra
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.extras import import_extra
 
 CLONE = Path(__file__).parents[2]
 MANUAL = ["*.md", "docs/*.md"]

@@ -7,10 +7,10 @@ import pytest
 import sacrebleu
 
 from benchmarks.intervals import LUCK, FastBleu, World, false_reliance, false_stars, found_gains, with_seeds
-from fairseq_syntax.evaluation.metrics import MeanMetric, Metric
-from fairseq_syntax.evaluation.noise import noise_of, noise_of_mean
-from fairseq_syntax.evaluation.significance import Scored
-from fairseq_syntax.evaluation.student import t_bound, t_tails
+from fairseq_syntax.evaluation.scoring.metrics import MeanMetric, Metric
+from fairseq_syntax.evaluation.scoring.noise import noise_of, noise_of_mean
+from fairseq_syntax.evaluation.scoring.significance import Scored
+from fairseq_syntax.evaluation.scoring.student import t_bound, t_tails
 
 
 @pytest.mark.parametrize(("luck", "system_share"), [("None", 0.0), ("Moderate", 0.3), ("Large", 0.0)])

@@ -1,4 +1,4 @@
-"""The products of a CPU. tests/cuda has the fused forms."""
+"""The products of a CPU. tests/simulated_cuda has the fused forms."""
 
 import itertools
 import re
@@ -7,8 +7,8 @@ import pytest
 import torch
 from helpers import make_batch, make_model, make_task
 
-from fairseq_syntax.kernels import packing, products
-from fairseq_syntax.kernels.table import NodeTable
+from fairseq_syntax.model.kernels import packing, products
+from fairseq_syntax.model.kernels.table import NodeTable
 
 needs_onednn = pytest.mark.skipif(not products.HAS_TWO_LIBRARIES, reason="this torch has one library for products")
 

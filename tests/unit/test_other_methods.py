@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from helpers import make_batch, make_model, make_task
 from omegaconf import OmegaConf
 
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.modules.method import EncoderInput
-from fairseq_syntax.syntax.conversion import to_constituency
+from fairseq_syntax.model.method import EncoderInput
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.trees.conversion import to_constituency
 
 DIM = 16  # of the tiny models' embeddings. Their recurrent states are twice as wide.
 

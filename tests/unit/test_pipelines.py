@@ -11,13 +11,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from places import Place
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.tags import USUAL_TAGS
-from fairseq_syntax.text.languages import base_language, lowercase
-from fairseq_syntax.text.pieces import learn_model, load_model, read_model
-from fairseq_syntax.text.pipeline import Pipeline, load_pipelines, load_pipelines_for, save_pipelines
-from fairseq_syntax.text.scripts import is_unspaced
-from fairseq_syntax.text.tokenizers import TOKENIZERS, SpacyRules, usual_tokenizer
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.text.languages import base_language, lowercase
+from fairseq_syntax.corpus.text.pieces import learn_model, load_model, read_model
+from fairseq_syntax.corpus.text.pipeline import Pipeline, load_pipelines, load_pipelines_for, save_pipelines
+from fairseq_syntax.corpus.text.scripts import is_unspaced
+from fairseq_syntax.corpus.text.tags import USUAL_TAGS
+from fairseq_syntax.corpus.text.tokenizers import TOKENIZERS, SpacyRules, usual_tokenizer
 
 SPECIAL = ["<unk>", "<s>", "</s>", "<pad>"]
 TRAPS = [*SPECIAL, "▁", "▅", "@@", "@@ ", "<0x41>", "<0xE2><0x96><0x81>", "<BT> ", ">>fr<< ", "&amp;", "@-@", "the"]
@@ -74,6 +74,7 @@ def test_moses_keeps_marks_and_joiners_in_their_words(tokenizer, code, line):
     assert there_and_back(Pipeline(code, tokenizer), line) == unicodedata.normalize("NFC", line)
 
 
+PLAIN_TOKENIZER, PLAIN_DETOKENIZER = sacremoses.MosesTokenizer("en"), sacremoses.MosesDetokenizer("en")
 MOSES = Pipeline("en", "moses")
 letters = st.characters(categories=["Lu", "Ll", "Lo"]).filter(regex.compile(r"[^\p{Han}\p{Hira}\p{Kana}〆〼]").match)
 marks = st.characters(categories=["Mn", "Mc", "Me"]) | st.sampled_from("\u200c\u200d")
@@ -106,9 +107,8 @@ def test_moses_knows_curly_quotes_and_every_code(code, line, words):
     st.text(st.characters(codec="ascii")) | st.lists(st.sampled_from(["a", "@-@", "'s", '"', "$", "."])).map(" ".join)
 )
 def test_moses_is_sacremoses_on_ascii(line):
-    plain = MOSES._tokenizer
-    assert MOSES.words(line) == plain.tokenizer.tokenize(line, escape=False)
-    assert MOSES.detokenize(line.split()) == plain.detokenizer.detokenize(line.split(), unescape=False)
+    assert MOSES.words(line) == PLAIN_TOKENIZER.tokenize(line, escape=False)
+    assert MOSES.detokenize(line.split()) == PLAIN_DETOKENIZER.detokenize(line.split(), unescape=False)
 
 
 def test_a_code_chooses_the_tokenizer_of_its_language():

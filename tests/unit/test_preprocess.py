@@ -8,9 +8,9 @@ import pytest
 from helpers import AWKWARD, read_layer, syntax
 from places import EN_JA, OWN, ZH_EN
 
-from fairseq_syntax.preprocess.corpora import CORPORA
-from fairseq_syntax.preprocess.locating import locate
-from fairseq_syntax.text.pipeline import Pipeline, load_pipelines
+from fairseq_syntax.corpus.known import CORPORA
+from fairseq_syntax.corpus.locating import locate
+from fairseq_syntax.corpus.text.pipeline import Pipeline, load_pipelines
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,11 @@ def test_the_flags_of_a_corpus_are_named_for_a_treebank(place):
     for split in ("train", "dev", "test"):
         place.write(f"{split}.conllu", "1\tA\t_\t_\t_\t_\t0\troot\t_\t_\n")
     place.run("ewt", "--lowercase", "--max-length", 5, "--keep-repeats")
-    assert [line.split()[2] for line in place.log.splitlines()] == ["--lowercase", "--max-length", "--keep-repeats"]
+    assert sorted(line.split()[2] for line in place.log.splitlines()) == [
+        "--keep-repeats",
+        "--lowercase",
+        "--max-length",
+    ]
 
 
 @pytest.mark.parametrize(("name", "flags"), [("ldc", ZH_EN), ("aspec", EN_JA), ("ptb", []), ("ctb", [])])

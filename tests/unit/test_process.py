@@ -8,7 +8,7 @@ import sys
 import pytest
 from helpers import train
 
-from fairseq_syntax.tasks import syntax_translation
+from fairseq_syntax.task import syntax_translation
 from fairseq_syntax.training.process import UPDATES_BETWEEN_RELEASES
 
 # The last block lies above the freed ones, so they are gaps in the heap. It prints the resident pages.

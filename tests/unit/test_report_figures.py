@@ -5,13 +5,13 @@ import math
 import numpy as np
 import pytest
 
-from fairseq_syntax.evaluation.metrics import MeanMetric, make_metrics
-from fairseq_syntax.evaluation.power import power_of
-from fairseq_syntax.evaluation.ribes import ribes, word_ranks
-from fairseq_syntax.evaluation.significance import Scored
-from fairseq_syntax.evaluation.source_syntax import Parses, SourceSyntax, forest_uncertainty
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.forest import Forest, Hyperedge, flat_tree
+from fairseq_syntax.evaluation.breakdowns.source_syntax import Parses, SourceSyntax, forest_uncertainty
+from fairseq_syntax.evaluation.scoring.metrics import MeanMetric, make_metrics
+from fairseq_syntax.evaluation.scoring.power import power_of
+from fairseq_syntax.evaluation.scoring.ribes import ribes, word_ranks
+from fairseq_syntax.evaluation.scoring.significance import Scored
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.forest import Forest, Hyperedge, flat_tree
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import pytest
 from helpers import write_lines
 
 from fairseq_syntax import InputError
-from fairseq_syntax.evaluation.details import Details, Trial, read_details
-from fairseq_syntax.evaluation.outputs import read_output
-from fairseq_syntax.evaluation.sentence_scores import read_sentence_scores
-from fairseq_syntax.evaluation.source_lines import shows_source
-from fairseq_syntax.evaluation.texts import Lines
-from fairseq_syntax.evaluation.training_text import count_in_training
+from fairseq_syntax.evaluation.inputs.details import Details, ReportedTrial, read_details
+from fairseq_syntax.evaluation.inputs.outputs import read_output
+from fairseq_syntax.evaluation.inputs.source_lines import shows_source
+from fairseq_syntax.evaluation.inputs.texts import Lines
+from fairseq_syntax.evaluation.inputs.training_text import count_in_training
+from fairseq_syntax.evaluation.scoring.sentence_scores import read_sentence_scores
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_faulty_sentence_scores_are_named(lines, message):
 def test_every_detail_is_optional(tmp_path):
     text = '\ufeff{"a": {},\r\n"b": {"parser": null, "seconds": [null, 2], "trials": [{"dev": NaN}, {"dev": 3}]}}'
     details, _ = read_details(write_lines(tmp_path / "d", [text]))
-    assert details == {"a": Details(), "b": Details(seconds=[None, 2], trials=[Trial(), Trial(dev=3)])}
+    assert details == {"a": Details(), "b": Details(seconds=[None, 2], trials=[ReportedTrial(), ReportedTrial(dev=3)])}
 
 
 @pytest.mark.parametrize(

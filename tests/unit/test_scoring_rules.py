@@ -4,9 +4,9 @@ import pytest
 import sacrebleu
 
 from fairseq_syntax import InputError, compare
-from fairseq_syntax.evaluation.bleu_tokenizers import bleu_tokenizer, choose_tokenizer
-from fairseq_syntax.evaluation.options import METRICS
-from fairseq_syntax.evaluation.ribes import ribes
+from fairseq_syntax.evaluation.inputs.options import METRICS
+from fairseq_syntax.evaluation.scoring.bleu_tokenizers import bleu_tokenizer, choose_tokenizer
+from fairseq_syntax.evaluation.scoring.ribes import ribes
 
 SOURCE = ["one", "two", "three"]
 REFERENCE = ["the old dog sees a small cat today", "we walk along the river every day", "she reads a very long book"]

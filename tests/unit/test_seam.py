@@ -11,13 +11,13 @@ from helpers import fresh_model, log_probs, make_batch, make_model, make_task, t
 from torch import nn
 
 from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, option, register_method
-from fairseq_syntax.models import registry
-from fairseq_syntax.modules.methods import factors
-from fairseq_syntax.modules.methods.bidirectional_tree import BidirectionalTree
-from fairseq_syntax.modules.methods.label_sequence import TreeHierarchical, TreeParallel
-from fairseq_syntax.modules.methods.pascal import Pascal
-from fairseq_syntax.modules.methods.tree_linear import TreeLinear
-from fairseq_syntax.modules.sequences import length_mask
+from fairseq_syntax.common.tensors.sequences import length_mask
+from fairseq_syntax.model.architectures import registry
+from fairseq_syntax.model.methods import factors
+from fairseq_syntax.model.methods.bidirectional_tree import BidirectionalTree
+from fairseq_syntax.model.methods.label_sequence import TreeHierarchical, TreeParallel
+from fairseq_syntax.model.methods.pascal import Pascal
+from fairseq_syntax.model.methods.tree_linear import TreeLinear
 
 
 class Doubled(Method):

@@ -9,9 +9,9 @@ from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks.translation import TranslationTask
 from helpers import ARCHITECTURES, decoding_model, generate, make_batch, make_model, make_task, train, translations
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.kernels import packing
-from fairseq_syntax.modules.sequences import pad_on_the_right
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.tensors.sequences import pad_on_the_right
+from fairseq_syntax.model.kernels import packing
 from fairseq_syntax.search import generator, plain
 from fairseq_syntax.search.candidates import best_continuations
 

@@ -5,9 +5,9 @@ import supar
 import torch
 from helpers import AWKWARD, syntax, syntax_error
 
-from fairseq_syntax.parsing.saved_parser import load_parser
-from fairseq_syntax.syntax.forest import Node
-from fairseq_syntax.syntax.pruning import Pruning
+from fairseq_syntax.syntax.parsers.saved_parser import load_parser
+from fairseq_syntax.syntax.trees.forest import Node
+from fairseq_syntax.syntax.trees.pruning import Pruning
 
 SENTENCES = [["I", "love", "Unseen", "DOGS", "zebra"], ["John", "has", "extraordinarily"]]
 SIZES = {"n_embed": 8, "n_feat_embed": 6, "n_char_embed": 5, "n_char_hidden": 4, "n_lstm_hidden": 7, "n_lstm_layers": 2}
@@ -39,7 +39,7 @@ def convert(kind, folder):
 def test_a_dependency_parser_converts(corpus, tmp_path, pretrained):
     s_arc, s_rel = build(supar.BiaffineDependencyParser, corpus / "train.en.conllu", tmp_path, pretrained)
     parser = convert("dependency", tmp_path)
-    _, ours, _ = parser._score_arcs(SENTENCES)
+    _, ours, _ = parser.score_arcs(SENTENCES)
     for row, tree in enumerate(parser.parse(SENTENCES)):
         words = range(1, len(tree.words) + 1)
         torch.testing.assert_close(ours[row, words], s_arc[row, words], atol=1e-4, rtol=1e-4)
@@ -74,7 +74,7 @@ def test_a_pickle_is_opened_only_when_trusted(corpus, tmp_path):
 def test_a_published_name_is_fetched_by_supar(corpus, tmp_path, monkeypatch):
     build(supar.BiaffineDependencyParser, corpus / "train.en.conllu", tmp_path, pretrained=False)
     fetched = {supar.MODEL["github"]["biaffine-dep-en"]: tmp_path / "pickle"}
-    monkeypatch.setattr("fairseq_syntax.parsing.supar_checkpoint.download", fetched.pop)
+    monkeypatch.setattr("fairseq_syntax.syntax.parsers.supar_checkpoint.download", fetched.pop)
     syntax("train-parser", "dependency", "--from-supar", "biaffine-dep-en", "--trust-pickle", "--out", tmp_path / "out")
     assert not fetched
     assert load_parser(tmp_path / "out").lexicon.config.pieces == "characters"

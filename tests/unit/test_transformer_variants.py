@@ -5,7 +5,7 @@ import torch
 from fairseq.dataclass.configs import FairseqConfig, GenerationConfig
 from helpers import make_batch, make_model, make_task
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 
 @pytest.mark.parametrize("arch", ["transformer_baseline", "transformer_pascal"])

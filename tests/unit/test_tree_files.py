@@ -8,10 +8,10 @@ from helpers import AWKWARD, syntax, syntax_error
 from hypothesis import given
 from strategies import dependency_trees, forests
 
-from fairseq_syntax.syntax.brackets import format_brackets, read_brackets
-from fairseq_syntax.syntax.conllu import format_conllu, read_conllu
-from fairseq_syntax.syntax.egret import format_forest, read_forests
-from fairseq_syntax.syntax.forest import in_visiting_order
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets, read_brackets
+from fairseq_syntax.syntax.tree_files.conllu import format_conllu, read_conllu
+from fairseq_syntax.syntax.tree_files.egret import format_forest, read_forests
+from fairseq_syntax.syntax.trees.forest import in_visiting_order
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,14 @@ import pytest
 import torch
 from helpers import AWKWARD, log_probs, make_batch, make_model, make_task, syntax, write_pair
 
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.labels import LabelEmbedding
-from fairseq_syntax.modules.records import unpack_strings
-from fairseq_syntax.modules.sequences import pad_on_the_right, span_sums
-from fairseq_syntax.syntax.conversion import to_constituency
-from fairseq_syntax.syntax.forest import in_visiting_order
-from fairseq_syntax.syntax.linearization import forest_sequence, mixed_sequence
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.tensors.sequences import pad_on_the_right, span_sums
+from fairseq_syntax.model.parts.labels import LabelEmbedding
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.records import unpack_strings
+from fairseq_syntax.syntax.trees.conversion import to_constituency
+from fairseq_syntax.syntax.trees.forest import in_visiting_order
+from fairseq_syntax.syntax.trees.linearization import forest_sequence, mixed_sequence
 
 
 def run_method(data, arch, **options):

@@ -9,12 +9,12 @@ from fairseq.logging import metrics
 from helpers import ARCHITECTURES, WITH_TARGETS, fresh_model, make_batch, make_model, make_task, read_layer, tiny_sizes
 
 from fairseq_syntax import InputError
-from fairseq_syntax.data.fixed_batches import FixedBatches
-from fairseq_syntax.data.shapes import Shape, shapes_of
-from fairseq_syntax.models.encoder import token_states
-from fairseq_syntax.modules.method import EncoderInput
-from fairseq_syntax.syntax.controls import control_for
-from fairseq_syntax.syntax.dependency import DependencyTree
+from fairseq_syntax.model.architectures.encoder import token_states
+from fairseq_syntax.model.batches.fixed_batches import FixedBatches
+from fairseq_syntax.model.batches.shapes import Shape, shapes_of
+from fairseq_syntax.model.method import EncoderInput
+from fairseq_syntax.syntax.trees.controls import control_for
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.objectives import add_objectives
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import dependency_trees, forests
 
-from fairseq_syntax.syntax.brackets import format_brackets
-from fairseq_syntax.syntax.conversion import projectivize, to_constituency
-from fairseq_syntax.syntax.dependency import DependencyTree
-from fairseq_syntax.syntax.forest import in_visiting_order
-from fairseq_syntax.syntax.pruning import Pruning, best_tree, prune
+from fairseq_syntax.syntax.tree_files.brackets import format_brackets
+from fairseq_syntax.syntax.trees.conversion import projectivize, to_constituency
+from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.forest import in_visiting_order
+from fairseq_syntax.syntax.trees.pruning import Pruning, best_tree, prune
 
 
 def ancestors(heads, word):

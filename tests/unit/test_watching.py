@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fairseq_syntax.evaluation.curves import Curve, improving_warnings
+from fairseq_syntax.evaluation.inputs.curves import Curve, improving_warnings
 from fairseq_syntax.experiment.running.actions import Command
 from fairseq_syntax.experiment.running.cluster_logs import JobLogs
 from fairseq_syntax.experiment.running.runner import Runner

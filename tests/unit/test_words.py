@@ -3,12 +3,12 @@ from helpers import AWKWARD
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.alignment import TextMismatchError, align
-from fairseq_syntax.syntax.dependency import MultiwordToken
-from fairseq_syntax.syntax.files import read_lines
-from fairseq_syntax.syntax.matching import AnnotationFile
-from fairseq_syntax.syntax.words import split_sentence
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.files import read_lines
+from fairseq_syntax.corpus.text.words import split_sentence
+from fairseq_syntax.syntax.aligning.alignment import TextMismatchError, align
+from fairseq_syntax.syntax.aligning.matching import AnnotationFile
+from fairseq_syntax.syntax.trees.dependency import MultiwordToken
 
 
 @pytest.mark.parametrize(

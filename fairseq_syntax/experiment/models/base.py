@@ -7,12 +7,12 @@ from typing import Any
 
 from fairseq_syntax.experiment.experiment import Experiment
 from fairseq_syntax.experiment.identity import Identity, Inputs
+from fairseq_syntax.experiment.inputs.data_bin import Bin
+from fairseq_syntax.experiment.inputs.origins import layers_of
 from fairseq_syntax.experiment.running.actions import Action, Write
 from fairseq_syntax.experiment.running.showing import Link, Mirror, Showing
 from fairseq_syntax.experiment.running.steps import Step, stamps_beside
 from fairseq_syntax.experiment.settings.trials import Trial
-from fairseq_syntax.experiment.stages.data_bin import Bin
-from fairseq_syntax.experiment.stages.origins import layers_of
 from fairseq_syntax.experiment.systems.kinds import System
 from fairseq_syntax.training.machine import code_version
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.choosing.files import BEST, CHOICE, PENALTY
+from fairseq_syntax.common.flags import as_flags, flag_name
+from fairseq_syntax.evaluation.choosing.files import BEST, CHOICE, PENALTY
+from fairseq_syntax.experiment.inputs import scoring
 from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.running.actions import Action, Command, Copy, shell
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Step, stamps_beside
-from fairseq_syntax.experiment.stages import scoring
-from fairseq_syntax.flags import as_flags, flag_name
 
 VERSION = 1
 
 
-class Choice:
+class CheckpointChoice:
     """Its folder has a key for the search and the scoring, so that a change to either trains nothing again."""
 
     def __init__(self, model: Translating, candidates: list[list[Path]], search: dict[str, Any]) -> None:

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.choosing.searching import SENTENCES_AT_ONCE
+from fairseq_syntax.common.files import read_rows
+from fairseq_syntax.common.flags import as_flags
+from fairseq_syntax.evaluation.choosing.searching import SENTENCES_AT_ONCE
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.base import Translating
-from fairseq_syntax.experiment.models.choice import Choice, CommandWithValues
+from fairseq_syntax.experiment.models.choice import CheckpointChoice, CommandWithValues
 from fairseq_syntax.experiment.options import BEAM, LENGTH_PENALTY
 from fairseq_syntax.experiment.running.actions import Action, Move
 from fairseq_syntax.experiment.settings.trials import Trial
-from fairseq_syntax.flags import as_flags
 from fairseq_syntax.search.limits import LEAST_LIMIT, LIMIT_PER_SOURCE_TOKEN, with_usual_limit
-from fairseq_syntax.syntax.files import read_rows
 from fairseq_syntax_compat.plugin import PLUGIN
 
 
@@ -23,7 +23,7 @@ class DecodedByFairseq(Translating):
 
     @property
     @abstractmethod
-    def choice(self) -> Choice: ...
+    def choice(self) -> CheckpointChoice: ...
 
     @property
     @abstractmethod

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.experiment.experiment import Experiment
-from fairseq_syntax.experiment.models.choice import Choice
+from fairseq_syntax.experiment.models.choice import CheckpointChoice
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
 from fairseq_syntax.experiment.models.neural import NeuralModel
 from fairseq_syntax.experiment.running.actions import Action, Write
@@ -27,8 +27,8 @@ class Ensemble(DecodedByFairseq):
         self.identity = experiment.identify(VERSION, {"the members": [member.identity for member in members]})
 
     @cached_property
-    def choice(self) -> Choice:
-        return Choice(self, [self.checkpoints], self.given_search("valid"))
+    def choice(self) -> CheckpointChoice:
+        return CheckpointChoice(self, [self.checkpoints], self.given_search("valid"))
 
     @property
     def checkpoints(self) -> list[Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.neural import NeuralModel
 from fairseq_syntax.experiment.running.actions import Action, Command
-from fairseq_syntax.modules.option import MAIN_LAYER
+from fairseq_syntax.model.option import MAIN_LAYER
 
 GRAFTING_VERSION = 1
 

@@ -5,11 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.choosing.files import BEST, BEST_LOSS, CANDIDATES, LAST, MEAN
+from fairseq_syntax.corpus.text.pipeline import TEXT_SETTINGS
+from fairseq_syntax.evaluation.choosing.files import BEST, BEST_LOSS, CANDIDATES, LAST, MEAN
 from fairseq_syntax.experiment.checkpoints import read_training
 from fairseq_syntax.experiment.identity import Inputs
 from fairseq_syntax.experiment.models.base import LOG, SECONDS, Model
-from fairseq_syntax.experiment.models.choice import Choice
+from fairseq_syntax.experiment.models.choice import CheckpointChoice
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
 from fairseq_syntax.experiment.running.actions import Action, Command, Copy, Remove
 from fairseq_syntax.experiment.running.steps import Step
@@ -19,7 +20,6 @@ from fairseq_syntax.experiment.settings.effects import batches_over_all_devices
 from fairseq_syntax.experiment.settings.overrides import as_override
 from fairseq_syntax.experiment.settings.resolving import Settings
 from fairseq_syntax.experiment.systems.kinds import OPTIONAL_LAYER, NeuralSystem
-from fairseq_syntax.text.pipeline import TEXT_SETTINGS
 from fairseq_syntax.training.machine import Machine
 from fairseq_syntax_compat.plugin import PLUGIN
 
@@ -46,8 +46,8 @@ class NeuralModel(Model, DecodedByFairseq):
         return self.system.arch
 
     @cached_property
-    def choice(self) -> Choice:
-        return Choice(self, [[self.folder / name] for name in CANDIDATES], self.given_search("valid"))
+    def choice(self) -> CheckpointChoice:
+        return CheckpointChoice(self, [[self.folder / name] for name in CANDIDATES], self.given_search("valid"))
 
     @property
     def checkpoints(self) -> list[Path]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.common.flags import as_flags
 from fairseq_syntax.experiment.identity import Inputs
+from fairseq_syntax.experiment.inputs.scoring import Scoring
 from fairseq_syntax.experiment.models.base import LOG, SECONDS, Model
 from fairseq_syntax.experiment.running.actions import Action, Command, Write
-from fairseq_syntax.experiment.stages.scoring import Scoring
-from fairseq_syntax.flags import as_flags
-from fairseq_syntax.modules.option import MAIN_LAYER
+from fairseq_syntax.model.option import MAIN_LAYER
 from fairseq_syntax.training.machine import code_version, processor_name
 
 PROGRAM = ["fairseq-syntax", "forest-to-string"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_syntax.storage import write_atomically
+from fairseq_syntax.common.storage import write_atomically
 
 
 def shell(*words: object) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import submitit
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.cluster_jobs import Submitter, failure_of
 from fairseq_syntax.experiment.running.cluster_logs import JobLogs

@@ -13,14 +13,14 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
-from fairseq_syntax.errors import InputError, message_for
+from fairseq_syntax.common.errors import InputError, message_for
+from fairseq_syntax.common.storage import fingerprint_values, locked_when_free
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.cluster_settings import NUMBERS, Cluster
 from fairseq_syntax.experiment.running.cluster_slurm import Refusal
-from fairseq_syntax.experiment.running.local import Slot
+from fairseq_syntax.experiment.running.local import MachineShare
 from fairseq_syntax.experiment.running.runner import Runner
 from fairseq_syntax.experiment.running.steps import Job
-from fairseq_syntax.storage import fingerprint_values, locked_when_free
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Submitter:
         executor = submitit.AutoExecutor(self.folder, self.cluster.kind, slurm_max_num_timeout=TIME_LIMITS)
         executor.update_parameters(stderr_to_stdout=True, **{name: n for name, n in numbers.items() if n})
         cores = numbers["cpus_per_task"]
-        slot = Slot([] if self.options.devices == "cpu" else None, threads=self.options.threads or cores)
+        slot = MachineShare([] if self.options.devices == "cpu" else None, threads=self.options.threads or cores)
         if self.cluster.kind == "slurm":
             executor.update_parameters(**self._slurm_parameters(job, needs, settings, cores))
             submitted = self._sbatch(executor, job, slot.environment, needs)

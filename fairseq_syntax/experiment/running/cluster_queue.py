@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import submitit
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.storage import append, fingerprint_values
 from fairseq_syntax.experiment.running.cluster_jobs import Submitter, await_results, failure_of
 from fairseq_syntax.experiment.running.cluster_logs import JobLogs
 from fairseq_syntax.experiment.running.cluster_slurm import Refusal, Slurm
 from fairseq_syntax.experiment.running.steps import Job
-from fairseq_syntax.storage import append, fingerprint_values
 
 logger = logging.getLogger(__name__)
 

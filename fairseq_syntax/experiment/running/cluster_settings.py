@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.steps import Job
 

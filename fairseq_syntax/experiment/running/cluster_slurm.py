@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import submitit
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 logger = logging.getLogger(__name__)
 

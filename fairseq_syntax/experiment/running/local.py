@@ -11,7 +11,7 @@ from queue import SimpleQueue
 
 import torch
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.running.runner import Runner
 from fairseq_syntax.experiment.running.steps import Job, numbered
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Slot:
+class MachineShare:
     """The share of this machine that one job gets."""
 
     gpus: Sequence[str] | None = None  # None leaves the choice to each command
@@ -33,12 +33,12 @@ class Slot:
         return gpus | ({"OMP_NUM_THREADS": str(self.threads)} if self.threads else {})
 
 
-def slots_of(options: ExperimentOptions) -> list[Slot]:
+def slots_of(options: ExperimentOptions) -> list[MachineShare]:
     """One for each of --jobs. Jobs share a GPU or a core only where there are too few."""
     count = options.jobs
     gpus = re.findall("[0-9]+", options.devices)
     if count == 1:
-        return [Slot(gpus if options.devices else None, threads=options.threads)]
+        return [MachineShare(gpus if options.devices else None, threads=options.threads)]
     if not options.devices:  # one of the visible GPUs for each job
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(torch.cuda.device_count()))))
         gpus = visible.split(",")[: min(count, torch.cuda.device_count())]
@@ -46,7 +46,7 @@ def slots_of(options: ExperimentOptions) -> list[Slot]:
         raise InputError(f"{len(gpus)} devices do not divide among {count} jobs. Change --devices or --jobs.")
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     threads = options.threads or max((len(cores) or os.cpu_count() or 1) // count, 1)
-    return [Slot(_share(gpus, index, count), _share(cores, index, count), threads) for index in range(count)]
+    return [MachineShare(_share(gpus, index, count), _share(cores, index, count), threads) for index in range(count)]
 
 
 def _share(items: list, index: int, count: int) -> list:
@@ -55,9 +55,9 @@ def _share(items: list, index: int, count: int) -> list:
     return items[start : start + size]
 
 
-def run_here(jobs: list[Job], slots: list[Slot]) -> None:
+def run_here(jobs: list[Job], slots: list[MachineShare]) -> None:
     runner = Runner(names_lines=len(slots) > 1)
-    free: SimpleQueue[Slot] = SimpleQueue()
+    free: SimpleQueue[MachineShare] = SimpleQueue()
     for slot in slots:
         free.put(slot)
 

@@ -7,8 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from fairseq_syntax.common.storage import (
+    fingerprint_files,
+    fingerprint_values,
+    locked_when_free,
+    new_folder,
+    write_atomically,
+)
 from fairseq_syntax.experiment.running.actions import shell
-from fairseq_syntax.storage import fingerprint_files, fingerprint_values, locked_when_free, new_folder, write_atomically
 
 logger = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
-from fairseq_syntax.errors import DIVERGED_STATUS, InputError
+from fairseq_syntax.common.errors import DIVERGED_STATUS, InputError
+from fairseq_syntax.common.progress import LOG_INTERVAL
+from fairseq_syntax.common.storage import append, locked_when_free
 from fairseq_syntax.experiment.running.actions import Command, Note
 from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.progress import LOG_INTERVAL
-from fairseq_syntax.storage import append, locked_when_free
 
 logger = logging.getLogger(__name__)
 

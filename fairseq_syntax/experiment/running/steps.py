@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fairseq_syntax.common.storage import write_atomically
 from fairseq_syntax.experiment.identity import Identity
 from fairseq_syntax.experiment.running.actions import Action
 from fairseq_syntax.experiment.running.showing import Link, Showing
-from fairseq_syntax.storage import write_atomically
 
 DONE = "done"  # the usual name of a stamp
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fairseq_syntax.evaluation.curves import Curve
+from fairseq_syntax.evaluation.inputs.curves import Curve
 
 # The logger's name stands as Hydra writes it, or as fairseq does.
 RECORD = re.compile(r"(?:\]\[|\| )(?P<tag>train_inner|valid)(?:\]\[INFO\] -| \|) (?P<text>.*)")

@@ -5,8 +5,8 @@ import re
 import time
 from collections.abc import Callable
 
+from fairseq_syntax.common.progress import LOG_INTERVAL, format_duration
 from fairseq_syntax.experiment.running.training_log import Record, read_record
-from fairseq_syntax.progress import LOG_INTERVAL, format_duration
 
 LIMITS = re.compile(r"'max_epoch': (?P<epochs>[0-9]+), 'max_update': (?P<updates>[0-9]+)")
 EPOCH_SIZE = re.compile(r"epoch [0-9]+: +[0-9]+ / ([0-9]+)")

@@ -1,6 +1,6 @@
 """The size of an update, which an experiment gives for all devices together and fairseq takes for each."""
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.effects import DEVICES, SENTENCES, TOKENS
 from fairseq_syntax.experiment.settings.resolving import Settings

@@ -14,7 +14,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 
 BARE_WORD = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_]\w*", re.IGNORECASE | re.ASCII)  # it needs no quotes
 

@@ -13,11 +13,11 @@ from fairseq.tasks import TASK_DATACLASS_REGISTRY, TASK_REGISTRY
 from hydra.experimental import compose, initialize_config_dir
 from omegaconf import DictConfig, OmegaConf
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.contents import real_place
 from fairseq_syntax.experiment.settings.overrides import REMOVED
-from fairseq_syntax.models.options import defaults_of, options_with_role
-from fairseq_syntax.modules.option import Role
+from fairseq_syntax.model.architectures.options import defaults_of, options_with_role
+from fairseq_syntax.model.option import Role
 
 Settings = dict[str, Any]  # by their whole keys, such as model.dropout
 GROUPS = {group.name: group.default for group in fields(FairseqConfig) if group.name != "_name"}

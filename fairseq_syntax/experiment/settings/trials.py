@@ -22,8 +22,8 @@ from fairseq_syntax.experiment.settings.schedule import Schedule, TrainingText, 
 from fairseq_syntax.experiment.settings.wishes import SEARCH, check_settings, read_wishes
 from fairseq_syntax.experiment.systems.choice import STOCK
 from fairseq_syntax.experiment.systems.kinds import NeuralSystem, System, UntouchedSystem
-from fairseq_syntax.models.registry import tuned_rate
-from fairseq_syntax.modules.tree_targets import USUAL_WEIGHT
+from fairseq_syntax.model.architectures.registry import tuned_rate
+from fairseq_syntax.model.tree_targets import USUAL_WEIGHT
 
 # One update at a rate of 0 changes no weight. It makes a checkpoint of a base model, which then decodes as any other.
 NO_TRAINING = ("optimization.lr=[0]", "optimization.max_update=1")

@@ -4,15 +4,15 @@ import itertools
 import logging
 from dataclasses import dataclass, replace
 
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import kind_of
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.settings.effects import PLACES
 from fairseq_syntax.experiment.settings.overrides import REMOVED, Override, as_override, read_override, read_sweep
 from fairseq_syntax.experiment.settings.resolving import Settings
 from fairseq_syntax.experiment.systems.choice import STOCK, system_named
 from fairseq_syntax.experiment.systems.kinds import TARGETS_LAYER, NeuralSystem, System, SystemName
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.manifest import kind_of
 
 logger = logging.getLogger(__name__)
 

@@ -3,27 +3,27 @@
 from collections.abc import Iterator
 from functools import partial
 
-from fairseq_syntax.evaluation.metrics import check_sizes, make_metrics
+from fairseq_syntax.common.files import read_rows
+from fairseq_syntax.evaluation.scoring.metrics import check_sizes, make_metrics
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.inputs.corpus import DATA, CorpusFiles
+from fairseq_syntax.experiment.inputs.outside import check_length, check_tokenized
+from fairseq_syntax.experiment.inputs.scoring import Scoring
 from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.experiment.stages.corpus import DATA, Corpus
-from fairseq_syntax.experiment.stages.outside import check_length, check_tokenized
-from fairseq_syntax.experiment.stages.scoring import Scoring
-from fairseq_syntax.syntax.files import read_rows
 
 
 def data_jobs(experiment: Experiment) -> list[Job]:
-    return [Job(DATA, [], partial(_steps, experiment), gpus=0, downloads=not Corpus(experiment).given)]
+    return [Job(DATA, [], partial(_steps, experiment), gpus=0, downloads=not CorpusFiles(experiment).given)]
 
 
 def _steps(experiment: Experiment) -> Iterator[Step]:
-    yield Corpus(experiment).step
-    if (corpus := Corpus(experiment)).is_made:
+    yield CorpusFiles(experiment).step
+    if (corpus := CorpusFiles(experiment)).is_made:
         for name in corpus.decoded_sets:
             _check_set(corpus, name)
 
 
-def _check_set(corpus: Corpus, name: str) -> None:
+def _check_set(corpus: CorpusFiles, name: str) -> None:
     scoring, outside = Scoring(corpus), corpus.outside(name).values()
     references = scoring.references(name)
     for file in outside:

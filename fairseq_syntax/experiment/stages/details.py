@@ -5,15 +5,15 @@ import statistics
 from dataclasses import asdict
 from typing import Any
 
+from fairseq_syntax.common.flags import flag_name
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.inputs.data_bin import PlannedLayer
 from fairseq_syntax.experiment.models.base import LOG, Model, Translating
 from fairseq_syntax.experiment.running.training_log import read_curve
-from fairseq_syntax.experiment.stages.data_bin import StoredLayer
 from fairseq_syntax.experiment.stages.sweep import results_of, tuned_for
 from fairseq_syntax.experiment.systems.kinds import UNTRAINED
-from fairseq_syntax.flags import flag_name
-from fairseq_syntax.parsing.saved_scores import read_scores
-from fairseq_syntax.parsing.training import format_scores
+from fairseq_syntax.syntax.parsers.saved_scores import read_scores
+from fairseq_syntax.syntax.parsers.training import format_scores
 
 
 def details_of(experiment: Experiment, seeds: list[Translating], name: str) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def _curve(model: Model) -> dict[str, Any] | None:
     return asdict(curve) if curve.updates else None
 
 
-def _describe(layer: StoredLayer, is_untrained: bool) -> str:
+def _describe(layer: PlannedLayer, is_untrained: bool) -> str:
     if (parser := layer.parser) is None:
         return "the corpus's own annotation"
     if scores := read_scores(parser.folder).get("dev"):

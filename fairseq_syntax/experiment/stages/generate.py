@@ -10,7 +10,7 @@ from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.models.ensemble import Ensemble
 from fairseq_syntax.experiment.models.neural import NeuralModel
 from fairseq_syntax.experiment.running.steps import Job, Step
-from fairseq_syntax.experiment.stages.outputs import ControlOutput, Output
+from fairseq_syntax.experiment.stages.outputs import ControlOutput, OutputFiles
 from fairseq_syntax.experiment.stages.sweep import choice_job, swept_systems
 from fairseq_syntax.experiment.stages.train import final_model, train_job
 from fairseq_syntax.experiment.systems.choice import HYBRID
@@ -75,6 +75,6 @@ def _steps(experiment: Experiment, entry: Entry) -> Iterator[Step]:
     if entry.is_ensemble:
         yield from model.choice_steps()
     for name in model.bin.corpus.decoded_sets:
-        yield Output(model, name).step()
+        yield OutputFiles(model, name).step()
         if control := control_output(model, name):
             yield control.step()

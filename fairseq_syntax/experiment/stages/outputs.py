@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
+from fairseq_syntax.common.flags import as_flags, flag_name
+from fairseq_syntax.experiment.inputs.scoring import Scoring
 from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.models.choice import CommandWithValues, ValueIn
 from fairseq_syntax.experiment.models.decoding import DecodedByFairseq
 from fairseq_syntax.experiment.running.actions import Action, Command
 from fairseq_syntax.experiment.running.showing import Link
 from fairseq_syntax.experiment.running.steps import DONE, Step, stamps_beside
-from fairseq_syntax.experiment.stages.scoring import Scoring
-from fairseq_syntax.flags import as_flags, flag_name
 
 VERSION = 3
 RELIANCE_VERSION = 2
 
 
-class Output:
+class OutputFiles:
     """Its folder has a key for the set and the search, so runs that share a model never read each other's."""
 
     def __init__(self, model: Translating, name: str) -> None:
@@ -56,7 +56,7 @@ class ControlOutput:
 
     def __init__(self, model: DecodedByFairseq, name: str) -> None:
         self.model, self.name, corpus = model, name, model.bin.corpus
-        real = Output(model, name)
+        real = OutputFiles(model, name)
         self._scoring = Scoring(corpus).reliance_values(name)
         self.identity = model.experiment.identify(RELIANCE_VERSION, {"the decoding": real.identity, **self._scoring})
         self._link = real.folder / "control"

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.inputs.corpus import DATA
+from fairseq_syntax.experiment.inputs.data_bin import PREPARE, STATES, TEXT, Bin, has_live_parser, layer_title
+from fairseq_syntax.experiment.inputs.origins import needed_layers, possible_layers
+from fairseq_syntax.experiment.inputs.parsers import SOURCES, parser_title
 from fairseq_syntax.experiment.running.actions import Command
 from fairseq_syntax.experiment.running.steps import DONE, Job, Step
-from fairseq_syntax.experiment.stages.corpus import DATA
-from fairseq_syntax.experiment.stages.data_bin import PREPARE, STATES, TEXT, Bin, has_live_parser, layer_title
-from fairseq_syntax.experiment.stages.origins import needed_layers, possible_layers
-from fairseq_syntax.experiment.stages.parsers import SOURCES, parser_title
 from fairseq_syntax.experiment.systems.kinds import LayerChoice, System
 
 

@@ -7,25 +7,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.data.manifest import WORDS
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.details import CORPUS
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.flags import as_flags
+from fairseq_syntax.corpus.cleaning.counts import COUNTS
+from fairseq_syntax.evaluation.inputs.details import CORPUS
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.inputs import scoring
+from fairseq_syntax.experiment.inputs.data_bin import Bin
+from fairseq_syntax.experiment.inputs.origins import is_train_only, needed_layers
 from fairseq_syntax.experiment.models.base import Translating
 from fairseq_syntax.experiment.models.ensemble import Ensemble
 from fairseq_syntax.experiment.running.actions import Action, Command, Write
 from fairseq_syntax.experiment.running.publishing import STAMP_SUFFIX, SUFFIXES, SUMMARY, SUMMARY_SUFFIXES, Publish
 from fairseq_syntax.experiment.running.steps import Job, Step, stamps_beside
-from fairseq_syntax.experiment.stages import scoring
-from fairseq_syntax.experiment.stages.data_bin import Bin
 from fairseq_syntax.experiment.stages.details import details_of
 from fairseq_syntax.experiment.stages.generate import control_output, entries_of
-from fairseq_syntax.experiment.stages.origins import is_train_only, needed_layers
-from fairseq_syntax.experiment.stages.outputs import Output
-from fairseq_syntax.flags import as_flags
-from fairseq_syntax.modules.option import MAIN_LAYER
-from fairseq_syntax.parsing.saved_scores import read_scores
-from fairseq_syntax.preprocess.counts import COUNTS
+from fairseq_syntax.experiment.stages.outputs import OutputFiles
+from fairseq_syntax.model.option import MAIN_LAYER
+from fairseq_syntax.syntax.data_bin.manifest import WORDS
+from fairseq_syntax.syntax.parsers.saved_scores import read_scores
 
 VERSION = 1  # of what the reports say beyond their figures, whose version is that of `scoring`
 FORMATS = {"html": "html", "json": "json", "markdown": "md", "latex": "tex"}  # each flag's suffix
@@ -63,7 +63,7 @@ def _steps(experiment: Experiment) -> Iterator[Step]:
 def _compare_step(experiment: Experiment, data_bin: Bin, name: str, models: Seeds) -> Step:
     corpus = data_bin.corpus
     controls = {system: [control_output(model, name) for model in seeds] for system, seeds in models.items()}
-    systems = {system: [Output(model, name).file for model in seeds] for system, seeds in models.items()}
+    systems = {system: [OutputFiles(model, name).file for model in seeds] for system, seeds in models.items()}
     for system, file in corpus.outside(name).items():
         if system in systems:
             raise InputError(f'--outside: the experiment has a system "{system}" already. Give another name.')

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.choosing.files import BEST_LOSS, LAST
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.evaluation.stored_report import read_report
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.evaluation.choosing.files import BEST_LOSS, LAST
+from fairseq_syntax.evaluation.report.stored_report import read_report
 from fairseq_syntax.experiment.checkpoints import read_training
 from fairseq_syntax.experiment.experiment import Experiment
+from fairseq_syntax.experiment.inputs import scoring
 from fairseq_syntax.experiment.models.base import Model
 from fairseq_syntax.experiment.models.kinds import model_of
 from fairseq_syntax.experiment.running.actions import Action, Command, Note, Write
@@ -21,8 +22,7 @@ from fairseq_syntax.experiment.running.steps import DONE, Job, Step, stamps_besi
 from fairseq_syntax.experiment.settings.overrides import as_override
 from fairseq_syntax.experiment.settings.trials import Trial
 from fairseq_syntax.experiment.settings.wishes import SEARCH
-from fairseq_syntax.experiment.stages import scoring
-from fairseq_syntax.experiment.stages.outputs import Output
+from fairseq_syntax.experiment.stages.outputs import OutputFiles
 from fairseq_syntax.experiment.stages.prepare import needs_of
 from fairseq_syntax.experiment.systems.kinds import System
 
@@ -99,12 +99,12 @@ def _trial_steps(experiment: Experiment, system: System, index: int) -> Iterator
         yield replace(model.train_step(), if_diverged=model.folder / DIVERGED)
     if experiment.options.choose_by == "bleu" and not _has_diverged(model):
         yield from model.choice_steps()
-        yield Output(model, "valid").step(is_shown=False)
+        yield OutputFiles(model, "valid").step(is_shown=False)
         yield _scoring_step(model)
 
 
 def _scoring_step(model: Model) -> Step:
-    output = Output(model, "valid")
+    output = OutputFiles(model, "valid")
     values = scoring.Scoring(output.corpus).values_for_set("valid")
     values |= {"systems": {"trial": [output.file]}, "metrics": ["bleu"]}
     identity = model.experiment.identify(scoring.VERSION, scoring.compare_inputs(values))

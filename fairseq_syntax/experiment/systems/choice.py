@@ -3,9 +3,8 @@
 import re
 from dataclasses import replace
 
-from fairseq_syntax.data.layers import LAYERS
-from fairseq_syntax.data.manifest import kind_of
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.common.hugging_face.hub import is_pretrained
 from fairseq_syntax.experiment.options import ExperimentOptions
 from fairseq_syntax.experiment.systems.kinds import (
     OPTIONAL_LAYER,
@@ -19,11 +18,12 @@ from fairseq_syntax.experiment.systems.kinds import (
     SystemName,
     UntouchedSystem,
 )
-from fairseq_syntax.models import registry
-from fairseq_syntax.models.options import defaults_of, options_with_role
-from fairseq_syntax.modules.option import MAIN_LAYER, Role
-from fairseq_syntax.pretrained.hub import is_pretrained
-from fairseq_syntax.syntax.controls import INPUT_CONTROLS, SURFACE
+from fairseq_syntax.model.architectures import registry
+from fairseq_syntax.model.architectures.options import defaults_of, options_with_role
+from fairseq_syntax.model.option import MAIN_LAYER, Role
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.manifest import kind_of
+from fairseq_syntax.syntax.trees.controls import INPUT_CONTROLS, SURFACE
 
 STOCK, FOREST_TO_STRING, GRAFTED, BASE = "stock", "forest_to_string", "grafted", "base"
 HYBRID = ("sawr", "tree_gru", "tree_linear")

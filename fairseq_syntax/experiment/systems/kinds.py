@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fairseq_syntax.data.layers import LAYERS
+from fairseq_syntax.syntax.data_bin.layers import LAYERS
 
 OPTIONAL_LAYER = "tag_layer"  # the option for a layer that its method can do without
 TARGETS_LAYER = "targets_layer"  # the option for the layer of tree targets

@@ -5,8 +5,8 @@ from fairseq.tasks import FairseqTask
 from fairseq.trainer import Trainer
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from fairseq_syntax.models.model import SyntaxModel
-from fairseq_syntax.modules.backbones.transformer.layers import Layers
+from fairseq_syntax.model.architectures.model import SyntaxModel
+from fairseq_syntax.model.backbones.transformer.layers import Layers
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.optimizer import FusedAdam
 

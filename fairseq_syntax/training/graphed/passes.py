@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from fairseq_syntax.data.fixed_batches import FixedBatch
-from fairseq_syntax.graphs.buffers import Arena
-from fairseq_syntax.graphs.check import Written
-from fairseq_syntax.graphs.replays import Choice, Replays
-from fairseq_syntax.kernels.choice import TOLERANCES
-from fairseq_syntax.models.model import SyntaxModel
+from fairseq_syntax.common.cuda_graphs.buffers import Arena
+from fairseq_syntax.common.cuda_graphs.check import Written
+from fairseq_syntax.common.cuda_graphs.replays import GraphsSetting, Replays
+from fairseq_syntax.model.architectures.model import SyntaxModel
+from fairseq_syntax.model.batches.fixed_batches import FixedBatch
+from fairseq_syntax.model.kernels.choice import TOLERANCES
 from fairseq_syntax.training.criterion import FusedCriterion
 from fairseq_syntax.training.graphed.totals import Totals
 from fairseq_syntax.training.objectives import log_keys
@@ -20,7 +20,7 @@ COUNT_TOLERANCE = 1e-3
 
 
 class Passes:
-    def __init__(self, model: SyntaxModel, criterion: FusedCriterion, bfloat16: bool, choice: Choice) -> None:
+    def __init__(self, model: SyntaxModel, criterion: FusedCriterion, bfloat16: bool, choice: GraphsSetting) -> None:
         self.model, self.criterion, self.bfloat16, self.choice = model, criterion, bfloat16, choice
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.reached: set[int] = set()  # the places of the weights that have had a gradient

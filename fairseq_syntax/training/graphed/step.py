@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_syntax.graphs.check import Written
-from fairseq_syntax.graphs.replays import Choice, Replays
+from fairseq_syntax.common.cuda_graphs.check import Written
+from fairseq_syntax.common.cuda_graphs.replays import GraphsSetting, Replays
 from fairseq_syntax.training.graphed.totals import Totals
 from fairseq_syntax.training.optimizer import FusedAdam
 from fairseq_syntax.training.parser_rate import ParserRate
@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
     norm: float  # of the gradient, before clipping
 
 
-class Step:
+class OptimizerStep:
     """After a gradient that is not finite, neither that step nor any later one changes a weight."""
 
     def __init__(
@@ -32,7 +32,7 @@ class Step:
         weights: Sequence[Tensor],
         totals: Totals,
         clip_norm: float,
-        choice: Choice,
+        choice: GraphsSetting,
     ) -> None:
         self.optimizer, self.weights, self.totals, self.clip_norm = optimizer, weights, totals, clip_norm
         self.parser_rate = parser_rate

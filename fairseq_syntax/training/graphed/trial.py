@@ -8,9 +8,9 @@ import torch
 from fairseq import utils
 from torch import Tensor, nn
 
-from fairseq_syntax.data.fixed_batches import FixedBatch, FixedBatches
-from fairseq_syntax.data.shapes import Shape, shapes_of
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.model.batches.fixed_batches import FixedBatch, FixedBatches
+from fairseq_syntax.model.batches.shapes import Shape, shapes_of
 from fairseq_syntax.training.graphed.passes import Passes
 
 SENTENCES, MORE_ROOM = 3, 2

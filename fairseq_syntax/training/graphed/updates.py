@@ -13,13 +13,13 @@ from fairseq.logging import metrics
 from fairseq.nan_detector import NanDetector
 from fairseq.trainer import Trainer
 
-from fairseq_syntax.data.fixed_batches import FixedBatch, FixedBatches
-from fairseq_syntax.graphs.capture import is_out_of_memory
-from fairseq_syntax.graphs.replays import Choice
+from fairseq_syntax.common.cuda_graphs.capture import is_out_of_memory
+from fairseq_syntax.common.cuda_graphs.replays import GraphsSetting
+from fairseq_syntax.model.batches.fixed_batches import FixedBatch, FixedBatches
 from fairseq_syntax.training.graphed.devices import drop_wrapper, holds_on_all, restore_wrapper, workers_for
 from fairseq_syntax.training.graphed.meters import log_outcomes, log_speeds
 from fairseq_syntax.training.graphed.passes import Passes
-from fairseq_syntax.training.graphed.step import MOST_UNREAD, Step
+from fairseq_syntax.training.graphed.step import MOST_UNREAD, OptimizerStep
 from fairseq_syntax.training.graphed.totals import SECONDS
 from fairseq_syntax.training.graphed.trial import passes_trial
 from fairseq_syntax.training.parser_rate import ParserRate
@@ -35,14 +35,16 @@ class Unread(NamedTuple):
 
 
 class GraphedUpdates:
-    def __init__(self, trainer: Trainer, bfloat16: bool, choice: Choice) -> None:
+    def __init__(self, trainer: Trainer, bfloat16: bool, choice: GraphsSetting) -> None:
         self.trainer, self.devices = trainer, trainer.data_parallel_world_size
         self.log_interval = trainer.cfg.common.log_interval
         if self.devices > 1:
             drop_wrapper(trainer)
         self.passes = passes = Passes(trainer.get_model(), trainer.get_criterion(), bfloat16, choice)
         clip_norm = trainer.cfg.optimization.clip_norm
-        self.step = Step(trainer.optimizer, ParserRate(trainer), passes.weights, passes.totals, clip_norm, choice)
+        self.step = OptimizerStep(
+            trainer.optimizer, ParserRate(trainer), passes.weights, passes.totals, clip_norm, choice
+        )
         self.epochs: EpochBatchIterator | None = None
         self.unread: list[Unread] = []
         self._addresses: list[int] = []

@@ -1,0 +1,1 @@
+"""What several stages need, and none of them owns."""

@@ -1,0 +1,1 @@
+"""Translation models of the `transformers` library: finding their files, and a table for each family."""

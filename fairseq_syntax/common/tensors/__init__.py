@@ -1,0 +1,1 @@
+"""Small helpers for torch that the parsers and the translation models share."""

@@ -1,0 +1,1 @@
+"""From a corpus as its owner ships it to clean tokens."""

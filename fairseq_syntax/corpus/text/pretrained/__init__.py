@@ -1,0 +1,1 @@
+"""The tokens and language tags of a pretrained model."""

@@ -1,1 +1,0 @@
-"""Layers of annotation beside fairseq's binarized data: making, storing and batching them."""

@@ -1,6 +1,0 @@
-"""Writing a data-bin: fairseq's own files, the words, the layers, the parsers and the manifest."""
-
-from fairseq_syntax.data.prepare.options import PrepareOptions
-from fairseq_syntax.data.prepare.run import prepare
-
-__all__ = ["PrepareOptions", "prepare"]

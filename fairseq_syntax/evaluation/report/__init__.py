@@ -1,0 +1,1 @@
+"""What a comparison finds, as text, Markdown, LaTeX, HTML and JSON."""

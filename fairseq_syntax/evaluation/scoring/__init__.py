@@ -1,0 +1,1 @@
+"""The metrics, and whether a difference between two systems is more than noise."""

@@ -1,0 +1,1 @@
+"""The translation models. Each is a syntax method on a backbone."""

@@ -1,0 +1,1 @@
+"""Batches of tokens with their syntax, from a data-bin or from new text."""

@@ -1,0 +1,1 @@
+"""Pieces that several methods or backbones are built from."""

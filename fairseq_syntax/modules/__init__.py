@@ -1,1 +1,0 @@
-"""Plain torch: the syntax methods and the two backbones."""

@@ -1,6 +1,0 @@
-"""Treebanks. Each is written as train, dev and test files for `fairseq-syntax train-parser`."""
-
-from fairseq_syntax.preprocess.treebanks import penn, ud
-from fairseq_syntax.preprocess.treebanks.treebank import Treebank
-
-TREEBANKS: dict[str, Treebank] = {"ewt": ud.ENGLISH, "gsd": ud.CHINESE, "ptb": penn.ENGLISH, "ctb": penn.CHINESE}

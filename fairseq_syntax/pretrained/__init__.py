@@ -1,1 +1,0 @@
-"""Translation models of the `transformers` library: their families, their text, and their weights."""

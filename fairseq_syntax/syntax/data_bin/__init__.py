@@ -1,0 +1,1 @@
+"""Layers of syntax beside fairseq's binarized text: making, storing and reading them."""

@@ -1,0 +1,1 @@
+"""Reading and writing the file formats of trees and forests."""

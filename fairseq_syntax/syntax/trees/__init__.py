@@ -1,0 +1,1 @@
+"""Trees and forests as plain data. This needs neither torch nor fairseq."""

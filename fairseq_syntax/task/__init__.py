@@ -1,0 +1,5 @@
+"""The `syntax_translation` task."""
+
+from fairseq_syntax.task.syntax_translation import SyntaxTranslationTask
+
+__all__ = ["SyntaxTranslationTask"]
