@@ -8,7 +8,7 @@ import pytest
 import torch
 from experiments import Recorded, run_forked
 from fairseq.models import MODEL_REGISTRY
-from helpers import AWKWARD, lines_of, syntax, train, write_lines, write_pair, write_sentencepiece
+from helpers import AWKWARD, lines_of, syntax, train, train_parser, write_lines, write_pair, write_sentencepiece
 from hypothesis import settings
 from outside_models import raw
 from places import Place
@@ -56,12 +56,6 @@ def raw_corpus(corpus, tmp_path_factory):
 def raw_flags(raw_corpus):
     splits = (f"--{split}pref={raw_corpus / split}" for split in ("train", "valid", "test"))
     return ["-s", "en", "-t", "xx", *splits, "--subwords", "sentencepiece"]
-
-
-def train_parser(corpus, kind, out, *flags):
-    treebanks = ["--train", corpus / "treebank.en.conllu", "--dev", corpus / "valid.en.conllu"]
-    syntax("train-parser", kind, *treebanks, "--out", out, *flags)
-    return out
 
 
 @pytest.fixture(scope="session")

@@ -245,3 +245,9 @@ def write_pair(prefix, lines):
     Path(f"{prefix}.en").write_text("".join(line + "\n" for line in lines), encoding="utf-8")
     Path(f"{prefix}.xx").write_text("".join(f"line {index}\n" for index in range(len(lines))))
     return prefix
+
+
+def train_parser(corpus, kind, out, *flags):
+    treebanks = ["--train", corpus / "treebank.en.conllu", "--dev", corpus / "valid.en.conllu"]
+    syntax("train-parser", kind, *treebanks, "--out", out, *flags)
+    return out

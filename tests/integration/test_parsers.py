@@ -9,8 +9,7 @@ import nltk
 import numpy as np
 import pytest
 import torch
-from conftest import train_parser
-from helpers import AWKWARD, syntax, syntax_error, syntax_log
+from helpers import AWKWARD, syntax, syntax_error, syntax_log, train_parser
 from supar.structs.fn import mst
 
 from fairseq_syntax.common.files import read_lines

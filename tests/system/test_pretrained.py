@@ -6,9 +6,19 @@ from unittest import mock
 import pytest
 import torch
 import transformers
-from conftest import train_parser
 from experiments import OWN, experiment, own_corpus
-from helpers import AWKWARD, generate, interactive, make_model, make_task, scores, syntax, syntax_error, train
+from helpers import (
+    AWKWARD,
+    generate,
+    interactive,
+    make_model,
+    make_task,
+    scores,
+    syntax,
+    syntax_error,
+    train,
+    train_parser,
+)
 from outside_models import write_hugging_face
 
 from fairseq_syntax import InputError

@@ -180,7 +180,7 @@ def test_downloads_are_checked_and_kept(place, tmp_path, monkeypatch):
     (place.local / "test.ja").rename(tmp_path / "good")
     assert "test.ja could not be fetched" in place.error(*fetch, local=False)
     place.write("test.ja", "changed")
-    assert f"not {sums['test.ja']}" in place.error(*fetch, local=False)
+    assert f"expected {sums['test.ja']}" in place.error(*fetch, local=False)
     (tmp_path / "good").replace(place.local / "test.ja")
     (place.local / "train.en").unlink()  # it has been fetched
     place.run(*fetch, local=False)

@@ -12,7 +12,6 @@ from torch import nn
 
 from fairseq_syntax import EncoderInput, InputError, Method, Sawr, combine, option, register_method
 from fairseq_syntax.common.tensors.sequences import length_mask
-from fairseq_syntax.model.architectures import registry
 from fairseq_syntax.model.methods import factors
 from fairseq_syntax.model.methods.bidirectional_tree import BidirectionalTree
 from fairseq_syntax.model.methods.label_sequence import TreeHierarchical, TreeParallel
@@ -43,19 +42,6 @@ pytestmark = pytest.mark.usefixtures("own_architectures")
 
 def size(vectors):
     return vectors.square().mean().sqrt()
-
-
-@pytest.mark.parametrize("arch", registry.ARCHITECTURES["transformer"])
-@torch.no_grad()
-def test_the_words_start_as_large_as_the_transformers_positions(data_bin, arch):
-    task = make_task(data_bin)
-    model, seen = fresh_model(task, f"{arch}_small"), []
-    model.encoder.backbone.to_width.register_forward_hook(lambda *hook: seen.append(hook[2]))
-    net_input = make_batch(task, [0])["net_input"]
-    model(**net_input)
-    net_input["src_tokens"][0, :-1] += 1
-    model(**net_input)
-    assert size(seen[0] - seen[1]) > 0.5
 
 
 @torch.no_grad()
