@@ -3,9 +3,10 @@ VENV := .venv
 INSTALLED := $(VENV)/installed
 PYTEST := $(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
 # What a machine with torch, torchaudio, numpy, sacrebleu, safetensors and their dependencies still lacks.
-WHEELS := fairseq supar hydra-core omegaconf antlr4-python3-runtime==4.8 PyYAML bitarray dill nltk defusedxml click joblib cloudpickle subword-nmt
+WHEELS := fairseq supar hydra-core omegaconf antlr4-python3-runtime==4.8 PyYAML bitarray dill nltk defusedxml click joblib cloudpickle subword-nmt \
+	langcodes regex sentencepiece sacremoses
 
-.PHONY: install demo test test-system test-cuda lint gpu-check wheels
+.PHONY: install demo test test-integration test-system test-cuda lint gpu-check wheels
 
 install: $(INSTALLED)
 
@@ -20,7 +21,10 @@ demo: install
 	$(VENV)/bin/fairseq-syntax demo
 
 test: install
-	$(PYTEST) tests/unit tests/integration
+	$(PYTEST) tests/unit
+
+test-integration: install
+	$(PYTEST) tests/integration
 
 test-system: install
 	$(PYTEST) tests/system

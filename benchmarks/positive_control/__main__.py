@@ -13,7 +13,7 @@ from fairseq_syntax.common.progress import progress
 from fairseq_syntax.model.architectures.options import FORMS
 from fairseq_syntax.model.architectures.registry import ARCHITECTURES
 
-# The most that a method can get, where it does not see the whole tree. docs/methods.md explains each.
+# The most that a method can get, where it does not see the whole tree. __init__.py explains each.
 CEILINGS = {
     "baseline": 20,
     "tree_targets": 20,

@@ -14,7 +14,7 @@ from fairseq_syntax.common.storage import replace_file
 from fairseq_syntax.evaluation.report.formats import markdown_table
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "docs" / name for name in ("results.md", "tuning.md")]
+PAGE = ROOT / "docs" / "results.md"
 SLOT = re.compile(r"(<!-- (?P<table>\w+) of (?P<study>\w+) -->\n).*?(?P<end><!-- end -->)", re.DOTALL)
 
 
@@ -25,10 +25,9 @@ def filled(text: str) -> str:
     return SLOT.sub(fill, text)
 
 
-def write_pages() -> None:
-    for page in PAGES:
-        text = filled(page.read_text(encoding="utf-8"))
-        replace_file(page, text)
-        for name, plot in PLOTS.items():
-            if f"(pictures/{name}.svg)" in text:
-                replace_file(page.parent / "pictures" / f"{name}.svg", plot())
+def write_page() -> None:
+    text = filled(PAGE.read_text(encoding="utf-8"))
+    replace_file(PAGE, text)
+    for name, plot in PLOTS.items():
+        if f"(pictures/{name}.svg)" in text:
+            replace_file(PAGE.parent / "pictures" / f"{name}.svg", plot())

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.results.studies import BASELINE, BY_LENGTH, BY_TRAINING_SIZE, CONTROLS, STUDIES
+from benchmarks.results.studies import BASELINE, BY_LENGTH, CONTROLS, STUDIES
 from fairseq_syntax.evaluation.report.plots import MARKERS, figure_as_svg
 from fairseq_syntax.evaluation.scoring.significance import Difference
 
@@ -35,23 +35,6 @@ def gain_by_length() -> str:
     return figure_as_svg(draw, 7, 3 * len(BY_LENGTH))
 
 
-def gain_by_training_size() -> str:
-    """The systems that were trained at every size."""
-    studies = [STUDIES[name] for name in BY_TRAINING_SIZE.values()]
-    gains = {
-        system: [study.gain((system, BASELINE), study.test) for study in studies]
-        for system in studies[0].runs
-        if system != BASELINE and all(system in study.runs for study in studies)
-    }
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        _draw_gains(axes, gains, [f"{pairs:,}" for pairs in BY_TRAINING_SIZE], styles={})
-        axes.set_xlabel("Training pairs")
-
-    return figure_as_svg(draw, 7, 3)
-
-
 def _draw_gains(axes: Axes, gains: dict[str, list[Difference]], ticks: Sequence[str], styles: dict[str, str]) -> None:
     """`gains` has one difference for each tick. New systems are added to `styles`, so panels can share their looks."""
     axes.axhline(0, color="black", linewidth=0.8)
@@ -66,4 +49,4 @@ def _draw_gains(axes: Axes, gains: dict[str, list[Difference]], ticks: Sequence[
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-PLOTS = {plot.__name__: plot for plot in (gain_by_length, gain_by_training_size)}
+PLOTS = {"gain_by_length": gain_by_length}

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Trains and decodes the systems of docs/results.md, and records them in place of the rows that are there.
 #     benchmarks/results/repeat.sh GUM MULTI30K [FLAG…]
-# GUM is a folder with that treebank's train.conllu, train.ptb, dev.conllu and dev.ptb, as docs/measurements.md describes.
+# GUM is a folder with that treebank's train.conllu, train.ptb, dev.conllu and dev.ptb.
+# Each joins one split's documents from the folders dep and const of amir-zeldes/gum.
 # MULTI30K is a folder with that corpus's train, valid and 2016 test set, as train.en, train.de and so on.
 # The flags, such as --jobs 2, go to every experiment. It needs Travatar,
 # and spaCy's en_core_web_md, en_core_web_lg and zh_core_web_md.

@@ -169,4 +169,3 @@ STUDIES = {
 }
 # A panel's title: its study, and the edges of its ranges of words.
 BY_LENGTH = {"Tanaka": ("tanaka", (7, 10, 15)), "KFTT": ("kftt", (10, 20, 30, 50))}
-BY_TRAINING_SIZE = {10_000: "less_data", 50_000: "tanaka"}

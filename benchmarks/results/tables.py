@@ -1,16 +1,40 @@
-"""The tables that docs/results.md can show of a study."""
+"""The tables of a study. docs/results.md shows the first two, and --show prints the others."""
 
 from collections import defaultdict
 
 import numpy as np
 
 from benchmarks.results.rows import WITHOUT_SYNTAX, Row
-from benchmarks.results.studies import CONTROLS, Study
+from benchmarks.results.studies import BASELINE, CONTROLS, Claim, Sets, Study
 from fairseq_syntax.evaluation.report.table import Table, format_difference, format_score
 from fairseq_syntax.evaluation.scoring.significance import difference
 
 LONG = 20  # a source with more words than this counts as long
 NOT_TUNED = ("_name", "syntax_layer", "base_model")  # keys of a config
+
+
+def summary(study: Study) -> Table:
+    """Each system with its gains on test. A control has no row, since the gain over it tells its score."""
+    rows = []
+    for name, runs in study.runs.items():
+        if not name.endswith(CONTROLS):
+            means = [f"{study.scored(name, sets).score.mean:.2f}" for sets in (study.dev, study.test)]
+            over = {other: _briefly(study, (name, other), study.test) for ours, other in study.claims if ours == name}
+            control = next((gain for other, gain in over.items() if other.endswith(CONTROLS)), "")
+            rows.append([name, str(len(runs)), *means, over.get(BASELINE, ""), control])
+    return _without_empty_columns(["System", "Seeds", "Dev", "Test", "Over the baseline", "Over its control"], rows)
+
+
+def claims(study: Study) -> Table:
+    rows = [[*claim, *(_briefly(study, claim, sets) for sets in (study.dev, study.test))] for claim in study.claims]
+    return Table("", ["System", "Against", "Dev", "Test"], rows)
+
+
+def _briefly(study: Study, claim: Claim, sets: Sets) -> str:
+    """A star in brackets leaves out luck in training."""
+    gain = study.gain(claim, sets)
+    star = "" if gain.low <= 0 <= gain.high else "(*)" if gain.ignores_training_luck else "*"
+    return f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) {star}".strip()
 
 
 def scores(study: Study) -> Table:
@@ -86,4 +110,4 @@ def _without_empty_columns(header: list[str], rows: list[list[str]]) -> Table:
     return Table("", [header[column] for column in kept], [[row[column] for column in kept] for row in rows])
 
 
-TABLES = {table.__name__: table for table in (scores, gains, lengths, trials)}
+TABLES = {table.__name__: table for table in (summary, claims, scores, gains, lengths, trials)}

@@ -1,4 +1,8 @@
-"""An exported model on disk. It is a data-bin without text, with the models and the text settings beside it."""
+"""An exported model on disk. It is a data-bin without text, with the models and the text settings beside it.
+
+Version 2 adds `quantized` to model.json. With int8, each matrix outside `encoder.method.` is int8, and `NAME:steps`
+has a factor for each of its rows. Older exports lack `search` and the members' fingerprints.
+"""
 
 import hashlib
 import json

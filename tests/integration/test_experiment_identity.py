@@ -428,14 +428,14 @@ def test_logs_in_a_package_that_one_works_in_do_not_count(finished, no_import):
 @pytest.mark.parametrize(
     ("version", "step"),
     [
-        ("stages.corpus.VERSION", "data"),
-        ("stages.parsers.VERSION", "dependency parser"),
-        ("stages.data_bin.TEXT_VERSION", "prepare text"),
-        ("stages.data_bin.LAYER_VERSION", "prepare states"),
+        ("inputs.corpus.VERSION", "data"),
+        ("inputs.parsers.VERSION", "dependency parser"),
+        ("inputs.data_bin.TEXT_VERSION", "prepare text"),
+        ("inputs.data_bin.LAYER_VERSION", "prepare states"),
         ("models.neural.NeuralModel.version", TRAIN),
         ("models.choice.VERSION", TUNE),
         ("stages.outputs.VERSION", GENERATE),
-        ("stages.scoring.VERSION", "compare valid"),
+        ("inputs.scoring.VERSION", "compare valid"),
     ],
 )
 def test_a_raised_version_runs_its_step_again(finished, monkeypatch, version, step):

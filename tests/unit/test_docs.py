@@ -32,11 +32,6 @@ def test_every_row_is_in_a_study():
     assert [row for row in load_rows() if row not in in_studies] == []
 
 
-def test_only_one_trial_saw_a_test_set():
-    trials = [row for row in load_rows("*/trial-*") if list(row["scores"]) != ["valid"]]
-    assert [(row["name"], row["system"]) for row in trials] == [("trial-scale3-lr5", "sawr_tree_linear")]  # as stated
-
-
 def test_a_trial_saw_a_test_set_only_if_it_won_on_dev():
     losers = []
     for study in STUDIES.values():
@@ -45,7 +40,7 @@ def test_a_trial_saw_a_test_set_only_if_it_won_on_dev():
             on_dev = [row["scores"][study.dev[0]][study.metric] for row in trials]
             saw_test = [(row, dev) for row, dev in zip(trials, on_dev, strict=True) if study.test[0] in row["scores"]]
             losers += [(row["name"], system) for row, dev in saw_test if dev < max(on_dev)]
-    assert losers == [("trial-scale3-lr5", "sawr_tree_linear")]  # as docs/tuning.md states
+    assert not losers
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -61,3 +56,16 @@ def test_links(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_manual_is_short_and_names_no_commit():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.stem not in ("CHANGELOG", "reference"))
+    assert len(text.split()) <= 22_000
+    assert not re.findall(r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b", text)
+
+
+def test_the_architecture_names_every_folder():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    table = page[page.index("## Folders") : page.index("Beside the package")]
+    folders = {path.parent.name for path in ROOT.glob("fairseq_syntax/*/__init__.py")}
+    assert set(re.findall(r"(?<=[|,] `)\w+", table)) == folders

@@ -1,4 +1,4 @@
-"""The methods that the papers compare with, and later ones, against naive transcriptions of docs/methods.md."""
+"""The methods that the papers compare with, and later ones, against naive transcriptions of their equations."""
 
 import math
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Further updates for a pretrained model, which brings its own sizes and dropout. docs/tuning.md has the trials.
+# Further updates for a pretrained model, which brings its own sizes and dropout.
 defaults:
   - base
   - pair: null

@@ -111,7 +111,7 @@ def _variant(
     is_added = has_added_form and name.startswith(f"{method}-added")
     family = str(SystemName(method, is_added))
     if not (match := re.fullmatch(VARIANTS[kinds.get(MAIN_LAYER)], variant := name.removeprefix(family))):
-        raise InputError(f'{family} has no variant "{variant[1:]}". docs/recipes.md lists the variants.')
+        raise InputError(f'{family} has no variant "{variant[1:]}". docs/experiments.md lists the variants.')
     found = match.groupdict()
     share = int(found["share"]) if found.get("share") else None
     parts = SystemName(

@@ -1,4 +1,7 @@
-"""A checkpoint's record of the dictionaries and parsers behind its inputs."""
+"""A checkpoint's record of the dictionaries and parsers behind its inputs.
+
+Text is stored among the weights as JSON, one byte to a float, so that it survives half precision and averaging.
+"""
 
 import hashlib
 import logging

@@ -1,4 +1,16 @@
-"""The bidirectional tree encoder and tree coverage of Chen, Huang, Chiang and Chen 2017."""
+"""The bidirectional tree encoder and tree coverage of Chen, Huang, Chiang and Chen 2017.
+
+The decoder attends to [up; down] of the tokens and the phrases.
+
+- Bottom-up, h = zL*hL + zR*hR + z*tanh(U [rL*hL; rR*hR] + b), with five gates that are affine in [hL; hR].
+- Top-down is half as wide, and a root is tanh(W up + b). A child is one GRU step from its parent on its own `up`,
+  with other weights on each side.
+- Coverage gives each node a vector C, at first zero. The logit on the node gains s' V C, where s is the decoder's
+  state. After each step, a GRU updates C from the node's state, s, its attention, and its children's C and attention.
+
+The gates do not sum to one, so the states can grow with each level until the decoder ignores the phrases.
+--tree-scale prevents that.
+"""
 
 from dataclasses import dataclass
 from functools import partial

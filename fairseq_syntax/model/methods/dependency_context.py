@@ -1,4 +1,11 @@
-"""Source dependency representations (Chen et al. 2017): a convolution over a word's parent, siblings and children."""
+"""Source dependency representations (Chen et al. 2017): a convolution over a word's parent, siblings and children.
+
+A word's unit is its parent, then up to two siblings and then up to three children on each side of it. A convolution
+of width 3 runs over their embeddings, with a bias for each of the three roles. The maximum over the unit, after a
+ReLU, is joined to the embedding. A word is the mean of its tokens, and EOS is the root's parent.
+
+Unscaled, the contexts outgrow the embeddings and cost BLEU, so the small recurrent preset has a --context-scale.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Linguistic input features (Sennrich and Haddow 2016): each token's relation, place in its word, and tag."""
+"""Linguistic input features (Sennrich and Haddow 2016): each token's relation, place in its word, and tag.
+
+The three embeddings are joined to the token's, so they add to the width. There are no lemmas and no morphology.
+"""
 
 from dataclasses import dataclass
 from typing import TypedDict

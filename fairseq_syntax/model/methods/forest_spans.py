@@ -1,4 +1,11 @@
-"""The whole forest at the baseline's cost: each token is told which phrases are likely to open, close and hold it."""
+"""The whole forest at the baseline's cost: each token is told which phrases are likely to open, close and hold it.
+
+- Each node is a vector v = tanh(emb(label) + emb(width) + W mean of its tokens' embeddings).
+- Its posterior p is the sum over its own hyperedges, or over those that have it as a tail. The two are equal in a
+  whole chart. After pruning, the larger sum is used, capped at 1. In a tree without scores, p is 1.
+- A token gets three sums of p v: over the nodes that start at it, those that end at it, and those that hold it. In
+  the third sum, each node is divided by its number of tokens.
+"""
 
 from dataclasses import dataclass
 from typing import TypedDict

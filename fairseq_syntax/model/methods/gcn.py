@@ -1,4 +1,12 @@
-"""Syntactic graph convolutions (Bastings et al. 2017) over the encoder's states."""
+"""Syntactic graph convolutions (Bastings et al. 2017) over the encoder's states.
+
+Each layer adds relu(sum over u -> v of g * (W_dir h_u + b_label)) to h_v, with g = sigmoid(w_dir h_u + c_label). The
+directions are to dependents, to heads and the self-loop, and a label has a bias in each of the first two. Training
+drops some of the messages along arcs, and rescales the rest.
+
+EOS is the virtual root. A word is the mean of its tokens, and what the layers add to a word is added to each of its
+tokens.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""The parallel and hierarchical encoders of Li et al. 2017: a second RNN reads the tree's labels."""
+"""The parallel and hierarchical encoders of Li et al. 2017: a second RNN reads the tree's labels.
+
+That RNN is bidirectional, with 100 units each way. It reads the labels depth first, without ROOT, and then one for
+EOS. Each token gets the state at its word's tag. The parallel encoder joins that to the token's state, and the
+hierarchical one to its embedding.
+"""
 
 from dataclasses import dataclass, replace
 from typing import TypedDict

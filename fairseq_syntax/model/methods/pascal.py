@@ -1,4 +1,9 @@
-"""Parent-scaled self-attention (Bugliarello and Okazaki 2020). It has no parameters."""
+"""Parent-scaled self-attention (Bugliarello and Okazaki 2020). It has no parameters.
+
+In half of the first layer's heads, a token's logits are multiplied by the normal density around the middle token of
+its word's parent. A root and EOS are their own parents. In training, some rows are left unscaled at random. The
+weights follow the authors' code.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Tree-to-sequence (Eriguchi et al. 2016): a Tree-LSTM over the encoder's states, and attention on its phrases too."""
+"""Tree-to-sequence (Eriguchi et al. 2016): a Tree-LSTM over the encoder's states, and attention on its phrases too.
+
+c = i*g + fL*cL + fR*cR and h = o*tanh(c), where the gates and g are affine in [hL; hR]. A leaf's cell is its state,
+since the fused encoder does not expose its cells. Labels are not read.
+"""
 
 from dataclasses import dataclass
 

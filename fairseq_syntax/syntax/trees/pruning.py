@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fairseq_syntax.syntax.trees.forest import ROOT, Forest, in_visiting_order
 
-FOREST_MARGIN = 3.0  # for a parser's forests; docs/measurements.md says why
+FOREST_MARGIN = 3.0  # for a parser's forests; a wider one adds many symbols and few better trees
 MAX_SYMBOLS = 300
 # Scores are compared as multiples of 1 / GRID. Their sums are then exact, so the hyperedges
 # that share a best tree tie exactly, and stay or go together.

@@ -1,4 +1,4 @@
 # @package _global_
-# T5 learns faster at a higher rate than is usual for the other families. docs/tuning.md has the trials.
+# T5 learns faster at a higher rate than is usual for the other families.
 optimization:
   lr: [0.001]
