@@ -1,4 +1,4 @@
-"""The tables of a study. docs/results.md shows the first two, and --show prints the others."""
+"""The tables of a study. docs/results.md shows the first three, and --show prints the others."""
 
 from collections import defaultdict
 
@@ -18,11 +18,19 @@ def summary(study: Study) -> Table:
     rows = []
     for name, runs in study.runs.items():
         if not name.endswith(CONTROLS):
-            means = [f"{study.scored(name, sets).score.mean:.2f}" for sets in (study.dev, study.test)]
             over = {other: _briefly(study, (name, other), study.test) for ours, other in study.claims if ours == name}
             control = next((gain for other, gain in over.items() if other.endswith(CONTROLS)), "")
-            rows.append([name, str(len(runs)), *means, over.get(BASELINE, ""), control])
+            rows.append([name, str(len(runs)), *_means(study, name), over.get(BASELINE, ""), control])
     return _without_empty_columns(["System", "Seeds", "Dev", "Test", "Over the baseline", "Over its control"], rows)
+
+
+def means(study: Study) -> Table:
+    rows = [[name, str(len(runs)), *_means(study, name)] for name, runs in study.runs.items()]
+    return Table("", ["System", "Seeds", "Dev", "Test"], rows)
+
+
+def _means(study: Study, name: str) -> list[str]:
+    return [f"{study.scored(name, sets).score.mean:.2f}" for sets in (study.dev, study.test)]
 
 
 def claims(study: Study) -> Table:
@@ -110,4 +118,4 @@ def _without_empty_columns(header: list[str], rows: list[list[str]]) -> Table:
     return Table("", [header[column] for column in kept], [[row[column] for column in kept] for row in rows])
 
 
-TABLES = {table.__name__: table for table in (summary, claims, scores, gains, lengths, trials)}
+TABLES = {table.__name__: table for table in (summary, means, claims, scores, gains, lengths, trials)}

@@ -12,9 +12,9 @@ from pathlib import Path
 import pooch
 
 from fairseq_syntax.common.errors import InputError
+from fairseq_syntax.corpus.layout import unpack
 
 logger = logging.getLogger(__name__)
-pooch.get_logger().setLevel(logging.WARNING)
 
 CHUNK, TIMEOUT = 1 << 20, 60  # bytes, seconds
 # For a file's name, the other addresses that have it. One that ends in .tgz is an archive that holds the file.
@@ -23,6 +23,7 @@ Mirrors = Mapping[str, Sequence[str]]
 
 def fetch(base_url: str, checksums: dict[str, str], folder: Path, mirrors: Mirrors | None = None) -> Path:
     """Bring the files into `folder`, unless it has them. Each appears whole and checked, so runs can share a folder."""
+    pooch.get_logger().setLevel(logging.WARNING)  # its advice is for programmers
     folder.mkdir(parents=True, exist_ok=True)
     for name in checksums:
         _fetch_from_any([f"{base_url}/{name}", *(mirrors or {}).get(name, ())], folder / name, checksums)
@@ -49,11 +50,8 @@ def _fetch_from_any(urls: list[str], path: Path, checksums: dict[str, str]) -> N
 def _take_from_archive(url: str, path: Path, checksums: dict[str, str]) -> None:
     """Take every wanted file that the archive holds. Each is checked, so the archive needs no checksum."""
     with tempfile.TemporaryDirectory(suffix=".partial", dir=path.parent.absolute()) as scratch:
-        with tarfile.open(pooch.retrieve(url, None, path=scratch, downloader=_download)) as archive:
-            # On Python 3.11, pooch's own Untar would let an unchecked archive write outside the folder.
-            wanted = (member for member in archive if Path(member.name).name in checksums)
-            archive.extractall(scratch, wanted, filter="data")
-        files = {file.name: file for file in Path(scratch).rglob("*") if file.name in checksums and file.is_file()}
+        unpack(pooch.retrieve(url, None, path=scratch, downloader=_download), checksums, Path(scratch))
+        files = {file.name: file for file in Path(scratch).iterdir() if file.name in checksums}
         if path.name not in files:
             raise ValueError(f"it does not hold {path.name}")
         for name, file in files.items():
@@ -61,6 +59,7 @@ def _take_from_archive(url: str, path: Path, checksums: dict[str, str]) -> None:
 
 
 def _download(url: str, path: str, _: object) -> None:
+    Path(path).unlink()  # pooch's empty file is private, while a new one follows the umask and so can be shared
     if url.startswith("file:"):  # pooch has no downloader for these
         urllib.request.urlretrieve(url, path)
     else:

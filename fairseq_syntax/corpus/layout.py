@@ -1,7 +1,9 @@
 """What readers of owners' layouts share."""
 
 import os
-from collections.abc import Iterable
+import shutil
+import tarfile
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -30,6 +32,21 @@ def require_one(folder: Path, what: str, *patterns: str) -> Path:
     if others:
         raise InputError(f"{folder} holds both {first} and {others[0]}. Name a folder with only one of them.")
     return first
+
+
+def unpack(archive: Path | str, endings: Collection[str], folder: Path) -> None:
+    """Copy the files whose paths have these endings out of a tar archive. Each becomes `folder / ending`.
+
+    The archive's own paths and links are never used, so it cannot write elsewhere. pooch's `Untar` does not ensure
+    that on Python 3.11.
+    """
+    with tarfile.open(archive) as members:
+        for member in members:
+            ending = next((ending for ending in endings if f"/{member.name}".endswith(f"/{ending}")), None)
+            if ending and member.isfile() and (content := members.extractfile(member)):
+                (folder / ending).parent.mkdir(exist_ok=True)
+                with (folder / ending).open("wb") as file:
+                    shutil.copyfileobj(content, file)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -1,7 +1,6 @@
 """The tests on a simulated GPU, which need a process of their own: `make test-cuda`.
 
-The tensors keep their values on the CPU, while torch takes CUDA's branches, autocast rules and derivative formulas. A
-capture records the device's operations, and a replay runs those and none of the model's Python. Each Triton program
+A capture records the device's operations, and a replay runs those and none of the model's Python. Each Triton program
 runs in Triton's interpreter against its reference, and is compiled for sm80 and sm90.
 
 The simulation says nothing about the compiled programs, the kernels of cuDNN, cuBLAS and NCCL, streams, memory or

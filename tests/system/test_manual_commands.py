@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -46,10 +47,13 @@ def folder(tmp_path, corpus, forked, monkeypatch):
 
 
 def test_the_readme(folder):
-    demo, test, example = commands_of("README.md")
+    demo, test, activation, example = commands_of("README.md")
     dry_run = f"make --dry-run -C {shlex.quote(str(CLONE))} "  # test_demo.py runs the demo, and CI runs the tests
     assert "fairseq-syntax demo" in run(demo.replace("make ", dry_run))
     assert "pytest" in run(test.replace("make ", dry_run))
+
+    Path(".venv").symlink_to(sys.prefix)
+    assert run(f"{activation} && fairseq-syntax --version")
 
     for path in own_corpus(folder / "tanaka").glob("*.xx"):
         path.rename(path.with_suffix(".ja"))

@@ -105,6 +105,14 @@ def test_a_wanted_file_that_is_an_archive_is_kept_whole(server, tmp_path):
     assert held(fetch(server.url, checksums(files), tmp_path)) == files
 
 
+def test_a_download_has_the_permissions_of_any_new_file(server, tmp_path):
+    server.files = {"/a": b"one", "/b.tgz": archive({"../../b": b"two"})}
+    folder = fetch(server.url, checksums({"a": b"one", "b": b"two"}), tmp_path / "in", {"b": [f"{server.url}/b.tgz"]})
+    assert list(tmp_path.iterdir()) == [folder]
+    (folder / "new").touch()
+    assert len({(folder / name).stat().st_mode for name in ("a", "b", "new")}) == 1
+
+
 def test_a_broken_connection_leaves_nothing(server, tmp_path):
     server.files, server.missing_bytes = {"/a": b"on"}, 1
     with pytest.raises(InputError, match="/a could not be fetched"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.corpus.corpus import Corpus, Row, Splits, read_parallel
-from fairseq_syntax.corpus.layout import require_one
+from fairseq_syntax.corpus.layout import require_one, unpack
 from fairseq_syntax.corpus.text.pipeline import Pipeline
 
 ARCHIVE, ABOUT, LANGUAGES = "kftt-data-1.0.tar.gz", "the Kyoto Free Translation Task", ("en", "ja")
@@ -33,9 +33,7 @@ def _rows(folder: Path, stem: str) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as unpacked:
         if (folder / ARCHIVE).exists():
             try:
-                with tarfile.open(folder / ARCHIVE) as archive:
-                    wanted = (member for member in archive if member.name.endswith(tuple(files.values())))
-                    archive.extractall(unpacked, wanted, filter="data")
+                unpack(folder / ARCHIVE, files.values(), Path(unpacked))
             except (tarfile.TarError, EOFError) as error:
                 raise InputError(f"{folder / ARCHIVE}: cannot be unpacked ({error}). Copy it again.") from None
             folder = Path(unpacked)

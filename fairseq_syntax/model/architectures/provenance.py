@@ -1,7 +1,4 @@
-"""A checkpoint's record of the dictionaries and parsers behind its inputs.
-
-Text is stored among the weights as JSON, one byte to a float, so that it survives half precision and averaging.
-"""
+"""A checkpoint's record of the dictionaries and parsers behind its inputs."""
 
 import hashlib
 import logging

@@ -2,7 +2,7 @@
 
 In half of the first layer's heads, a token's logits are multiplied by the normal density around the middle token of
 its word's parent. A root and EOS are their own parents. In training, some rows are left unscaled at random. The
-weights follow the authors' code.
+factors follow the authors' code.
 """
 
 import math

@@ -1,9 +1,5 @@
 """The bidirectional Tree-GRU (Zhang et al. 2019), with one cell call per tree depth for the whole batch.
 
-The paper form starts by returning each word's own embedding. W is a large multiple of the identity on the word, the
-gates start nearly shut, and the output map undoes both factors. The authors start every weight from U(-0.1, 0.1),
-which at the small models' rate drowns out the words.
-
 The virtual root enters as EOS with the unknown relation. If any training word has several tokens, every token gets
 its word's output plus a projection of its own embedding.
 """

@@ -57,7 +57,7 @@ class PretrainedVariants:
     share_input_embeddings: bool = option(
         False, "tie the source embeddings to the target embeddings; this needs --joined-dictionary"
     )
-    # The rest is set by a base model alone. Its tokens are separated by spaces, and `frame.py` explains them.
+    # The rest is set by a base model alone. Spaces separate its tokens, which architectures/frame.py explains.
     pretrained_name: Optional[str] = option(None, argparse.SUPPRESS, role=Role.PATH)  # the hf:NAME that it came from
     tokens_languages: str = option("", argparse.SUPPRESS)  # the source and the target that the next three are for
     tokens_before_source: str = option("", argparse.SUPPRESS)
