@@ -4,7 +4,7 @@ INSTALLED := $(VENV)/installed
 PYTEST := $(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
 # What a machine with torch, torchaudio, numpy, sacrebleu, safetensors and their dependencies still lacks.
 WHEELS := fairseq supar hydra-core omegaconf antlr4-python3-runtime==4.8 PyYAML bitarray dill nltk defusedxml click joblib cloudpickle subword-nmt \
-	langcodes regex sentencepiece sacremoses
+	langcodes sentencepiece
 
 .PHONY: install demo test test-integration test-system test-cuda lint gpu-check wheels
 

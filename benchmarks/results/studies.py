@@ -108,6 +108,7 @@ STUDIES = {
         "baseline,tree_targets",
         further_claims=[("tree_targets-surface", BASELINE)],
     ),
+    "recurrent_targets": Study({"tanaka_full-small/scaled": ""}, "baseline,tree_targets"),
     "other_targets": Study(
         {"tanaka_full-small/targets-trials": ""},
         "baseline,tree_targets,own_class,nearest_head,state_targets,span_targets",

@@ -14,6 +14,7 @@ from fairseq_syntax.training.machine import Machine
 
 TABLES = ("embed_tokens.weight", "output_projection.weight")  # the weights that a model can tie to each other
 NO_WEIGHTS = ("version", "_float_tensor", ".mark")  # how the names of buffers end
+OUTSIDE_THE_MODEL = (OBJECTIVES, "provenance.")  # how the names start of what never translates
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def _count_parameters(weights: dict[str, Any]) -> int:
     counted: list[torch.Tensor] = []
     for name, weight in weights.items():
         is_copy = name.endswith(TABLES) and any(torch.equal(weight, other) for other in counted)
-        if weight.is_floating_point() and not (name.endswith(NO_WEIGHTS) or name.startswith(OBJECTIVES) or is_copy):
+        if weight.is_floating_point() and not (
+            name.endswith(NO_WEIGHTS) or name.startswith(OUTSIDE_THE_MODEL) or is_copy
+        ):
             counted.append(weight)
     return sum(weight.numel() for weight in counted)

@@ -22,7 +22,7 @@ from fairseq_syntax.export.engines.for_ctranslate2 import write_for_ctranslate2
 from fairseq_syntax.export.engines.for_transformers import write_for_transformers
 from fairseq_syntax.export.engines.plain import PlainTransformer, settings_and_weights
 from fairseq_syntax.export.folder import Member, make_task, save_members
-from fairseq_syntax.export.readme import OWN_USAGE, Facts, write_readme
+from fairseq_syntax.export.readme import Facts, own_usage, write_readme
 from fairseq_syntax.export.search_options import CHOSEN_SEARCH, search_config
 from fairseq_syntax.model.architectures.provenance import fingerprint_dictionaries, recorded_fingerprint
 from fairseq_syntax.model.architectures.registry import check_known
@@ -56,6 +56,7 @@ class ExportOptions:
     lenpen: float | None = None
     format: str = OWN
     base_model: Path | None = None
+    user_dir: str | None = None
 
 
 def export(options: ExportOptions) -> str:
@@ -86,7 +87,10 @@ def export(options: ExportOptions) -> str:
         if options.format == OWN:
             save_members(folder, members, search, options.quantize)
             save_pipelines(folder / TEXT_SETTINGS, source, target)
-            layers, usage = _copy_without_text(task.data_bin, list(task.feeds.values()), folder), OWN_USAGE
+            layers, usage = (
+                _copy_without_text(task.data_bin, list(task.feeds.values()), folder),
+                own_usage(options.user_dir),
+            )
         else:
             settings, weights = settings_and_weights(members[0], task, paths[0], options.format)
             settings["pretrained_name"] = options.base_model or settings["pretrained_name"]

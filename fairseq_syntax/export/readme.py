@@ -9,12 +9,6 @@ from fairseq_syntax.export.search_options import CHOSEN_SCORE
 from fairseq_syntax.model.architectures.options import architecture
 from fairseq_syntax.version import VERSION
 
-OWN_USAGE = """With fairseq-syntax installed, in this folder:
-
-```sh
-fairseq-syntax translate . < source.txt > translation.txt
-```"""
-
 
 @dataclass(frozen=True)
 class Facts:
@@ -40,6 +34,13 @@ class Facts:
             return cls(description, "no recorded score")
         metric = checkpoint["cfg"].checkpoint.best_checkpoint_metric
         return cls(description, f"a {_code(metric)} of {float(extra['val_loss']):.2f} on its dev set")
+
+
+def own_usage(user_dir: str | None) -> str:
+    """Say how to run a folder of our own format. `user_dir` is the package that registers its method, if any."""
+    package = f" and the package {_code(Path(user_dir).resolve().name)} at `PATH`," if user_dir else ","
+    command = f"fairseq-syntax translate .{' --user-dir PATH' * bool(user_dir)} < source.txt > translation.txt"
+    return f"With fairseq-syntax installed{package} in this folder:\n\n```sh\n{command}\n```"
 
 
 def write_readme(folder: Path, languages: tuple[str, str], facts: list[Facts], is_mean: bool, usage: str) -> None:

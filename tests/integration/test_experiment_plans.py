@@ -155,6 +155,7 @@ def test_devices_share_the_sentences_of_an_update(recorded):
         (["--set", "optimization.rate=1"], "Key 'rate' not in"),
         (["--set", "optimisation.lr=1"], "has no group optimisation"),
         (["--set", "model.dropout"], "Hydra says"),
+        (["--set", "dropout=0.1"], "as in model.dropout"),
         (["--set", "model.dropout=0.1,0.2"], "has several values"),
         (["--set", "generation.sampling=true"], "can set only generation.beam"),
         (["--sweep", "model.dropout=0.1"], "has no values to choose from"),

@@ -26,7 +26,7 @@ from helpers import (
 )
 from safetensors.torch import load_file
 
-from fairseq_syntax import InputError, Sawr, combine, register_method
+from fairseq_syntax import InputError, Method, Sawr, combine, register_method
 from fairseq_syntax.model.architectures import registry
 
 MANUAL = (Path(__file__).parents[2] / "docs/extending.md").read_text()
@@ -157,6 +157,18 @@ def test_the_manuals_objective_learns(example, data_bin, tmp_path, caplog, arch,
     path = train(data_bin, arch, tmp_path, *flags, updates=60, dim=32)
     assert last_figure(caplog, "depth_accuracy") > 80
     assert len(translations(generate(data_bin, path))) == 9
+
+
+def test_a_method_that_only_adds_a_loss_is_exported_as_a_plain_transformer(example, data_bin, tmp_path):
+    path = train(data_bin, "transformer_depth_targets", tmp_path, updates=1)
+    for name in ("ctranslate2", "transformers"):
+        assert "layers: none" in syntax("export", data_bin, "--path", path, "--format", name, "--out", tmp_path / name)
+
+
+def test_a_method_whose_options_name_no_layer_is_warned_of(example, recorded):
+    register_method(Method, "roleless", None)
+    recorded.run("en-ja", "--methods", "baseline,roleless,depth_targets", "--controls", "--until", "data")
+    assert re.findall(r"(\w+) gets no layer and no control", recorded.log) == ["roleless"]
 
 
 def test_two_losses_cannot_share_a_name(example, data_bin):

@@ -159,7 +159,9 @@ def test_a_summary_takes_back_the_star_that_an_earlier_release_gave_to_a_failure
     del comparison["noise"], comparison["differences"]["BLEU"]["ignores_training_luck"]
     comparison["differences"]["BLEU"]["verdict"] = "worse"
     path = write_lines(files.folder / "old.json", [json.dumps(stored)])
-    row = next(row for row in cells(syntax("summarize", path, path)) if row[:2] == ["b", "a"])
+    summary = syntax("summarize", path, path)
+    assert "the detectable difference is unknown" in summary
+    row = next(row for row in cells(summary) if row[:2] == ["b", "a"])
     assert row[2].endswith(") no verdict") and row[4] == f"{comparison['differences']['BLEU']['value']:+.2f}"
 
 

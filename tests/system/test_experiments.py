@@ -1,6 +1,7 @@
 """Whole experiments on tiny models: shared and moved work folders, sweeps, base models and outside parsers."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -65,7 +66,11 @@ def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
     report = tmp_path / "after/en-xx/own-small/lstm/report"
     details = json.loads((report / "test.details.json").read_text())
     weights = torch.load(report.parent / "baseline/seed1/checkpoint_best.pt")["model"]
-    learned = [weight for name, weight in weights.items() if weight.is_floating_point() and not name.endswith(".mark")]
+    learned = [
+        weight
+        for name, weight in weights.items()
+        if weight.is_floating_point() and not re.search(r"^provenance\.|\.mark$", name)
+    ]
     distinct = {weight.data_ptr(): weight.numel() for weight in learned}
     assert details["baseline"]["parameters"] == sum(distinct.values()) < details["tree_gru"]["parameters"]
     assert details["tree_gru"]["parser"] == "the corpus's own annotation" and details["baseline"]["seconds"][0] > 0

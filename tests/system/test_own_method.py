@@ -34,5 +34,6 @@ def test_it_trains_translates_and_travels(tmp_path, corpus, data_bin):
     expected = translations(run("fairseq-generate", *data, *model, *as_flags(USUAL_LIMIT)))
     assert "--user-dir" in syntax_error("export", data_bin, *model, "--out", tmp_path / "model")
     run("fairseq-syntax", "export", data_bin, *model, "--out", "model")
+    assert "package `my_methods`" in (tmp_path / "model/README.md").read_text()
     assert run("fairseq-syntax", "translate", "model", corpus / "test.en").splitlines() == expected
     assert "--user-dir" in syntax_error("translate", tmp_path / "model", corpus / "test.en")

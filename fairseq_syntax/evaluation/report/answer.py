@@ -39,10 +39,10 @@ def answer_table(
 
     verdict = _on_syntax(gain, over_control) if with_syntax else _on_systems(gain)
     subject = name + _choice(len(candidates), is_on_dev)
-    sizes = f"{gain.value:+.2f} BLEU against {baseline} (95% interval {format_interval(gain)})"
+    sizes = f"{gain.value:+z.2f} BLEU against {baseline} (95% interval {format_interval(gain)})"
     compared = [name, baseline]
     if control and over_control:
-        sizes += f" and {over_control.value:+.2f} against its control {control} ({format_interval(over_control)})"
+        sizes += f" and {over_control.value:+z.2f} against its control {control} ({format_interval(over_control)})"
         compared.append(control)
     certainty = _certainty([seeds[system] for system in compared], gain.ignores_training_luck)
     caveat = "; see the warnings" * has_warnings

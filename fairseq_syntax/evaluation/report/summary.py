@@ -88,7 +88,7 @@ def _differences(reports: list[StoredReport], averaged: list[StoredReport]) -> T
 
 def _mean_difference(reports: list[StoredReport], pair: Pair) -> str:
     tested = _tested_mean(reports, pair)
-    return format_difference(tested) if tested else f"{_mean_value(reports, pair):+.2f}"
+    return format_difference(tested) if tested else f"{_mean_value(reports, pair):+z.2f}"
 
 
 def _mean_value(reports: list[StoredReport], pair: Pair) -> float:
@@ -115,8 +115,9 @@ def _columns(reports: list[StoredReport], averaged: list[StoredReport]) -> list[
 def _power(report: StoredReport) -> str:
     """Say in one sentence what a set could have detected, as the range over its comparisons."""
     # The noise of a system that has failed says nothing about the set.
-    sound = [power for pair, power in report.powers.items() if not any(report.failures.get(name) for name in pair)]
-    powers = sound or list(report.powers.values())
+    powers = [power for pair, power in report.powers.items() if not any(report.failures.get(name) for name in pair)]
+    if not powers:
+        return f"{report.name}: the detectable difference is unknown, since a system has failed to learn."
     needs = f"about {_range([power.sentences_needed for power in powers], ',')} sentences"
     if limited := sum(power.limited_by_seeds for power in powers):
         needs += ", and more seeds" + f" in {limited} of {len(powers)} comparisons" * (limited < len(powers))

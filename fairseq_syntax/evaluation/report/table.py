@@ -28,13 +28,13 @@ def format_score(score: Score, digits: int = 2) -> str:
 
 
 def format_interval(difference: Difference, digits: int = 2) -> str:
-    return f"{difference.low:+.{digits}f} to {difference.high:+.{digits}f}"
+    return f"{difference.low:+z.{digits}f} to {difference.high:+z.{digits}f}"
 
 
 def format_difference(difference: Difference, digits: int = 2) -> str:
     """Write a difference with its interval, and with a star if it is significant."""
     mark = qualified("*", difference) if difference.is_significant else NO_VERDICT * (difference.verdict == NO_VERDICT)
-    return f"{difference.value:+.{digits}f} ({format_interval(difference, digits)}) {mark}".rstrip()
+    return f"{difference.value:+z.{digits}f} ({format_interval(difference, digits)}) {mark}".rstrip()
 
 
 def qualified(verdict: str, difference: Difference) -> str:
@@ -51,7 +51,7 @@ def difference_cells(difference: Difference, metric: str) -> list[str]:
     """Write a difference, its interval and its p-value as three cells."""
     digits = digits_of(metric)
     p = "<0.001" if difference.p < 0.001 else f"{difference.p:.3f}"
-    return [f"{difference.value:+.{digits}f}", format_interval(difference, digits), p]
+    return [f"{difference.value:+z.{digits}f}", format_interval(difference, digits), p]
 
 
 def format_share(share: float) -> str:

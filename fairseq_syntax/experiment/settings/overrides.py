@@ -89,4 +89,6 @@ def explained(problem: str) -> Iterator[None]:
         causes = [str(cause) for cause in (error, error.__cause__) if cause]
         lines = [line.strip() for text in causes for line in text.splitlines()]
         details = [line for line in lines if line and not line.startswith(("reference_type", "object_type"))]
+        if any("To append" in line for line in details):
+            details.append("the key of a setting starts with its group, as in model.dropout")
         raise InputError(f"{problem}. Hydra says: {'; '.join(dict.fromkeys(details))}") from None

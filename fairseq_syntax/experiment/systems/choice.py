@@ -1,5 +1,6 @@
 """Which systems an experiment compares, from the names that the user gave and the studies."""
 
+import logging
 import re
 from dataclasses import replace
 
@@ -40,8 +41,13 @@ VARIANTS = {
     "constituency": CONTROL,
     "forest": f"(-(?P<best_tree>1best))?{CONTROL}",
 }
+WITHOUT_SYNTAX = ("baseline", STOCK, BASE)
+NO_CONTROL = "%s gets no layer and no control, since none of its options has the role Role.LAYER or Role.TARGETS"
 # The controls of a layer that is a target, where they are not those of an input. The first is that of --controls.
 TARGET_CONTROLS = {"dependency": (SURFACE, *INPUT_CONTROLS), "states": (UNTRAINED,)}
+
+
+logger = logging.getLogger(__name__)
 
 
 def choose_systems(options: ExperimentOptions) -> list[System]:
@@ -54,7 +60,10 @@ def choose_systems(options: ExperimentOptions) -> list[System]:
     }
     names = [*options.methods, *(name for study in studies if study in options.studies for name in studies[study])]
     if options.controls:
-        names += filter(None, [system_named(name, options).control for name in names])
+        systems = [system_named(name, options) for name in names]
+        for system in (system for system in systems if not system.layers and system.name not in WITHOUT_SYNTAX):
+            logger.warning(NO_CONTROL, system.name)
+        names += filter(None, [system.control for system in systems])
     names += [BASE] * is_pretrained(options.base_model)
     return [system_named(name, options) for name in dict.fromkeys(names)]
 

@@ -40,11 +40,17 @@ class PlainTransformer:
         )
 
 
+def _translates_as_the_baseline(model: SyntaxModel) -> bool:
+    """That holds for the baseline, and for a method that only adds to the loss."""
+    method = model.method_class
+    return not model.feeds and method.forward is Method.forward and method.refine is Method.refine
+
+
 def settings_and_weights(
     member: Member, task: TranslationTask, path: Path, library: str
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
     model, arch = member.model, architecture(member.config)
-    if isinstance(model, SyntaxModel) and model.method_class is not Method:
+    if isinstance(model, SyntaxModel) and not _translates_as_the_baseline(model):
         raise InputError(
             f"{path} is a {arch} model, which reads syntax, and {library} has no input for it. {OWN_FORMAT}"
         )
