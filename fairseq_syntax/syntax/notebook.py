@@ -27,14 +27,21 @@ logger = logging.getLogger(__name__)
 Sentences = Iterable[str | list[str]]
 
 
-class DrawnDependencyTree(DependencyTree):
+class Drawn:
+    """A tree that draws itself equals a plain one with the same content. A dataclass would compare the classes."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DependencyTree | Forest) and vars(self) == vars(other)
+
+
+class DrawnDependencyTree(Drawn, DependencyTree):
     """A tree that a notebook shows as a drawing."""
 
     def _repr_svg_(self) -> str | None:
         return draw_tree(self) or None
 
 
-class DrawnForest(Forest):
+class DrawnForest(Drawn, Forest):
     """A constituency tree or a forest that a notebook shows as a drawing."""
 
     def _repr_svg_(self) -> str | None:

@@ -8,7 +8,6 @@ from experiments import OWN, empty_corpus
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import exit_code, fairseq, fork
 
-from benchmarks.results import rows
 from fairseq_syntax.model.backbones.recurrent import RecurrentConfig
 
 PAPER = {  # the corpus, its longest training pair, and a method to try
@@ -44,10 +43,8 @@ def test_the_stock_model_has_the_sizes_of_our_baseline_and_its_own_best_settings
     recorded.run("en-vi", "--size", size, "--methods", "stock", "--until", "train")
     cfg, ours = one_update(recorded, data_bin)[0], vars(MODEL_DATACLASS_REGISTRY[arch]())
     if size == "small":
-        trials = [row for row in rows.load_rows() if row["system"] == "stock" and row["name"].startswith("trial")]
-        best = max(trials, key=lambda row: row["scores"]["valid"]["BLEU"])["config"]
-        assert cfg["optimization"]["lr"] == best["optimization"]["lr"]
-        ours |= {name: best["model"][name] for name in ("dropout", "decoder_dropout_out")}
+        assert cfg["optimization"]["lr"] == [0.005]
+        ours |= {"dropout": 0.1, "decoder_dropout_out": 0.1}
     names = [
         name for name in vars(RecurrentConfig()) if name.endswith(("dim", "size", "layers", "dropout", "dropout_out"))
     ]
