@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.results.rows import WITHOUT_SYNTAX, Row
 from benchmarks.results.studies import BASELINE, CONTROLS, Claim, Sets, Study
-from fairseq_syntax.evaluation.report.table import Table, format_difference, format_score
+from fairseq_syntax.evaluation.report.table import Table, format_difference, format_interval, format_score
 from fairseq_syntax.evaluation.scoring.significance import difference
 
 LONG = 20  # a source with more words than this counts as long
@@ -42,7 +42,7 @@ def _briefly(study: Study, claim: Claim, sets: Sets) -> str:
     """A star in brackets leaves out luck in training."""
     gain = study.gain(claim, sets)
     star = "" if gain.low <= 0 <= gain.high else "(*)" if gain.ignores_training_luck else "*"
-    return f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) {star}".strip()
+    return f"{gain.value:+.2f} ({format_interval(gain)}) {star}".strip()
 
 
 def scores(study: Study) -> Table:
