@@ -22,11 +22,10 @@ from fairseq_syntax.model.architectures.options import (
     update,
     was_given,
 )
-from fairseq_syntax.model.backbones.recurrent import RECURRENT
 from fairseq_syntax.model.method import Method
 from fairseq_syntax.model.start.base_model import BaseModel, backbone_settings, fingerprint_base
+from fairseq_syntax.model.start.dictionaries import check_unknown_tokens
 from fairseq_syntax.model.start.embeddings import load_embeddings
-from fairseq_syntax.model.start.training_text import check_unknown_tokens, start_at_frequencies
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +50,6 @@ def start_model(
         _take_defaults_of_form(config)
         model = build()
         _load_embeddings(model, config, task)
-        if model_class.backbone is RECURRENT and not setting(config, "no_frequency_bias"):
-            start_at_frequencies(model.decoder.output_projection.bias, task)
         return model
     if (base := _base_of_earlier_run(config, task)) is None:
         base = BaseModel.read(Path(base_path), task)
