@@ -22,10 +22,11 @@ from fairseq_syntax.model.architectures.options import (
     update,
     was_given,
 )
+from fairseq_syntax.model.backbones.recurrent import RECURRENT
 from fairseq_syntax.model.method import Method
 from fairseq_syntax.model.start.base_model import BaseModel, backbone_settings, fingerprint_base
-from fairseq_syntax.model.start.dictionaries import check_unknown_tokens
 from fairseq_syntax.model.start.embeddings import load_embeddings
+from fairseq_syntax.model.start.training_text import check_unknown_tokens, start_at_frequencies
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,10 @@ def start_model(
     if not base_path:
         _take_defaults_of_form(config)
         model = build()
-        _load_embeddings(model, config, task)
+        if not _checkpoint_to_restore(task):
+            _load_embeddings(model, config)
+            if model_class.backbone is RECURRENT and not setting(config, "no_frequency_bias"):
+                start_at_frequencies(model.decoder.output_projection.bias, task)
         return model
     if (base := _base_of_earlier_run(config, task)) is None:
         base = BaseModel.read(Path(base_path), task)
@@ -123,12 +127,12 @@ def _base_of_earlier_run(new_config: ModelConfig, task: TranslationTask) -> Base
     return BaseModel(path, earlier.backbone, backbone_settings(config, earlier.backbone), weights={})
 
 
-def _load_embeddings(model: SyntaxModel, config: ModelConfig, task: TranslationTask) -> None:
+def _load_embeddings(model: SyntaxModel, config: ModelConfig) -> None:
     paths = {side: setting(config, f"{side}_embed_path") for side in ("encoder", "decoder")}
     if setting(config, "share_all_embeddings") and len(set(paths.values()) - {None}) > 1:
         raise InputError("--share-all-embeddings makes one table. Give --encoder-embed-path alone.")
     for side, path in paths.items():
-        if path and not _checkpoint_to_restore(task):
+        if path:
             half = getattr(model, side)
             load_embeddings(Path(path), half.embed_tokens, half.dictionary, side)
             model.encoder.start_method()

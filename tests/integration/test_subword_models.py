@@ -116,7 +116,7 @@ def test_raw_text_with_its_own_trees_becomes_a_model_that_writes_raw_text(place,
     splits = ["--trainpref", place.out / "train", "--validpref", place.out / "valid"]
     syntax("prepare", *PAIR, *splits, *PIECES, "--layers", "dependency", "--destdir", data)
     assert [" ".join(tree.words) for tree in read_layer(data, "train", "dependency")] == words
-    checkpoint = train(data, "tree_gru_small", tmp_path / "run", updates=100, dim=48)
+    checkpoint = train(data, "tree_gru_small", tmp_path / "run", updates=200, dim=48)
     syntax("export", data, "--path", checkpoint, "--text", place.out / "text.json", "--out", model)
     text = write_lines(tmp_path / "text", ENGLISH)
     assert syntax("translate", model, text, "--annotation", place.local / "valid.en.conllu").splitlines() == JAPANESE

@@ -59,6 +59,7 @@ def test_a_grafted_model_trains_on_more_pairs_and_can_be_exported(tmp_path):
 def test_a_renamed_work_folder_goes_on_with_the_corpus_own_trees(tmp_path):
     options = [*BRIEFLY, "--data", own_corpus(tmp_path / "corpus", annotated=True), "--preprocess", "--tokenized"]
     options += ["--set", "dataset.max_tokens=500", "--set", "dataset.batch_size=null"]
+    options += ["--updates", 80]  # the report draws trees only for sentences on which the systems differ
     experiment(*options, "--methods", "baseline", "--until", "train", "--work", tmp_path / "before")
     (tmp_path / "before").rename(tmp_path / "after")
     table, log = experiment(*options, "--methods", "baseline,tree_gru", "--reliance", "--work", tmp_path / "after")

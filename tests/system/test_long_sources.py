@@ -18,4 +18,5 @@ def test_a_model_learns_to_read_long_sources(data, arch):
 
 
 def test_a_forest_model_without_its_scales_does_not(data):
-    assert train(data, "forest_soa", "--no-attention-scale --no-symbol-scale", UPDATES).accuracy < ENOUGH / 2
+    as_in_the_papers = "--no-frequency-bias --no-attention-scale --no-symbol-scale"
+    assert train(data, "forest_soa", as_in_the_papers, UPDATES).accuracy < ENOUGH / 2

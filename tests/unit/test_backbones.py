@@ -134,7 +134,8 @@ def test_backbone_equals_its_equations(data_bin, arch, options):
 
 
 def test_recurrent_weights_start_as_the_papers_do_and_sawrs_projection_at_zero(data_bin, dependency_parser):
-    model = make_task(data_bin).build_model(OmegaConf.create({"_name": "lstm_sawr_small", "finetune_parser": True}))
+    config = {"_name": "lstm_sawr_small", "finetune_parser": True, "no_frequency_bias": True}
+    model = make_task(data_bin).build_model(OmegaConf.create(config))
     weights = dict(model.named_parameters())
     assert not any(weights.pop(f"encoder.method.projection.{name}").any() for name in ("weight", "bias"))
     for name, weight in weights.items():

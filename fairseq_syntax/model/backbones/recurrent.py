@@ -43,6 +43,11 @@ class RecurrentConfig(BackboneConfig):
     no_attention_scale: bool = option(
         False, "do not divide the attention's logits by the root of the decoder's size; alignment may then fail"
     )
+    no_frequency_bias: bool = option(
+        False,
+        "start the output's bias at random, and not at the target tokens' log frequencies; alignment may then fail",
+        role=Role.TRAINING,
+    )
     dropout: float = option(
         0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states", role=Role.TRAINING
     )

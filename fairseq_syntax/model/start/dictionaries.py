@@ -13,13 +13,7 @@ from fairseq.tasks.translation import TranslationTask
 
 from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.model.architectures.provenance import fingerprint_dictionaries, recorded_fingerprint
-from fairseq_syntax.syntax.data_bin.binarized import (
-    count_sentences,
-    load_dictionary,
-    source_files,
-    target_files,
-    unknown_share,
-)
+from fairseq_syntax.syntax.data_bin.binarized import load_dictionary
 
 logger = logging.getLogger(__name__)
 
@@ -48,21 +42,6 @@ def check_base_dictionaries(checkpoint: dict[str, Any], task: TranslationTask, p
     for file, theirs, ours in zip(files, _load(files), dictionaries, strict=False):
         if theirs.symbols != ours.symbols:
             raise InputError(f"{path} was trained with {file}, and this data-bin has another dictionary. {FIX}")
-
-
-def check_unknown_tokens(task: TranslationTask, base: Path) -> None:
-    """Text that is cut, cased or spelled otherwise than the base's would train without an error, and badly."""
-    cfg = task.cfg
-    folder, languages = Path(utils.split_paths(cfg.data)[0]), (cfg.source_lang, cfg.target_lang)
-    # fairseq also reads a data-bin that was made for the opposite direction.
-    pair = languages if (folder / source_files(*languages, cfg.train_subset)[0]).exists() else languages[::-1]
-    for language, files_of in zip(pair, (source_files, target_files), strict=True):
-        text, index, _ = (folder / name for name in files_of(*pair, cfg.train_subset))
-        if index.is_file() and count_sentences(index) and (share := unknown_share(text)) > cfg.max_unknown_share:
-            raise InputError(
-                f"{base} does not know {share:.0%} of the {language} training tokens. Give it text with the tokenizer, "
-                "case and subwords of its own, in a script that it knows. To go on as it is, raise --max-unknown-share."
-            )
 
 
 def find_dictionaries(checkpoint: dict[str, Any], our_languages: tuple[str, str], path: Path) -> list[Path]:
