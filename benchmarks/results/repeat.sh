@@ -18,7 +18,7 @@ distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
 run en-ja --corpus tanaka_full --sample 50000 --backbone transformer --dependency-parser spacy:en_core_web_md \
-    --name targets --methods baseline,tree_targets --controls
+    --name targets --methods baseline,tree_targets --controls --seeds 1,2,3
 
 run en-de --data "$multi30k" --base-model hf:google-t5/t5-small --dependency-parser spacy:en_core_web_md \
     --name t5-small --methods baseline,tree_targets --updates 300 --batch-size 32 --bleu-tokenizer 13a
