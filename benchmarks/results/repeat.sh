@@ -17,8 +17,12 @@ distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 
 # A run's own flags come last, so that they win over the script's arguments.
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
-run en-ja --corpus tanaka_full --sample 50000 --backbone transformer --dependency-parser spacy:en_core_web_md \
-    --name targets --methods baseline,tree_targets --controls --seeds 1,2,3
+targets() {
+    run "$1" --backbone transformer --name targets --methods baseline,tree_targets \
+        --dependency-parser spacy:en_core_web_md "${@:2}"
+}
+targets en-ja --corpus tanaka_full --sample 50000 --controls --seeds 1,2,3
+targets en-de --data "$multi30k" --bleu-tokenizer 13a
 
 run en-de --data "$multi30k" --base-model hf:google-t5/t5-small --dependency-parser spacy:en_core_web_md \
     --name t5-small --methods baseline,tree_targets --updates 300 --batch-size 32 --bleu-tokenizer 13a

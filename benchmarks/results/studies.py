@@ -108,6 +108,7 @@ STUDIES = {
         "baseline,tree_targets",
         further_claims=[("tree_targets-surface", BASELINE)],
     ),
+    "german_targets": Study({"own-small/targets": ""}, "baseline,tree_targets"),
     "recurrent_targets": Study({"tanaka_full-small/scaled": ""}, "baseline,tree_targets"),
     "other_targets": Study(
         {"tanaka_full-small/targets-trials": ""},
