@@ -23,7 +23,8 @@ from fairseq_syntax.cli.main import main
 from fairseq_syntax.model.architectures import registry
 from fairseq_syntax.syntax.data_bin.layers import LAYERS
 from fairseq_syntax.syntax.data_bin.reading import DataBin
-from fairseq_syntax.task.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
+from fairseq_syntax.task.config import SyntaxTranslationConfig
+from fairseq_syntax.task.syntax_translation import SyntaxTranslationTask
 
 AWKWARD = Path(__file__).parent / "awkward"
 PLUGIN = ["--user-dir", "fairseq_syntax", "--task", "syntax_translation"]

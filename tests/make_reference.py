@@ -15,7 +15,7 @@ from fairseq_syntax.model.architectures.options import ModelOptions
 from fairseq_syntax.model.architectures.registry import small_recurrent_defaults
 from fairseq_syntax.model.backbones.recurrent import RECURRENT
 from fairseq_syntax.model.backbones.transformer import TRANSFORMER
-from fairseq_syntax.task.syntax_translation import SyntaxTranslationConfig
+from fairseq_syntax.task.config import SyntaxTranslationConfig
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "reference.md"

@@ -26,7 +26,8 @@ from fairseq_syntax.model.architectures.registry import check_known
 from fairseq_syntax.model.kernels.packing import has_int8_products
 from fairseq_syntax.model.option import Role
 from fairseq_syntax.task.checks import checked_languages
-from fairseq_syntax.task.syntax_translation import SyntaxTranslationConfig, SyntaxTranslationTask
+from fairseq_syntax.task.config import SyntaxTranslationConfig
+from fairseq_syntax.task.syntax_translation import SyntaxTranslationTask
 
 FORMAT_VERSION = 2
 DESCRIPTION = "model.json"

@@ -4,10 +4,9 @@ import logging
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -21,13 +20,12 @@ from fairseq.models import BaseFairseqModel
 from fairseq.optim import FairseqOptimizer
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
-from fairseq.tasks.translation import TranslationConfig, TranslationTask
+from fairseq.tasks.translation import TranslationTask
 from fairseq.trainer import Trainer
-from omegaconf import II
 from torch import Tensor
 
 from fairseq_syntax.common.cuda_graphs.capture import is_out_of_memory
-from fairseq_syntax.common.cuda_graphs.replays import GRAPHS_HELP, GraphsSetting
+from fairseq_syntax.common.cuda_graphs.replays import GraphsSetting
 from fairseq_syntax.common.errors import InputError
 from fairseq_syntax.common.tensors.hardware import best_device
 from fairseq_syntax.common.tensors.sequences import pad_on_the_right
@@ -38,7 +36,6 @@ from fairseq_syntax.model.batches.dataset import Concatenation, SyntaxDataset
 from fairseq_syntax.model.batches.new_text import NewText, check_scores
 from fairseq_syntax.model.kernels.choice import MODES, choose_kernels
 from fairseq_syntax.model.method import Feed
-from fairseq_syntax.model.option import option
 from fairseq_syntax.search.generator import with_our_search
 from fairseq_syntax.search.workspace import free_workspace, workspace_of
 from fairseq_syntax.syntax.data_bin.binarized import load_dictionary, source_files
@@ -52,6 +49,7 @@ from fairseq_syntax.task.checks import (
     check_targets,
     refuse_replace_unk,
 )
+from fairseq_syntax.task.config import SyntaxTranslationConfig
 from fairseq_syntax.task.interactive import InteractiveInput
 from fairseq_syntax.task.lengths import keep_every_line
 from fairseq_syntax.task.resuming import check_checkpoint
@@ -66,43 +64,6 @@ from fairseq_syntax.training.precision import decoding_precision, precision_name
 from fairseq_syntax.training.process import UPDATES_BETWEEN_RELEASES, release_freed_memory, tune_process
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class SyntaxTranslationConfig(TranslationConfig):
-    annotation: Optional[str] = option(
-        None, "read the trees of fairseq-interactive's input from these files, given as FILE[:FILE]"
-    )
-    precision: str = option(
-        "fp32",
-        "compute matrix products in this precision: fp32, bf16, auto (bf16 where the hardware has it natively) or "
-        "int8 (only to decode on a CPU)",
-    )
-    kernels: str = option(
-        "auto",
-        "choose auto to train on a GPU with each fused kernel that passes its check, fused to make a failed check an"
-        " error, or plain to use none",
-    )
-    graphs: str = option("auto", GRAPHS_HELP)
-    batch_by_text: bool = option(
-        False, "sort and size batches by the text's tokens and not by what the encoder sees, alike for every method"
-    )
-    max_unknown_share: float = option(
-        0.15, "stop if the dictionaries of --base-model lack more than this share of either side's training tokens"
-    )
-    # The default is 1, because fairseq's -1 crashes.
-    upsample_primary: int = option(1, "repeat the split train this many times beside train1, train2 and so on")
-    cpu: bool = II("common.cpu")
-    fp16: bool = II("common.fp16")
-    bf16: bool = II("common.bf16")
-    amp: bool = II("common.amp")
-    path: Optional[str] = II("common_eval.path")
-    input: str = II("interactive.input")
-    save_dir: str = II("checkpoint.save_dir")
-    restore_file: str = II("checkpoint.restore_file")
-    checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
-    continue_once: Optional[str] = II("checkpoint.continue_once")
-    finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)

@@ -17,9 +17,8 @@ from fairseq_syntax.syntax.parsers.parser import OwnParser, score_pairs, supar_a
 from fairseq_syntax.syntax.parsers.spanning_tree import best_single_rooted_tree
 from fairseq_syntax.syntax.tree_files.conllu import read_conllu
 from fairseq_syntax.syntax.trees.dependency import DependencyTree
+from fairseq_syntax.syntax.trees.joining import join_dependency_pieces
 from fairseq_syntax.syntax.trees.tags import without_tags
-
-JOINING_RELATION = "dep"
 
 
 class DependencyParser(OwnParser[DependencyTree]):
@@ -66,7 +65,7 @@ class DependencyParser(OwnParser[DependencyTree]):
     def parse(self, sentences: Sequence[Words], scored: bool = False) -> list[DependencyTree]:
         """Return trees that have a single root, and may be non-projective."""
         trees = in_pieces(sentences, lambda batch, _: self._best_trees(batch, *self.score_arcs(batch)))
-        return [join_pieces(pieces) for pieces in trees]
+        return [join_dependency_pieces(pieces) for pieces in trees]
 
     @torch.no_grad()
     def states_and_trees(self, sentences: Sequence[Words]) -> tuple[list[np.ndarray], list[DependencyTree]]:
@@ -78,7 +77,7 @@ class DependencyParser(OwnParser[DependencyTree]):
         # States are those of the whole sentence, so one that was parsed in pieces, or is empty, is encoded apart.
         apart = iter(self.states([words for words, pieces in zip(sentences, found, strict=True) if len(pieces) != 1]))
         states = [pieces[0][0] if len(pieces) == 1 else next(apart) for pieces in found]
-        return states, [join_pieces([tree for _, tree in pieces]) for pieces in found]
+        return states, [join_dependency_pieces([tree for _, tree in pieces]) for pieces in found]
 
     def _best_trees(self, sentences: list[Words], states: Tensor, s_arc: Tensor, mask: Tensor) -> list[DependencyTree]:
         heads = s_arc.argmax(-1) * mask
@@ -130,16 +129,3 @@ def _is_tree(heads: Tensor, mask: Tensor) -> Tensor:
     for _ in range(heads.size(1).bit_length()):
         ancestors = ancestors.gather(1, ancestors)
     return ancestors.eq(0).all(1) & (heads.eq(0) & mask).sum(1).eq(1)
-
-
-def join_pieces(pieces: list[DependencyTree]) -> DependencyTree:
-    """Join the trees of a sentence's pieces. The first piece's root stays the root, and the others hang from it."""
-    whole = DependencyTree([], [], [])
-    for piece in pieces:
-        offset = len(whole.words)
-        root = whole.heads.index(0) + 1 if offset else 0
-        whole.words += piece.words
-        for head, relation in zip(piece.heads, piece.relations, strict=True):
-            whole.heads.append(head + offset if head else root)
-            whole.relations.append(JOINING_RELATION if root and not head else relation)
-    return whole

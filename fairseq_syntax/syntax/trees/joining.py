@@ -6,12 +6,23 @@ from typing import Any
 from fairseq_syntax.syntax.trees.dependency import DependencyTree, MultiwordToken
 from fairseq_syntax.syntax.trees.forest import ROOT, Forest, Hyperedge, Node, flat_tree, in_visiting_order
 
+JOINING_RELATION = "dep"
+
 
 def join_records(parts: list[Any]) -> Any:
     """Join `parts`, which are all dependency trees or all forests. What hung from their roots hangs from one root."""
     if len(parts) == 1:
         return parts[0]
     return _join_dependencies(parts) if isinstance(parts[0], DependencyTree) else _join_forests(parts)
+
+
+def join_dependency_pieces(pieces: list[DependencyTree]) -> DependencyTree:
+    """Join the trees of a long sentence's pieces. The first root stays the root, and the others hang from it."""
+    whole = _join_dependencies(pieces)
+    roots = [word for word, head in enumerate(whole.heads) if head == 0]
+    for word in roots[1:]:
+        whole.heads[word], whole.relations[word] = roots[0] + 1, JOINING_RELATION
+    return whole
 
 
 def join_forest_pieces(pieces: list[Forest]) -> Forest:

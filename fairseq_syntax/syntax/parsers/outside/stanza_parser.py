@@ -16,11 +16,10 @@ from fairseq_syntax.common.extras import import_extra
 from fairseq_syntax.corpus.text.languages import base_language
 from fairseq_syntax.syntax.aligning.cutting import AnalysedWords
 from fairseq_syntax.syntax.parsers.batching import Words, in_pieces
-from fairseq_syntax.syntax.parsers.dependency import join_pieces
 from fairseq_syntax.syntax.parsers.outside.base import OutsideParser, Settings, link
 from fairseq_syntax.syntax.trees.dependency import DependencyTree, MultiwordToken
 from fairseq_syntax.syntax.trees.forest import Forest
-from fairseq_syntax.syntax.trees.joining import join_forest_pieces
+from fairseq_syntax.syntax.trees.joining import join_dependency_pieces, join_forest_pieces
 from fairseq_syntax.syntax.trees.pruning import rooted_best_tree
 
 PROCESSORS = {"dependency": ["pos", "lemma", "depparse"], "constituency": ["pos", "constituency"]}  # after tokenizing
@@ -91,7 +90,7 @@ class StanzaParser(OutsideParser):
             parsed = zip(batch, self._annotate(batch, PROCESSORS[self.kind]).sentences, strict=True)
             return [(_arcs if self.kind == "dependency" else _phrases)(*pair) for pair in parsed]
 
-        joined: Any = join_pieces if self.kind == "dependency" else join_forest_pieces
+        joined: Any = join_dependency_pieces if self.kind == "dependency" else join_forest_pieces
         return [joined(pieces) for pieces in in_pieces(sentences, run)]
 
     def states(self, sentences: Sequence[Words]) -> list[np.ndarray]:
@@ -99,7 +98,7 @@ class StanzaParser(OutsideParser):
 
     def states_and_trees(self, sentences: Sequence[Words]) -> tuple[list[np.ndarray], list[DependencyTree]]:
         found = in_pieces(sentences, lambda batch, _: self._encode(batch, parses=True))
-        return self._states(found), [join_pieces([tree for _, tree in pieces]) for pieces in found]
+        return self._states(found), [join_dependency_pieces([tree for _, tree in pieces]) for pieces in found]
 
     def _states(self, encoded: list[list[Encoded]]) -> list[np.ndarray]:
         """Join the states of each sentence's pieces. It gets the root state of its first piece."""
