@@ -163,3 +163,8 @@ class Method(nn.Module, Generic[*Batches]):
     def make_objectives(self, config: Any, state_dim: int, source: SyntaxSource) -> list[tuple[str, Objective]]:
         """Return the method's own losses, each with its name in the log. This is called only for training."""
         return []
+
+    @classmethod
+    def translates_as_the_baseline(cls) -> bool:
+        """That holds for the baseline, and for a method that only adds to the loss."""
+        return all(getattr(cls, step) is getattr(Method, step) for step in ("forward", "refine", "make_coverage"))

@@ -165,6 +165,13 @@ def test_a_method_that_only_adds_a_loss_is_exported_as_a_plain_transformer(examp
         assert "layers: none" in syntax("export", data_bin, "--path", path, "--format", name, "--out", tmp_path / name)
 
 
+def test_a_method_that_only_adds_a_loss_gives_a_base_model(example, data_bin, tmp_path):
+    base = train(data_bin, "transformer_depth_targets", tmp_path / "base", "--seed", 7)
+    path = train(data_bin, "transformer_sawr", tmp_path, "--base-model", base, "--lr", 0)
+    assert not any("objectives" in name for name in weights(path))
+    assert translations(generate(data_bin, path)) == translations(generate(data_bin, base))
+
+
 def test_a_method_whose_options_name_no_layer_is_warned_of(example, recorded):
     register_method(Method, "roleless", None)
     recorded.run("en-ja", "--methods", "baseline,roleless,depth_targets", "--controls", "--until", "data")

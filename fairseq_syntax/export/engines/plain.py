@@ -14,7 +14,6 @@ from fairseq_syntax.export.folder import Member
 from fairseq_syntax.model.architectures.model import SyntaxModel
 from fairseq_syntax.model.architectures.options import architecture, as_flag
 from fairseq_syntax.model.backbones.transformer import TRANSFORMER
-from fairseq_syntax.model.method import Method
 from fairseq_syntax.model.start.base_model import backbone_settings
 from fairseq_syntax.model.start.stock import STOCK_TRANSFORMERS, build_stock, stock_settings, stock_weights
 
@@ -40,17 +39,11 @@ class PlainTransformer:
         )
 
 
-def _translates_as_the_baseline(model: SyntaxModel) -> bool:
-    """That holds for the baseline, and for a method that only adds to the loss."""
-    method = model.method_class
-    return not model.feeds and method.forward is Method.forward and method.refine is Method.refine
-
-
 def settings_and_weights(
     member: Member, task: TranslationTask, path: Path, library: str
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
     model, arch = member.model, architecture(member.config)
-    if isinstance(model, SyntaxModel) and not _translates_as_the_baseline(model):
+    if isinstance(model, SyntaxModel) and (model.feeds or not model.method_class.translates_as_the_baseline()):
         raise InputError(
             f"{path} is a {arch} model, which reads syntax, and {library} has no input for it. {OWN_FORMAT}"
         )

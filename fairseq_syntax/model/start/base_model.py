@@ -25,7 +25,6 @@ from fairseq_syntax.model.architectures.options import (
 )
 from fairseq_syntax.model.backbones.base import Backbone
 from fairseq_syntax.model.backbones.transformer import TRANSFORMER
-from fairseq_syntax.model.method import Method
 from fairseq_syntax.model.option import Role
 from fairseq_syntax.model.parts.revision import opt_outs
 from fairseq_syntax.model.start.dictionaries import check_base_dictionaries
@@ -78,10 +77,8 @@ class BaseModel:
         update(config, self.settings | given | {"syntax_form": "added"})
 
     def load_into(self, model: SyntaxModel) -> None:
-        method_and_provenance = {
-            name: weight for name, weight in model.state_dict().items() if not SyntaxModel.is_base_weight(name)
-        }
-        weights = self.weights | method_and_provenance
+        weights = {name: weight for name, weight in self.weights.items() if SyntaxModel.is_base_weight(name)}
+        weights |= {name: weight for name, weight in model.state_dict().items() if not SyntaxModel.is_base_weight(name)}
         model.load_state_dict(weights)
         model.resolved |= opt_outs(model, weights)
 
@@ -118,7 +115,7 @@ def backbone_settings(config: ModelConfig, backbone: Backbone) -> dict[str, Any]
 
 
 def _check_kind(arch: str, ours: type[SyntaxModel] | None, path: Path) -> None:
-    if ours and ours.method_class is not Method:
+    if ours and not ours.method_class.translates_as_the_baseline():
         raise InputError(
             f"{path} is a {arch} model, which has syntax already. Give --base-model one without, "
             "or go on from this one with --finetune-from-model."
