@@ -23,7 +23,6 @@ from fairseq_syntax.model.architectures.options import (
     was_given,
 )
 from fairseq_syntax.model.backbones.recurrent import RECURRENT
-from fairseq_syntax.model.method import Method
 from fairseq_syntax.model.start.base_model import BaseModel, backbone_settings, fingerprint_base
 from fairseq_syntax.model.start.embeddings import load_embeddings
 from fairseq_syntax.model.start.training_text import check_unknown_tokens, start_at_frequencies
@@ -45,8 +44,11 @@ def start_model(
     base_path, frozen = setting(config, "base_model"), setting(config, "freeze_base")
     if frozen and not base_path:
         raise InputError("--freeze-base needs a trained model to freeze. Add --base-model CHECKPOINT.")
-    if frozen and model_class.method_class is Method:
-        raise InputError("a baseline adds nothing, so --freeze-base would leave nothing to train. Leave it out.")
+    if frozen and model_class.method_class.translates_as_the_baseline():
+        raise InputError(
+            f"{architecture(config)} translates with the base's weights alone, "
+            "so --freeze-base would leave nothing to train. Leave it out."
+        )
     if not base_path:
         _take_defaults_of_form(config)
         model = build()

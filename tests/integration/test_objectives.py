@@ -170,6 +170,8 @@ def test_a_method_that_only_adds_a_loss_gives_a_base_model(example, data_bin, tm
     path = train(data_bin, "transformer_sawr", tmp_path, "--base-model", base, "--lr", 0)
     assert not any("objectives" in name for name in weights(path))
     assert translations(generate(data_bin, path)) == translations(generate(data_bin, base))
+    with pytest.raises(InputError, match="nothing to train"):
+        train(data_bin, "transformer_depth_targets", tmp_path / "frozen", "--base-model", base, "--freeze-base")
 
 
 def test_a_method_whose_options_name_no_layer_is_warned_of(example, recorded):
