@@ -91,7 +91,7 @@ def _in_a_fitting_form(model: PlainTransformer, folder: Path) -> Any:
         "max_position_embeddings": model.settings["encoder_positions"] or POSITIONS
     }
     options |= {f"{role}_token_id": getattr(dictionary, role)() for role in ("bos", "pad", "eos")}
-    options |= {TIED: False, "forced_eos_token_id": None}
+    options |= {TIED: False, "forced_eos_token_id": None, "decoder_start_token_id": dictionary.eos()}
     misfits = {
         kind: _misfits(form, transformers.AutoConfig.for_model(kind, **options), model) for kind, form in FORMS.items()
     }
