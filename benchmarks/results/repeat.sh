@@ -14,6 +14,7 @@ cd "$(dirname "$0")/../.."
 flags=(--treebanks "ewt,$gum" --bleu-tokenizer none "${@:3}" --work work --until generate)
 english=(--dependency-parser spacy:en_core_web_lg)
 distilbert=(--parser-encoder distilbert/distilbert-base-uncased --parser-epochs 1 --name distilbert)
+scaled=(--name scaled --set model.no_frequency_bias=true)
 # A run's own flags come last, so that they win over the script's arguments.
 run() { .venv/bin/fairseq-syntax experiment "$1" "${flags[@]}" "${@:2}"; }
 
@@ -30,7 +31,8 @@ run en-de --data "$multi30k" --base-model hf:google-t5/t5-small --dependency-par
 tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
 }
-tanaka 0.008 --dependency-parser spacy:en_core_web_md --name scaled --methods baseline,tree_targets
+tanaka 0.008 "${scaled[@]}" --dependency-parser spacy:en_core_web_md --methods baseline,tree_targets
+tanaka 0.008 --name frequencies --methods baseline
 tanaka 0.008 --methods baseline --seeds 1,2,3
 tanaka 0.008 "${english[@]}" --methods sawr-added,grafted
 tanaka 0.008 "${english[@]}" --methods tree_gru-added --controls --seeds 1,2,3
@@ -46,7 +48,7 @@ kftt() {
     run en-ja --corpus kftt_raw --sample 100000 "${english[@]}" --updates 4000 --set model.dropout=0.1 \
         --preprocess --source-merges --preprocess 8000 --prepare --thresholdtgt --prepare 5 "$@"
 }
-kftt --name scaled --methods baseline,forest_soa
+kftt "${scaled[@]}" --methods baseline,forest_soa
 kftt --methods baseline,sawr,sawr-added,tree_gru-added,tree_gru-added-random,forest_spans --reliance
 kftt --methods forest_soa-added-1best --controls --reliance
 

@@ -109,7 +109,10 @@ STUDIES = {
         further_claims=[("tree_targets-surface", BASELINE)],
     ),
     "german_targets": Study({"own-small/targets": ""}, "baseline,tree_targets"),
-    "recurrent_targets": Study({"tanaka_full-small/scaled": ""}, "baseline,tree_targets"),
+    "recurrent_targets": Study(
+        {"tanaka_full-small/scaled": "", "tanaka_full-small/frequencies": "default "},
+        "baseline,tree_targets,default baseline",
+    ),
     "other_targets": Study(
         {"tanaka_full-small/targets-trials": ""},
         "baseline,tree_targets,own_class,nearest_head,state_targets,span_targets",

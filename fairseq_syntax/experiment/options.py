@@ -93,7 +93,7 @@ class ExperimentOptions:
     )
     size: str = main_flag(
         "",
-        "the recipe: small for a CPU, strong for the best Transformer on a GPU, or the papers' (default: small)",
+        "the recipe: small for a CPU, strong for a larger Transformer on a GPU, or the papers' (default: small)",
         choices=SIZES,
     )
     backbone: str = main_flag(

@@ -51,7 +51,7 @@ SHARDS_ON_A_CLUSTER = 4
 def run_experiment(options: ExperimentOptions) -> None:
     experiment = plan(options)
     if not options.size and _finds_a_gpu(options):
-        logger.info("There is a GPU, so consider --size strong. It trains a better model than this default, small.")
+        logger.info("There is a GPU, so consider --size strong. The default size, small, is made for a CPU.")
     options, jobs = experiment.options, jobs_of(experiment)
     slots = slots_of(options)
     if options.dry_run:

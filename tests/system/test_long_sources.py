@@ -17,6 +17,6 @@ def test_a_model_learns_to_read_long_sources(data, arch):
     assert train(data, arch, "", UPDATES).accuracy >= ENOUGH
 
 
-def test_a_forest_model_without_its_scales_does_not(data):
-    as_in_the_papers = "--no-frequency-bias --no-attention-scale --no-symbol-scale"
-    assert train(data, "forest_soa", as_in_the_papers, UPDATES).accuracy < ENOUGH / 2
+@pytest.mark.parametrize("start", ["", "--no-frequency-bias"])  # the papers have the second start
+def test_a_forest_model_without_its_scales_does_not(data, start):
+    assert train(data, "forest_soa", f"{start} --no-attention-scale --no-symbol-scale", UPDATES).accuracy < ENOUGH / 2
