@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from experiments import OWN, RECIPES, empty_corpus, experiment
+from experiments import OWN, RECIPES, empty_corpus, experiment, steps
 from fairseq.models import MODEL_DATACLASS_REGISTRY
 from helpers import syntax
 from hydra.experimental import compose, initialize_config_dir
@@ -405,3 +405,11 @@ def test_a_passed_on_flag_wins_even_at_its_commands_default(recorded):
     recorded.run("en-vi", "--methods", "sawr", *passed_on, "--compare", "--metrics=bleu,chrf,ter", "--dev-only")
     assert recorded.having("--target-merges 0 ") and recorded.having("--thresholdsrc 0 ")
     assert recorded.having("--layers states:", "--cpu") and recorded.having("--metrics bleu,chrf,ter ")
+
+
+def test_the_log_skips_no_job_number(recorded, tmp_path):
+    """The corpus has its own trees, so the parsers' jobs have nothing to do."""
+    (empty_corpus(tmp_path / "data") / "train.en.conllu").touch()
+    recorded.run(*OWN, "--data", tmp_path / "data", "--methods", "tree_gru")
+    assert set(re.findall(r"\[\d+/\d+\]", recorded.log)) == {f"[{number}/8]" for number in range(1, 9)}
+    assert "dependency parser" in steps(recorded.log, "nothing to do")

@@ -55,8 +55,11 @@ class Runner:
 
     def run_job(self, job: Job, environment: dict[str, str]) -> None:
         self._position.text = job.position
+        step = None
         for step in job.steps():
             self.run_step(step, environment)
+        if step is None:  # otherwise the log would skip the job's number
+            self._say(job.name, "nothing to do")
 
     def run_step(self, step: Step, environment: dict[str, str]) -> None:
         with locked_when_free(step.folder / ".lock", f"{step.title}: waiting for another run", self._check_not_stopped):
