@@ -34,7 +34,7 @@ class Contender:
     def trainer(self, data: Path, device: str) -> Trainer:
         """What fairseq-train builds, with its training data loaded."""
         cfg = self.config(data, device)
-        utils.set_torch_seed(1)
+        utils.set_torch_seed(cfg.common.seed)
         task = tasks.setup_task(cfg.task)
         model = task.build_model(cfg.model)
         task.load_dataset("train")
