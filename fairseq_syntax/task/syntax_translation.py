@@ -219,8 +219,10 @@ class SyntaxTranslationTask(TranslationTask):
                 self._updates = updates
 
     def own_update(self, trainer: Trainer) -> Callable[[list], Any] | None:
-        """Return what makes the next update in the trainer's place, if anything does."""
-        free_workspace(trainer.get_model())  # that of --eval-bleu
+        """Get ready for the next update, and return what makes it in the trainer's place, if anything does."""
+        free_workspace(model := trainer.get_model())  # that of --eval-bleu
+        if isinstance(model, SyntaxModel):
+            model.objectives.begin_update(trainer.get_num_updates())
         return self._updates.make if self._updates else None
 
     def begin_valid_epoch(self, epoch: int, model: BaseFairseqModel) -> None:

@@ -29,7 +29,7 @@ class ScoreCollector:
         self.losses: list[Tensor] = []
         self.log: dict[str, Tensor] = {}
 
-    def __call__(self, name: str, weight: float, scores: Scores) -> None:
+    def __call__(self, name: str, weight: float | Tensor, scores: Scores) -> None:
         counted = scores.counted & self.is_real.view(-1, *[1] * (scores.counted.dim() - 1))
         loss, count = scores.losses.float().where(counted, 0).sum(), counted.sum()
         correct, judged = (0 * count,) * 2 if scores.correct is None else ((scores.correct & counted).sum(), count)

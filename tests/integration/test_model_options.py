@@ -210,7 +210,10 @@ def test_roles_come_from_the_fields(named):
     paths = dict.fromkeys(["base_model", "encoder_embed_path", "decoder_embed_path"])
     assert options_with_role("named_small", Role.PATH) == paths | {"lexicon": "words.txt"}
     rates = {"dropout": 0.2, "decoder_dropout_out": 0.3, "addition_dropout": 0.3, "noise_scale": 0}
-    assert options_with_role("named_small", Role.TRAINING) == rates | {"no_frequency_bias": False}
+    assert options_with_role("named_small", Role.TRAINING) == rates | {
+        "no_frequency_bias": False,
+        "objective_warmup": 400,
+    }
     assert options_with_role("transformer", Role.LAYER) == {}
     with pytest.raises(ValueError, match="'path' is no role"):
         option(None, "a file", role="path")

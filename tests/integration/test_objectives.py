@@ -28,6 +28,7 @@ from safetensors.torch import load_file
 
 from fairseq_syntax import InputError, Method, Sawr, combine, register_method
 from fairseq_syntax.model.architectures import registry
+from fairseq_syntax.training.objectives import ScoreCollector
 
 MANUAL = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 EXAMPLE = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
@@ -107,12 +108,34 @@ def test_update_freq_sums_the_objective_as_it_sums_the_translation(data_bin, tmp
     torch.testing.assert_close(parts, whole, atol=1e-5, rtol=0)
 
 
-def test_resuming_keeps_the_scorer_and_refuses_other_targets(data_bin, tmp_path):
-    unbroken = weights(train(data_bin, ARCH, tmp_path / "unbroken", updates=4))
-    train(data_bin, ARCH, tmp_path)
+@pytest.mark.parametrize(("arch", "baseline"), [(ARCH, "transformer_baseline"), ("tree_targets", "lstm_baseline")])
+def test_resuming_keeps_the_scorer_and_refuses_other_targets(data_bin, tmp_path, arch, baseline):
+    unbroken = weights(train(data_bin, arch, tmp_path / "unbroken", updates=4))
+    train(data_bin, arch, tmp_path)
     with pytest.raises(InputError, match=r"--targets-weight 0.3, and this run has --targets-weight 0.0"):
-        train(data_bin, "transformer_baseline", tmp_path, updates=4)
-    torch.testing.assert_close(weights(train(data_bin, ARCH, tmp_path, updates=4)), unbroken, atol=0, rtol=0)
+        train(data_bin, baseline, tmp_path, updates=4)
+    torch.testing.assert_close(weights(train(data_bin, arch, tmp_path, updates=4)), unbroken, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("arch", "flags", "expected"),
+    [
+        ("tree_targets", [], [0.3 * update / 400 for update in (1, 2, 3, 4)]),
+        ("tree_targets", ["--objective-warmup", 3], [0.1, 0.2, 0.3, 0.3]),
+        ("tree_targets", ["--objective-warmup", 0], [0.3] * 4),
+        (ARCH, [], [0.3] * 4),
+    ],
+)
+def test_only_the_recurrent_backbone_warms_their_weight_up(data_bin, tmp_path, monkeypatch, arch, flags, expected):
+    found, collect = [], ScoreCollector.__call__
+
+    def watch(collector, name, weight, scores):
+        found.append(float(weight))
+        collect(collector, name, weight, scores)
+
+    monkeypatch.setattr(ScoreCollector, "__call__", watch)
+    train(data_bin, arch, tmp_path, *flags, updates=4)
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("flag", ["--base-model", "--finetune-from-model"])
@@ -147,7 +170,7 @@ def example(tmp_path_factory):
 @pytest.mark.parametrize(
     ("arch", "flags"),
     [
-        ("depth_targets", FUSED),
+        ("depth_targets", [*FUSED, "--objective-warmup", 5]),  # the usual warm-up is longer than this training
         ("transformer_sawr_depth", ["--targets-weight", 0.3]),
         ("transformer_sawr_depth", ["--syntax-form", "added", "--criterion", "label_smoothed_cross_entropy"]),
     ],

@@ -30,6 +30,8 @@ def tiny_trainer(data_bin, arch, flags=""):
     sizes = tiny_sizes(arch) | {name: 0 for name in RANDOM if hasattr(MODEL_DATACLASS_REGISTRY[arch], name)}
     if arch.startswith("transformer"):
         sizes |= {"encoder_layers": 1, "activation_fn": "gelu"}
+    else:
+        sizes |= {"objective_warmup": 3}  # so an objective's weight is large, and differs at each update
     if "--base-model" in flags:
         sizes = dict.fromkeys(("dropout", "attention_dropout", "activation_dropout", "addition_dropout"), 0)
     model = shlex.join(map(str, as_flags(sizes)))

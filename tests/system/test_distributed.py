@@ -65,7 +65,15 @@ def assert_equals_one_process(folder, data_bin, arch, *flags):
         ("transformer_tree_linear", ["--syntax-layer", "constituency"]),
         ("forest_soa", []),
         ("transformer_tree_targets", []),
-        ("tree_targets", ["--ddp-backend", "pytorch_ddp", "--find-unused-parameters", "--criterion", "cross_entropy"]),
+        (
+            "tree_targets",
+            [
+                "--ddp-backend=pytorch_ddp",
+                "--find-unused-parameters",
+                "--criterion=cross_entropy",
+                "--objective-warmup=2",
+            ],
+        ),
         ("transformer_forest_soe", ["--batch-size", 16]),  # one process never has a batch
     ],
 )

@@ -103,6 +103,11 @@ def test_a_weight_that_is_none_is_refused(data_bin, weight):
         make_model(make_task(data_bin), "tree_targets", targets_weight=weight)
 
 
+def test_a_negative_warm_up_is_refused(data_bin):
+    with pytest.raises(InputError, match="--objective-warmup -1 is no number of updates"):
+        make_model(make_task(data_bin), "tree_targets", objective_warmup=-1)
+
+
 def test_the_control_follows_from_the_words_alone():
     words = ["a", "longest", "of", "any", "of", "any"]
     first, second = (DependencyTree(words, heads, ["x"] * 6) for heads in ([0, 1, 1, 1, 1, 1], [2, 3, 4, 5, 6, 0]))

@@ -155,7 +155,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         prev_output_tokens: Tensor,
         syntax: dict[str, LayerBatch] | None = None,
         loss: Callable[[Tensor, nn.Linear], Any] | None = None,
-        tally: Callable[[str, float, Scores], None] | None = None,
+        tally: Callable[[str, float | Tensor, Scores], None] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         """Return logits and further outputs, as any fairseq model does.
 
@@ -170,7 +170,7 @@ class SyntaxModel(FairseqEncoderDecoderModel):
         if tally:
             for name, objective in self.objectives.by_name.items():
                 scores = objective(states, src_lengths, *((syntax or {})[feed.key] for feed in objective.feeds))
-                tally(name, objective.weight, scores)
+                tally(name, self.objectives.weight_of(objective), scores)
                 extra[f"{name}_scores"] = scores
         return loss(features, self.decoder.output_projection) if loss else self.decoder.output_layer(features), extra
 

@@ -2,6 +2,7 @@
 
 import re
 
+import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.common.errors import InputError
@@ -11,9 +12,18 @@ from fairseq_syntax.model.tree_targets import TreeTargets
 
 
 class Objectives(nn.Module):
+    """On the recurrent backbone, their weights rise over a warm-up.
+
+    Until its attention aligns, the translation hardly moves that encoder. An objective at full weight then saturates
+    the states, and the attention sticks to a few of them.
+    """
+
+    share: Tensor  # of each weight, in the warm-up. It is a tensor so that a CUDA graph sees it change.
+
     def __init__(self) -> None:
         super().__init__()
         self.by_name: dict[str, Objective] = {}
+        self.warmup = 0  # in updates
 
     @property
     def feeds(self) -> list[Feed]:
@@ -30,6 +40,18 @@ class Objectives(nn.Module):
                 raise InputError(f'"{name}" cannot name a loss. Give each its own name, of letters, digits and _.')
             self.by_name[name] = objective
             self.add_module(f"{name}_loss", objective)
+        if objectives and (warmup := getattr(config, "objective_warmup", 0)):
+            if warmup < 0:
+                raise InputError(f"--objective-warmup {warmup} is no number of updates. Give 0 for none, or more.")
+            self.warmup = warmup
+            self.register_buffer("share", torch.ones(()), persistent=False)
+
+    def begin_update(self, earlier_updates: int) -> None:
+        if earlier_updates < self.warmup:
+            self.share.fill_((earlier_updates + 1) / self.warmup)
+
+    def weight_of(self, objective: Objective) -> float | Tensor:
+        return objective.weight * self.share.float() if self.warmup else objective.weight
 
     def fit(self, weights: dict[str, Tensor], prefix: str) -> None:
         """Make a checkpoint's weights loadable: drop those of unused objectives, and let new ones keep their start."""

@@ -48,6 +48,12 @@ class RecurrentConfig(BackboneConfig):
         "start the output's bias at random, and not at the target tokens' log frequencies; alignment may then fail",
         role=Role.TRAINING,
     )
+    objective_warmup: int = option(
+        400,
+        "raise the weight of tree targets, and of a method's own losses, from 0 over this many updates; "
+        "with fewer, alignment may fail",
+        role=Role.TRAINING,
+    )
     dropout: float = option(
         0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states", role=Role.TRAINING
     )
