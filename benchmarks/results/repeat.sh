@@ -32,7 +32,7 @@ tanaka() {
     run en-ja --corpus tanaka_full --sample 50000 --set "optimization.lr=[$1]" --reliance "${@:2}"
 }
 tanaka 0.008 "${scaled[@]}" --dependency-parser spacy:en_core_web_md --methods baseline,tree_targets \
-    --set model.objective_warmup=0
+    --set tree_targets:model.objective_warmup=0
 tanaka 0.008 --name frequencies --methods baseline
 tanaka 0.008 --methods baseline --seeds 1,2,3
 tanaka 0.008 "${english[@]}" --methods sawr-added,grafted

@@ -212,7 +212,7 @@ def test_roles_come_from_the_fields(named):
     rates = {"dropout": 0.2, "decoder_dropout_out": 0.3, "addition_dropout": 0.3, "noise_scale": 0}
     assert options_with_role("named_small", Role.TRAINING) == rates | {
         "no_frequency_bias": False,
-        "objective_warmup": 400,
+        "objective_warmup": None,
     }
     assert options_with_role("transformer", Role.LAYER) == {}
     with pytest.raises(ValueError, match="'path' is no role"):

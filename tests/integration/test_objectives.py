@@ -117,16 +117,9 @@ def test_resuming_keeps_the_scorer_and_refuses_other_targets(data_bin, tmp_path,
     torch.testing.assert_close(weights(train(data_bin, arch, tmp_path, updates=4)), unbroken, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize(
-    ("arch", "flags", "expected"),
-    [
-        ("tree_targets", [], [0.3 * update / 400 for update in (1, 2, 3, 4)]),
-        ("tree_targets", ["--objective-warmup", 3], [0.1, 0.2, 0.3, 0.3]),
-        ("tree_targets", ["--objective-warmup", 0], [0.3] * 4),
-        (ARCH, [], [0.3] * 4),
-    ],
-)
-def test_only_the_recurrent_backbone_warms_their_weight_up(data_bin, tmp_path, monkeypatch, arch, flags, expected):
+@pytest.fixture
+def used_weights(monkeypatch):
+    """A list that gets the objective's weight in each update."""
     found, collect = [], ScoreCollector.__call__
 
     def watch(collector, name, weight, scores):
@@ -134,8 +127,28 @@ def test_only_the_recurrent_backbone_warms_their_weight_up(data_bin, tmp_path, m
         collect(collector, name, weight, scores)
 
     monkeypatch.setattr(ScoreCollector, "__call__", watch)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("arch", "flags", "expected"),
+    [
+        ("tree_targets", [], [0.3 * update / 400 for update in (1, 2, 3, 4)]),
+        ("tree_targets", ["--objective-warmup", 3], [0.1, 0.2, 0.3, 0.3]),
+        ("tree_targets", ["--objective-warmup", 0], [0.3] * 4),
+        (ARCH, [], [0.3] * 4),
+        (ARCH, ["--objective-warmup", 3], [0.1, 0.2, 0.3, 0.3]),
+    ],
+)
+def test_their_weight_warms_up(data_bin, tmp_path, used_weights, arch, flags, expected):
     train(data_bin, arch, tmp_path, *flags, updates=4)
-    assert found == pytest.approx(expected)
+    assert used_weights == pytest.approx(expected)
+
+
+def test_a_base_model_needs_no_warm_up_and_passes_none_on(data_bin, tmp_path, used_weights):
+    base = train(data_bin, "lstm_baseline", tmp_path / "base", "--objective-warmup", 7)
+    train(data_bin, "tree_targets", tmp_path, "--base-model", base)
+    assert used_weights == [0.3, 0.3]
 
 
 @pytest.mark.parametrize("flag", ["--base-model", "--finetune-from-model"])

@@ -75,6 +75,9 @@ class SyntaxModel(FairseqEncoderDecoderModel):
     def add_objectives(self, source: SyntaxSource) -> None:
         """Add the losses that only training has. They come last, so that they change no other first weight."""
         self.objectives.build(self.encoder.method, self.config, self.backbone.encoder.state_dim(self.config), source)
+        if (warmup := setting(self.config, "objective_warmup")) is None:
+            warmup = 0 if setting(self.config, "base_model") else self.backbone.objective_warmup
+        self.objectives.warm_up(warmup)
         self.lacks_targets = False
 
     def upgrade_state_dict_named(self, state_dict: dict[str, Tensor], name: str) -> None:
@@ -101,6 +104,8 @@ class SyntaxModel(FairseqEncoderDecoderModel):
             raise InputError(f"--addition-dropout {rate} is no share. Give a number from 0 to below 1.")
         if not 0 <= (weight := setting(cfg, "targets_weight")) < math.inf:
             raise InputError(f"--targets-weight {weight} is no weight. Give 0 for no tree targets, or more.")
+        if (warmup := setting(cfg, "objective_warmup") or 0) < 0:
+            raise InputError(f"--objective-warmup {warmup} is no number of updates. Give 0 for no warm-up, or more.")
         if (own := getattr(cfg, "tokens_languages", "").split()) and not same_languages(
             own, [task.cfg.source_lang, task.cfg.target_lang]
         ):

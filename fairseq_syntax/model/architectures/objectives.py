@@ -12,12 +12,6 @@ from fairseq_syntax.model.tree_targets import TreeTargets
 
 
 class Objectives(nn.Module):
-    """On the recurrent backbone, their weights rise over a warm-up.
-
-    Until its attention aligns, the translation hardly moves that encoder. An objective at full weight then saturates
-    the states, and the attention sticks to a few of them.
-    """
-
     share: Tensor  # of each weight, in the warm-up. It is a tensor so that a CUDA graph sees it change.
 
     def __init__(self) -> None:
@@ -40,10 +34,11 @@ class Objectives(nn.Module):
                 raise InputError(f'"{name}" cannot name a loss. Give each its own name, of letters, digits and _.')
             self.by_name[name] = objective
             self.add_module(f"{name}_loss", objective)
-        if objectives and (warmup := getattr(config, "objective_warmup", 0)):
-            if warmup < 0:
-                raise InputError(f"--objective-warmup {warmup} is no number of updates. Give 0 for none, or more.")
-            self.warmup = warmup
+
+    def warm_up(self, updates: int) -> None:
+        """Let the weights rise from 0 over the first updates."""
+        if updates and self.by_name:
+            self.warmup = updates
             self.register_buffer("share", torch.ones(()), persistent=False)
 
     def begin_update(self, earlier_updates: int) -> None:

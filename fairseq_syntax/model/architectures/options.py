@@ -30,6 +30,12 @@ class ModelOptions:
     targets_layer: str = option(
         "dependency", "read the trees for --targets-weight from this layer of the training split", role=Role.TARGETS
     )
+    objective_warmup: Optional[int] = option(
+        None,
+        "raise the weight of tree targets, and of a method's own losses, from 0 over this many updates; "
+        "the default is 400 for a recurrent model without --base-model, and otherwise 0, which is no warm-up",
+        role=Role.TRAINING,
+    )
     base_model: Optional[str] = option(
         None,
         "take the backbone, its sizes and its weights from this trained baseline or stock Transformer, "

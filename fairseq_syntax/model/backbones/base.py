@@ -103,3 +103,4 @@ class Backbone:
     decoder: type[Decoder]
     # Sets the first weights of a module, given the token embeddings in it.
     initialize: Callable[[nn.Module, list[Tensor]], None]
+    objective_warmup: int = 0  # the default of --objective-warmup, for a model without a base

@@ -48,12 +48,6 @@ class RecurrentConfig(BackboneConfig):
         "start the output's bias at random, and not at the target tokens' log frequencies; alignment may then fail",
         role=Role.TRAINING,
     )
-    objective_warmup: int = option(
-        400,
-        "raise the weight of tree targets, and of a method's own losses, from 0 over this many updates; "
-        "with fewer, alignment may fail",
-        role=Role.TRAINING,
-    )
     dropout: float = option(
         0.0, "apply this much dropout to the embeddings, between layers and to the encoder's states", role=Role.TRAINING
     )
@@ -272,4 +266,7 @@ RECURRENT = Backbone(
     RecurrentEncoder,
     RecurrentDecoder,
     initialize,
+    # Until the attention aligns, the translation hardly moves the encoder. An objective at full weight then saturates
+    # the states, and the attention sticks to a few of them.
+    objective_warmup=400,
 )
