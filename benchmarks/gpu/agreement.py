@@ -65,7 +65,8 @@ def compare_model(
     arch: str, flags: str, data: Path, device: str, precisions: list[str], sizes: str = ""
 ) -> dict[str, Any]:
     """The tested model trains first, which switches its kernels on. The reference never does, and stays plain."""
-    contender = ours(f"{arch}_small", f"{flags} {sizes}" + " --graphs on" * (device == "cuda"))
+    warmup = f"--objective-warmup {UPDATES}"  # so that it ends with an objective's full weight, as the reference has
+    contender = ours(f"{arch}_small", f"{flags} {sizes} {warmup}" + " --graphs on" * (device == "cuda"))
     tested, reference = (_without_dropout(contender.trainer(data, place)) for place in (device, "cpu"))
     dataset = tested.task.dataset("train")
     samples = [dataset.collater([dataset[i] for i in batch]) for batch in typical_batches(dataset, UPDATES, SENTENCES)]
